@@ -1,0 +1,10 @@
+#include "base/error.h"
+
+void error_format(GError **error, int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    GQuark domain = g_quark_from_static_string("sonde");
+    g_propagate_error(error, g_error_new_valist(domain, code, format, arguments));
+    va_end(arguments);
+}

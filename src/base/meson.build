@@ -1,0 +1,5 @@
+sources += files(
+  'arena.c',
+  'diagnostics.c',
+  'error.c',
+)

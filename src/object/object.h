@@ -1,0 +1,103 @@
+/* An object is something that was mapped for execution: an ELF file, the vDSO, the kernel, a
+ * module, or anonymous memory. It is known by build id, else by file identity, and is shared by
+ * every process that maps it.
+ *
+ * Places in an object are file offsets (`offset`); link addresses stay inside this folder. For
+ * objects with no file (the kernel, anonymous memory) the offset is the run-time address.
+ *
+ * Everything is loaded on first use, and a file is never used unless its identity matches. One
+ * thread at a time uses a store and its objects. All strings last as long as the store. */
+#pragma once
+
+#include "base/diagnostics.h"
+#include "base/identity.h"
+
+#include <glib.h>
+
+typedef struct ObjectStore ObjectStore;
+typedef struct Object Object;
+typedef struct UnwindTable UnwindTable;
+
+/* Recordings store these numbers. */
+typedef enum {
+    OBJECT_FILE = 0,
+    OBJECT_VDSO = 1,
+    OBJECT_KERNEL = 2,
+    OBJECT_MODULE = 3,
+    OBJECT_ANONYMOUS = 4,
+} ObjectKind;
+
+typedef struct {
+    ObjectKind kind;
+    const char *path; /* As the process saw it, or "[vdso]", "[kernel.kallsyms]" and the like. */
+    BuildId build_id;
+    FileId file;
+} ObjectKey;
+
+typedef struct {
+    uint64_t offset;
+    uint64_t size;
+    const char *name; /* Mangled and without a version; "NAME@plt" for a stub. */
+    bool unnamed;     /* Known only from its CFI: the name is "<static>@0xLINK_ADDRESS". */
+} Symbol;
+
+/* One level of source at a place. */
+typedef struct {
+    const char *inlined_name; /* The linkage name if there is one; NULL for the real function. */
+    const char *file;         /* NULL when unknown. */
+    uint32_t line;            /* 0 when unknown. */
+} SourceLevel;
+
+typedef struct {
+    /* The processes run now, on this machine: the vDSO is this kernel's, and a file that has gone
+     * from its path may still be reached through procfs. */
+    bool live;
+    Diagnostics *diagnostics;
+} ObjectStoreOptions;
+
+ObjectStore *object_store_new(const ObjectStoreOptions *options);
+void object_store_free(ObjectStore *store);
+
+/* Finds or adds the object. `pid` is a process that maps it, for live stores. No file is read. */
+Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid);
+
+/* The key that the object was added under. */
+const ObjectKey *object_key(const Object *object);
+
+/* What tables call it: the path's last part, or "[vdso]". */
+const char *object_short_name(const Object *object);
+
+/* The key's build id, else that of the matching file; its size is 0 if there is none. */
+const BuildId *object_build_id(Object *object);
+
+/* A hash of the matching file's contents, or 0 if there is no file. A recording stores it for an
+ * object without a build id, and `object_expect_fingerprint` then makes it the test of identity. */
+uint64_t object_fingerprint(Object *object);
+void object_expect_fingerprint(Object *object, uint64_t fingerprint);
+
+/* Whether a matching ELF image was found. */
+bool object_has_file(Object *object);
+
+/* Adds a symbol that the recording carries. It may come at any time, and answers for its range in
+ * preference to any file, unless it is unnamed and a file has a name. The name is copied. */
+void object_add_symbol(Object *object, const Symbol *symbol);
+
+/* The function that covers `offset`, or NULL. A function always gives the same pointer. */
+const Symbol *object_find_symbol(Object *object, uint64_t offset);
+
+/* Symbols that come from outside any ELF file, as the kernel's do. It is asked when nothing else
+ * covers an offset; the answer is copied. It and its `data` must outlive the store's last use. */
+typedef bool SymbolProvider(void *data, uint64_t offset, Symbol *symbol);
+void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *data);
+
+/* The source at `offset` from DWARF, innermost first: the inlined calls, then the real function.
+ * Each level's file and line say where that level is executing. Without `want_lines` they are left
+ * unknown and no line table is read. Returns the number of levels, 0 without debug information;
+ * the array lasts until the next call on this object. */
+size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
+                          const SourceLevel **levels);
+
+/* The object's CFI, or NULL when there is no matching file. */
+UnwindTable *object_unwind_table(Object *object);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ObjectStore, object_store_free)

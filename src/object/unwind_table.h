@@ -1,0 +1,20 @@
+/* One ELF file's call frame information, indexed on first use and compiled to rows as needed. */
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct UnwindTable UnwindTable;
+
+/* Gives the separate debug file, or NULL. Called at most once, and only when the binary's own CFI
+ * leaves a gap. */
+typedef Elf *UnwindDebugFile(void *data);
+
+/* `binary` and the debug file must outlive the table. Never NULL: a table may be empty. */
+UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, void *data);
+void unwind_table_free(UnwindTable *table);
+
+/* The link addresses [start, end) of the function whose CFI covers `link_address`. */
+bool unwind_table_function_bounds(UnwindTable *table, uint64_t link_address, uint64_t *start,
+                                  uint64_t *end);

@@ -1,0 +1,88 @@
+/* What a recording says of itself: its events, its machine and how the run went.
+ * In a pipe or an unfinished file this arrives among the records, so it is complete only once they
+ * have been read. Strings are NULL when absent, and untrusted. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/identity.h"
+#include "base/table.h"
+#include "perfdata/format.h"
+
+typedef struct {
+    struct perf_event_attr attr; /* In host order; fields that the file lacks are zero. */
+    const char *name;            /* Never NULL. */
+    uint32_t index;              /* In `Header.events`. */
+    GArray *ids;                 /* Of uint64_t: what records call this event. */
+} Event;
+
+typedef struct {
+    const char *path;
+    BuildId id;
+    uint16_t mode; /* PERF_RECORD_MISC_USER, _KERNEL and so on. */
+} BuildIdEntry;
+
+/* How sonde was asked to find stacks. Recordings store these numbers. */
+typedef enum {
+    CALL_GRAPH_NONE = 0,
+    CALL_GRAPH_FRAME_POINTER = 1,
+    CALL_GRAPH_DWARF = 2,
+} CallGraphMode;
+
+/* What only sonde's recorder notes. */
+typedef struct {
+    uint32_t version; /* Of sonde's additions to the format; 0 in anyone else's file. */
+    CallGraphMode call_graph;
+    uint32_t stack_copy_size;
+    const char *target; /* The command or the processes that were profiled, for people to read. */
+
+    bool finished; /* The recorder ended properly, and wrote the rest. */
+    uint64_t elapsed_ns;
+    uint64_t user_ns; /* The target's CPU time while it was sampled, by the kernel's accounts. */
+    uint64_t system_ns;
+} RunNotes;
+
+TABLE_DEFINE(EventIdTable, event_id_table, uint64_t, Event *, hash_u64, TABLE_SAME)
+
+typedef struct {
+    bool swap; /* The file's byte order is not the host's. */
+    bool is_pipe;
+    uint64_t data_offset;
+    uint64_t data_size;
+    int64_t modified_time; /* Of the file, in seconds since 1970. */
+
+    GPtrArray *events; /* Of Event. */
+    EventIdTable events_by_id;
+    GArray *build_ids; /* Of BuildIdEntry. */
+
+    const char *hostname;
+    const char *os_release;
+    const char *version;
+    const char *arch;
+    const char *cpu_description;
+    const char *cpu_id;
+    uint32_t cpus_online;
+    uint32_t cpus_available;
+    uint64_t total_memory_kb;
+    GPtrArray *command_line;    /* Of strings: the recorder's own. */
+    uint64_t first_sample_time; /* Both 0 when the file does not say. */
+    uint64_t last_sample_time;
+    uint32_t compression_level; /* 0 when not compressed. */
+    uint32_t compression_ratio;
+
+    RunNotes run;
+    Arena arena; /* Holds the strings and events. */
+} Header;
+
+void header_init(Header *header);
+void header_clear(Header *header);
+
+/* The new event has a name made from its attribute, until a better one is known. */
+Event *header_add_event(Header *header, const struct perf_event_attr *attr);
+void header_add_event_id(Header *header, Event *event, uint64_t id);
+
+static inline Event *header_event(const Header *header, uint32_t index)
+{
+    return g_ptr_array_index(header->events, index);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Header, header_clear)

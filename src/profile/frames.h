@@ -1,0 +1,61 @@
+/* Interned frames and the functions that they lie in.
+ *
+ * A frame is a place in an object. It is named late, and once: it then has one site for each
+ * inlined call at that place, and one for the real function. */
+#pragma once
+
+#include "unwind/stack.h"
+
+/* Both are dense, from 0. */
+typedef uint32_t FrameId;
+typedef uint32_t FunctionId;
+
+typedef struct {
+    Object *object; /* NULL when nothing known was mapped, and for FRAME_TRUNCATED. */
+    uint64_t offset;
+    FrameKind kind;
+} Frame;
+
+typedef struct {
+    /* Demangled, and untrusted. "[unknown]" for all of an object's places that no symbol covers,
+     * and "[truncated]" for that frame. */
+    const char *name;
+    Object *object;
+    const Symbol *symbol; /* NULL when inlined or unknown. */
+    FrameKind kind;
+    bool inlined; /* All inlined copies of one name in one object are one function. */
+} Function;
+
+typedef struct {
+    FunctionId function;
+    uint32_t line;    /* 0 when unknown. */
+    const char *file; /* NULL when unknown. */
+} Site;
+
+typedef struct {
+    const Site *sites; /* Innermost first; the last is the real function. */
+    uint32_t count;    /* At least 1. */
+} Sites;
+
+typedef struct {
+    bool inlines; /* Read DWARF for inlined calls. */
+    bool lines;   /* Read DWARF for files and lines. */
+} Naming;
+
+typedef struct FrameTable FrameTable;
+
+FrameTable *frame_table_new(Naming naming);
+void frame_table_free(FrameTable *table);
+
+FrameId frame_table_intern(FrameTable *table, const Frame *frame);
+uint32_t frame_table_count(const FrameTable *table);
+Frame frame_table_frame(const FrameTable *table, FrameId id);
+
+/* Names the frame if that has not been done. The sites last as long as the table. */
+Sites frame_table_sites(FrameTable *table, FrameId id);
+
+/* Of the frames named so far. A function lasts as long as the table. */
+uint32_t frame_table_function_count(const FrameTable *table);
+const Function *frame_table_function(const FrameTable *table, FunctionId id);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameTable, frame_table_free)

@@ -1,0 +1,21 @@
+/* How far a recording can be trusted. */
+#pragma once
+
+#include "profile/recording.h"
+
+typedef struct {
+    uint64_t samples;
+    uint64_t stacks_checked; /* Samples whose unwind is known to be whole or truncated. */
+    uint64_t stacks_truncated;
+    uint64_t samples_lost;
+    uint32_t objects_without_symbols; /* Of those that samples were taken in. */
+    uint64_t samples_without_symbols; /* Taken at a place that has no name. */
+
+    bool knows_cpu_time;   /* The two below can be compared. */
+    uint64_t cpu_ns;       /* By the kernel's accounts. */
+    uint64_t uncovered_ns; /* The part of that for which there are no samples. */
+} Health;
+
+/* Call it after the replay. For each figure that is bad enough to mislead, it adds a notice with
+ * the cure to the recording's diagnostics. */
+Health health_assess(Recording *recording);

@@ -1,0 +1,32 @@
+/* What one process has mapped for execution, as of the record last applied. */
+#pragma once
+
+#include "object/object.h"
+
+typedef struct {
+    uint64_t start; /* Run-time addresses [start, end). */
+    uint64_t end;
+    uint64_t offset; /* The object's offset at `start`. */
+    Object *object;
+} Mapping;
+
+/* A zeroed one is empty. */
+typedef struct {
+    Mapping *mappings; /* Sorted and disjoint. */
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t last_found;
+} AddressSpace;
+
+/* Whatever the new mapping overlaps is cut away, as mmap(2) does. */
+void address_space_map(AddressSpace *space, const Mapping *mapping);
+void address_space_copy(AddressSpace *copy, const AddressSpace *space);
+void address_space_clear(AddressSpace *space);
+
+/* The mapping that holds `address`, or NULL. It lasts until the space next changes. */
+const Mapping *address_space_find(AddressSpace *space, uint64_t address);
+
+static inline uint64_t mapping_offset(const Mapping *mapping, uint64_t address)
+{
+    return address - mapping->start + mapping->offset;
+}

@@ -1,0 +1,3 @@
+sources += files(
+  'address_space.c',
+)

@@ -1,0 +1,28 @@
+/* What was profiled, over time: its threads, their names, and what each process and the kernel had
+ * mapped. Records are applied in time order, and look-ups answer as of the last one. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "target/address_space.h"
+
+typedef struct Target Target;
+
+typedef struct {
+    const char *comm; /* Lasts as long as the target. Equal names are the same pointer. */
+    AddressSpace *space;
+} ThreadView;
+
+/* The header must outlive it. */
+Target *target_new(const Header *header, const ObjectStoreOptions *options);
+void target_free(Target *target);
+
+/* Records of a type that says nothing about the target are ignored. */
+void target_apply(Target *target, const Record *record);
+
+/* A thread that no record has introduced is made up, with the name ":TID". The space lasts until
+ * the next record is applied. */
+ThreadView target_thread(Target *target, int32_t pid, int32_t tid);
+
+AddressSpace *target_kernel_space(Target *target);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)

@@ -1,0 +1,52 @@
+/* The one dispatcher. It takes records in time order, live or from a file, keeps the target up to
+ * date with them, turns each sample into a stack, and hands everything to a sink. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "target/target.h"
+#include "unwind/stack.h"
+
+/* A sample in its context. It lasts for the sink's call. */
+typedef struct {
+    const Record *record;
+    const char *comm;   /* Lasts as long as the target. Equal names are the same pointer. */
+    const Stack *stack; /* At least the frame that was sampled. */
+    bool unwound;       /* The user frames came from a stack copy just now. */
+} Hit;
+
+typedef struct {
+    uint64_t samples;
+    uint64_t period;
+    uint64_t lost;
+    uint64_t first_time;
+    uint64_t last_time;
+} EventTally;
+
+typedef struct {
+    uint64_t records[RECORD_TYPE_LIMIT]; /* By type. */
+    uint64_t unknown_records;
+    uint64_t unwind_ends[UNWIND_END_COUNT];
+    uint64_t lost_samples;
+    uint64_t lost_map_records; /* Known apart from samples only in sonde's recordings. */
+    GArray *events;            /* Of EventTally; read it with `tally_event`. */
+} Tally;
+
+EventTally tally_event(const Tally *tally, uint32_t index);
+
+typedef struct {
+    /* Either may be NULL. Returning false, with `error` set, stops the pipeline. */
+    bool (*sample)(void *data, const Hit *hit, GError **error);
+    bool (*other)(void *data, const Record *record, GError **error);
+    void *data;
+} Sink;
+
+typedef struct Pipeline Pipeline;
+
+/* The header and the target must outlive it. */
+Pipeline *pipeline_new(const Header *header, Target *target, const Sink *sink);
+void pipeline_free(Pipeline *pipeline);
+
+bool pipeline_dispatch(Pipeline *pipeline, const Record *record, GError **error);
+const Tally *pipeline_tally(const Pipeline *pipeline);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)

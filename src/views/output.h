@@ -1,0 +1,38 @@
+/* Buffered text for a terminal, a pipe or a file. A write error is kept, and reported at the end.
+ *
+ * Names from a recording go through `output_name` or `printable`, and never straight out. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    int fd;
+    const char *destination; /* For the error message. */
+    GString *buffer;
+    int failure; /* The errno of the first write that failed. */
+} Output;
+
+void output_init(Output *output, int fd, const char *destination);
+
+/* Writes what is left. */
+bool output_flush(Output *output, GError **error);
+void output_clear(Output *output);
+
+void output_bytes(Output *output, const char *bytes, size_t size);
+void output_text(Output *output, const char *text);
+void output_format(Output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void output_repeat(Output *output, char character, size_t count);
+
+/* `printable(name)`, padded with spaces to `width` columns: on the right if `width` is negative. */
+void output_name(Output *output, const char *name, int width);
+
+/* A copy of `name` in which control characters, characters that reorder text and bytes that are
+ * not UTF-8 are written as \xNN. Free it with g_free. */
+char *printable(const char *name);
+
+/* The terminal columns that a printable string takes. */
+size_t printable_width(const char *text);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_clear)
