@@ -1,3 +1,9 @@
 sources += files(
+  'cfi.c',
+  'cfi_program.c',
   'cpu.c',
+  'expression.c',
+  'known_code.c',
+  'unwind_rule.c',
+  'unwind_step.c',
 )

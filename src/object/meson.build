@@ -1,2 +1,4 @@
 sources += files(
+  'frame_section.c',
+  'unwind_table.c',
 )

@@ -1,6 +1,8 @@
 /* One ELF file's call frame information, indexed on first use and compiled to rows as needed. */
 #pragma once
 
+#include "core/unwind_rule.h"
+
 #include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,3 +20,8 @@ void unwind_table_free(UnwindTable *table);
 /* The link addresses [start, end) of the function whose CFI covers `link_address`. */
 bool unwind_table_function_bounds(UnwindTable *table, uint64_t link_address, uint64_t *start,
                                   uint64_t *end);
+
+/* The rule for a frame at the file offset `offset`, which for a caller (`is_return`) is one less
+ * than that of its return address. NULL if nothing describes that code. The rule lasts as long as
+ * the table. */
+const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bool is_return);

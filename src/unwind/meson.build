@@ -1,2 +1,3 @@
 sources += files(
+  'stack_copy.c',
 )

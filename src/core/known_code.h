@@ -1,0 +1,10 @@
+/* Rules for code that toolchains emit without CFI, recognised by its instructions: PLT stubs,
+ * _init and _fini, gcc's start-up files, the end of clone, and signal trampolines. */
+#pragma once
+
+#include "core/unwind_rule.h"
+
+/* `code` is `size` bytes of a segment, and the program counter is at offset `pc` in it. With
+ * `is_return` that is a return address. False if the code there is none that is known. */
+bool known_code_find_rule(const Cpu *cpu, const uint8_t *code, size_t size, size_t pc,
+                          bool is_return, UnwindRule *rule);

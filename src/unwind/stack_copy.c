@@ -1,0 +1,131 @@
+#include "unwind/stack_copy.h"
+
+#include "core/unwind_step.h"
+#include "object/unwind_table.h"
+
+enum {
+    CACHE_BITS = 14,
+};
+
+typedef struct {
+    const Object *object;
+    uint64_t place; /* The offset, doubled, plus `is_return`. */
+    const UnwindRule *rule;
+} CachedRule;
+
+struct Unwinder {
+    CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. */
+};
+
+static const UnwindRule frame_pointer_rule = {.kind = UNWIND_RULE_FRAME_POINTER};
+
+Unwinder *unwinder_new(void)
+{
+    return g_new0(Unwinder, 1);
+}
+
+void unwinder_free(Unwinder *unwinder)
+{
+    g_free(unwinder);
+}
+
+/* NULL for a file that cannot be read: its code most likely keeps no frame pointer, and following
+ * one that an outer function left would drop the frames between. */
+static const UnwindRule *look_up_rule(const StackFrame *frame)
+{
+    UnwindTable *table = object_unwind_table(frame->object);
+    if (!table)
+        return object_key(frame->object)->kind == OBJECT_FILE ? NULL : &frame_pointer_rule;
+    const UnwindRule *rule = unwind_table_find_rule(table, frame->offset, frame->is_return);
+    return rule ? rule : &frame_pointer_rule;
+}
+
+static inline const UnwindRule *find_rule(Unwinder *unwinder, const StackFrame *frame)
+{
+    uint64_t place = frame->offset * 2 + frame->is_return;
+    uint64_t hash = (place + (uintptr_t)frame->object) * 0x9e3779b97f4a7c15;
+    CachedRule *cached = &unwinder->cache[hash >> (64 - CACHE_BITS)];
+    if (G_UNLIKELY(cached->object != frame->object || cached->place != place))
+        *cached = (CachedRule){frame->object, place, look_up_rule(frame)};
+    return cached->rule;
+}
+
+static void load_registers(const StackCopy *copy, const Cpu *cpu, UnwindState *state)
+{
+    /* The kernel packs the registers that were asked for. */
+    uint8_t positions[64];
+    uint8_t count = 0;
+    for (uint64_t mask = copy->register_mask; mask; mask &= mask - 1)
+        positions[__builtin_ctzll(mask)] = count++;
+
+    *state = (UnwindState){.cpu = cpu};
+    for (unsigned number = 0; number < cpu->register_count; number++) {
+        unsigned bit = cpu->sample_bits[number];
+        if (!(copy->register_mask >> bit & 1))
+            continue;
+        const uint8_t *word = copy->registers + positions[bit] * sizeof(uint64_t);
+        state->registers[number] = cpu_word(cpu, load_u64(word, copy->swap));
+        state->known |= register_bit(number);
+    }
+    uint64_t start = state->registers[cpu->stack_register];
+    state->window = (StackWindow){copy->bytes, start, copy->size, copy->swap};
+}
+
+/* `mapping` is the last frame's, which is usually this one's too. */
+static inline StackFrame locate_frame(const UnwindState *state, AddressSpace *space,
+                                      const Mapping **mapping)
+{
+    uint64_t address = state->registers[state->cpu->pc_register];
+    uint64_t place = address - state->is_return;
+    if (!*mapping || place < (*mapping)->start || place >= (*mapping)->end)
+        *mapping = address_space_find(space, place);
+    return (StackFrame){
+        .address = address,
+        .object = *mapping ? (*mapping)->object : NULL,
+        .offset = *mapping ? mapping_offset(*mapping, place) : place,
+        .kind = FRAME_USER,
+        .is_return = state->is_return,
+    };
+}
+
+static UnwindEnd walk(Unwinder *unwinder, UnwindState *state, AddressSpace *space, Stack *stack)
+{
+    const Mapping *mapping = NULL;
+    const UnwindRule *rule = NULL;
+    UnwindEnd end;
+    do {
+        /* One place is left for the frame that says so. */
+        if (stack->depth >= STACK_MAX_DEPTH - 1)
+            return UNWIND_END_DEPTH;
+        StackFrame *frame = &stack->frames[stack->depth];
+        *frame = locate_frame(state, space, &mapping);
+        /* A caller outside all code is some other word of the stack, and must not be shown. */
+        if (!frame->object && rule)
+            return rule == &frame_pointer_rule ? UNWIND_END_NO_RULE : UNWIND_END_NO_OBJECT;
+        stack->depth++;
+        rule = frame->object ? find_rule(unwinder, frame) : NULL;
+        if (!rule)
+            return UNWIND_END_NO_OBJECT;
+        /* A handler returns to the trampoline's first instruction, which follows no call. */
+        if (G_UNLIKELY(rule->is_signal_frame && frame->is_return)) {
+            frame->is_return = false;
+            frame->offset++;
+        }
+    } while (unwind_step(rule, state, &end));
+    return end;
+}
+
+void unwinder_walk(Unwinder *unwinder, const StackCopy *copy, AddressSpace *space, Stack *stack)
+{
+    const Cpu *cpu = copy->cpu && copy->is_32_bit ? copy->cpu->narrow : copy->cpu;
+    stack->end = UNWIND_END_NO_RULE;
+    if (!cpu)
+        return;
+    UnwindState state;
+    load_registers(copy, cpu, &state);
+    if (!unwind_state_knows(&state, cpu->pc_register))
+        return;
+    if (!unwind_state_knows(&state, cpu->stack_register))
+        state.window.size = 0;
+    stack->end = walk(unwinder, &state, space, stack);
+}
