@@ -131,5 +131,6 @@ def each_perf(request: pytest.FixtureRequest) -> Tool:
 def corpus() -> Path:
     """Recordings from other machines. They may belong to another user, so read them with -f."""
     if not CORPUS.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no corpus at {CORPUS}")
+        assert not os.environ.get("CI"), f"CI needs the corpus at {CORPUS}"
+        pytest.skip(f"there is no corpus at {CORPUS}")
     return CORPUS

@@ -56,8 +56,9 @@ class Process:
         self.command = [str(word) for word in command]
         self._stdout = tempfile.TemporaryFile()
         self._stderr = tempfile.TemporaryFile()
-        streams = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
-        self.popen = subprocess.Popen(self.command, start_new_session=True, **(streams | options))
+        options = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr,
+                   **options}
+        self.popen = subprocess.Popen(self.command, start_new_session=True, **options)
         self.pid = self.popen.pid
 
     @property
