@@ -84,6 +84,11 @@ void unwind_table_free(UnwindTable *table)
     g_free(table);
 }
 
+const Cpu *unwind_table_cpu(const UnwindTable *table)
+{
+    return table->cpu;
+}
+
 static const FrameSection *load_source(UnwindTable *table, Source source)
 {
     FrameSection *frames = &table->sources[source];
@@ -176,7 +181,7 @@ static const UnwindRule *find_cfi_rule(UnwindTable *table, Source source, uint64
     return compiled->rows[low].rule;
 }
 
-static bool find_code_segment(Elf *elf, uint64_t offset, GElf_Phdr *segment)
+static bool find_segment(Elf *elf, uint64_t offset, GElf_Phdr *segment)
 {
     for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
         if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz)
@@ -262,7 +267,7 @@ static const UnwindRule *find_entry_rule(UnwindTable *table, uint64_t link_addre
 const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bool is_return)
 {
     GElf_Phdr segment;
-    if (!table->cpu || !find_code_segment(table->binary, offset, &segment))
+    if (!table->cpu || !find_segment(table->binary, offset, &segment))
         return NULL;
     uint64_t link_address = offset - segment.p_offset + segment.p_vaddr;
     const UnwindRule *rule = find_cfi_rule(table, SOURCE_EH_FRAME, link_address);

@@ -17,6 +17,9 @@ typedef Elf *UnwindDebugFile(void *data);
 UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, void *data);
 void unwind_table_free(UnwindTable *table);
 
+/* The CPU that the rules are for, or NULL if sonde cannot unwind this file's. */
+const Cpu *unwind_table_cpu(const UnwindTable *table);
+
 /* The link addresses [start, end) of the function whose CFI covers `link_address`. */
 bool unwind_table_function_bounds(UnwindTable *table, uint64_t link_address, uint64_t *start,
                                   uint64_t *end);

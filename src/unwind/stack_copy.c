@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     const Object *object;
-    uint64_t place; /* The offset, doubled, plus `is_return`. */
+    uint64_t place; /* The offset, then a bit each for the word size and `is_return`. */
     const UnwindRule *rule;
 } CachedRule;
 
@@ -31,22 +31,23 @@ void unwinder_free(Unwinder *unwinder)
 
 /* NULL for a file that cannot be read: its code most likely keeps no frame pointer, and following
  * one that an outer function left would drop the frames between. */
-static const UnwindRule *look_up_rule(const StackFrame *frame)
+static const UnwindRule *look_up_rule(const Cpu *cpu, const StackFrame *frame)
 {
     UnwindTable *table = object_unwind_table(frame->object);
-    if (!table)
+    if (!table || unwind_table_cpu(table) != cpu)
         return object_key(frame->object)->kind == OBJECT_FILE ? NULL : &frame_pointer_rule;
     const UnwindRule *rule = unwind_table_find_rule(table, frame->offset, frame->is_return);
     return rule ? rule : &frame_pointer_rule;
 }
 
-static inline const UnwindRule *find_rule(Unwinder *unwinder, const StackFrame *frame)
+static inline const UnwindRule *find_rule(Unwinder *unwinder, const Cpu *cpu,
+                                          const StackFrame *frame)
 {
-    uint64_t place = frame->offset * 2 + frame->is_return;
+    uint64_t place = frame->offset * 4 + (cpu->word_size == 4 ? 2 : 0) + frame->is_return;
     uint64_t hash = (place + (uintptr_t)frame->object) * 0x9e3779b97f4a7c15;
     CachedRule *cached = &unwinder->cache[hash >> (64 - CACHE_BITS)];
     if (G_UNLIKELY(cached->object != frame->object || cached->place != place))
-        *cached = (CachedRule){frame->object, place, look_up_rule(frame)};
+        *cached = (CachedRule){frame->object, place, look_up_rule(cpu, frame)};
     return cached->rule;
 }
 
@@ -103,7 +104,7 @@ static UnwindEnd walk(Unwinder *unwinder, UnwindState *state, AddressSpace *spac
         if (!frame->object && rule)
             return rule == &frame_pointer_rule ? UNWIND_END_NO_RULE : UNWIND_END_NO_OBJECT;
         stack->depth++;
-        rule = frame->object ? find_rule(unwinder, frame) : NULL;
+        rule = frame->object ? find_rule(unwinder, state->cpu, frame) : NULL;
         if (!rule)
             return UNWIND_END_NO_OBJECT;
         /* A handler returns to the trampoline's first instruction, which follows no call. */

@@ -6,6 +6,8 @@ endif
 # Each NAME is the cmocka program test_NAME.c.
 unit_tests = [
   'base',
+  'cfi',
+  'unwind_oracle',
 ]
 foreach name : unit_tests
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internal, cmocka])
