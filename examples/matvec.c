@@ -5,7 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SIZE = 2048, THREADS = 4, SHARE = SIZE / THREADS };
+enum {
+    SIZE = 2048,
+    THREADS = 4,
+    SHARE = SIZE / THREADS
+};
 
 typedef struct {
     double by_rows[SIZE][SIZE];

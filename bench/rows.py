@@ -1,0 +1,117 @@
+"""What is measured, and what sonde must reach."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .inputs import CALL_PATHS, INLINED, WORKLOADS, prepare, sample_count
+from .measure import Cost, Failure, Profiler, interleave
+
+ENTRY_POINT = re.compile(r"(_start|_dl_start_user|(__GI_)?_*clone3?)\b")
+
+
+@dataclass(frozen=True)
+class Bench:
+    sonde: Profiler
+    perf: Profiler
+    inputs: Path
+    repeats: int
+
+    def race(self, *arguments: str | Path, repeats: int = 0) -> list[Cost]:
+        """What the same command line costs perf, and what it costs sonde."""
+        return interleave(repeats or self.repeats,
+                          [lambda: self.perf.run(*arguments), lambda: self.sonde.run(*arguments)])
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    perf: str
+    sonde: str
+    ratio: float  # Above 1 where sonde does better.
+    target: str
+    met: bool
+
+
+def share(work: str, perf: float, sonde: float, target: int) -> Figure:
+    return Figure(work, f"{perf:.1f}%", f"{sonde:.1f}%", sonde / perf if perf else float("inf"),
+                  f"{target}%", sonde >= target)
+
+
+def saving(work: str, perf: float, sonde: float, form: str, target: int) -> Figure:
+    return Figure(work, form.format(perf), form.format(sonde), perf / sonde, f"{target}x",
+                  perf / sonde >= target)
+
+
+def stacks(script: str) -> list[list[str]]:
+    """Each sample's frames, root first, as `symbol (dso)`."""
+    return [[line.split(maxsplit=1)[1] for line in reversed(block.splitlines())
+             if line.startswith("\t")] for block in script.split("\n\n") if block.strip()]
+
+
+def is_whole(stack: list[str]) -> bool:
+    """In a stripped program the entry point has no name, and is known by what it calls."""
+    return (any(map(ENTRY_POINT.match, stack[:1]))
+            or any(frame.startswith("__libc_start_main") for frame in stack[1:2]))
+
+
+def profile(profiler: Profiler, *arguments: str | Path) -> tuple[float, float]:
+    """Records a command. Gives the percentage of whole stacks, and the file's bytes a sample."""
+    profiler.run("record", "-F", "999", "-o", "perf.data", *arguments)
+    found = stacks(profiler.text("script", "--no-inline", "--max-stack", "4096", "-i", "perf.data"))
+    if not found:
+        raise Failure(f"{profiler.path} recorded no samples")
+    size = (profiler.folder / "perf.data").stat().st_size
+    return 100 * sum(map(is_whole, found)) / len(found), size / len(found)
+
+
+def python(bench: Bench) -> Iterator[Figure]:
+    """whole stacks and file size, on Debian's python3"""
+    command = "/usr/bin/python3", str(WORKLOADS / "interpreter.py")
+    perf_whole, perf_size = profile(bench.perf, "--call-graph", "dwarf", *command)
+    sonde_whole, sonde_size = profile(bench.sonde, *command)
+    yield share("whole stacks, python3", perf_whole, sonde_whole, 99)
+    yield saving("file size a sample, python3", perf_size, sonde_size, "{:,.0f} B", 100)
+
+
+def compiler(bench: Bench) -> Iterator[Figure]:
+    """whole stacks, on g++ -O2 compiling a file that uses <regex>"""
+    command = "g++", "-O2", "-c", str(WORKLOADS / "regex.cc")
+    perf_whole, _ = profile(bench.perf, "--call-graph", "dwarf", *command)
+    sonde_whole, _ = profile(bench.sonde, *command)
+    yield share("whole stacks, g++ -O2", perf_whole, sonde_whole, 97)
+
+
+def startup(bench: Bench) -> Iterator[Figure]:
+    """record --no-bpf-event true"""
+    perf, sonde = bench.race("record", "--no-bpf-event", "-o", "true.data", "true",
+                             repeats=7 * bench.repeats)
+    yield saving("record true", perf.seconds, sonde.seconds, "{:.3f} s", 2)
+
+
+def report(bench: Bench) -> Iterator[Figure]:
+    """report with children and call graphs, on 435,000 samples of 25 frames"""
+    recording = prepare(CALL_PATHS, bench.perf, bench.inputs)
+    work = f"report, {sample_count(bench.perf, recording):,} samples"
+    perf, sonde = bench.race("report", "--stdio", "-g", "graph,0.5,caller", "--children",
+                             "-i", recording)
+    yield saving(f"{work}: time", perf.seconds, sonde.seconds, "{:.2f} s", 10)
+    yield saving(f"{work}: memory", perf.peak_bytes / 1e6, sonde.peak_bytes / 1e6, "{:,.0f} MB", 4)
+
+
+def script(bench: Bench) -> Iterator[Figure]:
+    """script with inlines, on 28,000 stack copies of a C++ program"""
+    recording = prepare(INLINED, bench.perf, bench.inputs)
+    count = sample_count(bench.perf, recording)
+    perf, sonde = bench.race("script", "-i", recording)
+    for profiler in bench.perf, bench.sonde:
+        text = profiler.output.read_text(errors="replace")
+        if len(stacks(text)) != count or "(inlined)" not in text:
+            raise Failure(f"{profiler.path} did not print {count} samples with inline frames")
+    yield saving(f"script, {count:,} stack copies", perf.seconds, sonde.seconds, "{:.2f} s", 5)
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    row.__name__: row for row in (python, compiler, startup, report, script)
+}

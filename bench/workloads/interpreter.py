@@ -1,0 +1,32 @@
+"""Keeps CPython busy for five seconds of CPU time, in bytecode and in its C modules."""
+
+import json
+import random
+import re
+import time
+import zlib
+from collections import Counter
+
+
+def fibonacci(n: int) -> int:
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def process_orders(generator: random.Random) -> int:
+    orders = [{"id": number, "item": f"part-{generator.randrange(500)}",
+               "prices": [generator.random() for _ in range(5)]} for number in range(2000)]
+    text = json.dumps(orders)
+    parsed = sorted(json.loads(text), key=lambda order: sum(order["prices"]))
+    items = Counter(re.findall(r"part-\d+", text))
+    return len(parsed) + len(items) + len(zlib.compress(text.encode(), 1))
+
+
+def main() -> None:
+    generator = random.Random(1)
+    while time.process_time() < 5:
+        process_orders(generator)
+        fibonacci(24)
+
+
+if __name__ == "__main__":
+    main()
