@@ -32,13 +32,12 @@ static const KnownCode x86_64_code[] = {
     {"f30f1efa f2ff25"},
     {"ff25" ANY32 "6690"},
     /* _init and _fini. */
-    {"4883ec08 +488b05" ANY32 " 4885c0 7402 ffd0 4883c408 -c3"},
-    {"4883ec08 +48c7c0" ANY32 " 4885c0 7402 ffd0 4883c408 -c3"},
+    {"4883ec08 +48...." ANY32 " 4885c0 7402 ffd0 4883c408 -c3"},
     {"4883ec08 +4883c408 -c3"},
     {"f30f1efa 4883ec08"},
     /* deregister_tm_clones, register_tm_clones and __do_global_dtors_aux, first as
      * position-independent code; then frame_dummy. */
-    {"488d3d" ANY32 " 488d05" ANY32 " 4839f8 74.. 488b05" ANY32 " 4885c0 74.. ffe0"},
+    {"488d3d" ANY32 " 488d05" ANY32 " 4839f8 74.. 48...." ANY32 " 4885c0 74.. ffe0"},
     {"488d3d" ANY32 " 488d35" ANY32 " 4829fe 4889f0 48c1ee3f 48c1f803 4801c6 48d1fe 74.."},
     {"f30f1efa 803d" ANY32 "00 75.. 55 ^48833d" ANY32 "00 4889e5 740c 488b3d" ANY32 " e8" ANY32
      " e8" ANY32 " c605" ANY32 "01 5d -c3"},
@@ -47,6 +46,10 @@ static const KnownCode x86_64_code[] = {
     {"f30f1efa 803d" ANY32 "00 75.. 55 ^4889e5 e8" ANY32 " c605" ANY32 "01 5d -c3"},
     {"f30f1efa e9"},
     {"f30f1efa eb"},
+    /* The last two as static programs have them. */
+    {"f30f1efa 803d" ANY32 "00 75.. 55 ^4889e5 e8" ANY32 " b8" ANY32 " 4885c0 740a bf" ANY32
+     " e8" ANY32 " c605" ANY32 "01 5d -c3"},
+    {"f30f1efa b8" ANY32 " 4885c0 74.. 55 ^be" ANY32 " bf" ANY32 " 4889e5 e8" ANY32 " 5d -e9"},
     /* clone and clone3, which two threads come out of. */
     {"0f05 4885c0 7c.. 7401 c331ed", UNWIND_RULE_CLONE},
     /* rt_sigreturn. */
@@ -66,10 +69,22 @@ static const KnownCode i386_code[] = {
     {"ffa3" ANY32 " 68" ANY32 " +e9"},
     {"ff25" ANY32 "6690"},
     {"ffa3" ANY32 "6690"},
+    /* The same from mold. */
+    {"f30f1efb 51 +b9" ANY32 " ff31 +ff6104"},
+    {"f30f1efb 51 +8d8b" ANY32 " ff31 +ff6104"},
+    {"f30f1efb b9" ANY32 " ff25"},
+    {"f30f1efb b9" ANY32 " ffa3"},
+    {"f30f1efb ff25"},
+    {"f30f1efb ffa3"},
     /* _init, _fini, and the thunks that fetch the program counter. */
     {"53 +83ec08 ++e8" ANY32 " 81c3" ANY32 " 8b83" ANY32 " 85c0 7402 ffd0 83c408 --5b -c3"},
     {"53 +83ec08 ++e8" ANY32 " 81c3" ANY32 " 83c408 --5b -c3"},
     {"8b..24 c3"},
+    /* gcc's start-up files, up to where they set a frame pointer. */
+    {"e8" ANY32 " 81c2" ANY32 " 8d8a" ANY32 " 8d82" ANY32 " 39c8 74.."},
+    {"e8" ANY32 " 81c2" ANY32 " 55 ^89e5"},
+    {"f30f1efb 55 ^89e5"},
+    {"f30f1efb e9"},
     /* clone and clone3. */
     {"+++cd80 5f -5e -5b -85c0 0f8c" ANY32 " 7401 c3", UNWIND_RULE_CLONE},
     {"++cd80 85c0 74.. 5e -5b -0f8c" ANY32 " c3", UNWIND_RULE_CLONE},

@@ -29,13 +29,20 @@ void unwinder_free(Unwinder *unwinder)
     g_free(unwinder);
 }
 
-/* NULL for a file that cannot be read: its code most likely keeps no frame pointer, and following
- * one that an outer function left would drop the frames between. */
+/* Code from a file that cannot be read most likely keeps no frame pointer, and following one that
+ * an outer function left would drop the frames between. The 32-bit vDSO's system call uses the
+ * register for something else. */
+static bool keeps_frame_pointers(const Cpu *cpu, const Object *object)
+{
+    ObjectKind kind = object_key(object)->kind;
+    return kind == OBJECT_ANONYMOUS || (kind == OBJECT_VDSO && cpu->word_size == 8);
+}
+
 static const UnwindRule *look_up_rule(const Cpu *cpu, const StackFrame *frame)
 {
     UnwindTable *table = object_unwind_table(frame->object);
     if (!table || unwind_table_cpu(table) != cpu)
-        return object_key(frame->object)->kind == OBJECT_FILE ? NULL : &frame_pointer_rule;
+        return keeps_frame_pointers(cpu, frame->object) ? &frame_pointer_rule : NULL;
     const UnwindRule *rule = unwind_table_find_rule(table, frame->offset, frame->is_return);
     return rule ? rule : &frame_pointer_rule;
 }
