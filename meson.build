@@ -26,6 +26,8 @@ libraries = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('libzstd'),
+  dependency('libdeflate'),
+  dependency('liblzma'),
   dependency('libxxhash'),
   dependency('threads'),
   cc.find_library('iberty'),

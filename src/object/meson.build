@@ -1,4 +1,15 @@
 sources += files(
+  'demangle.c',
+  'die_names.c',
+  'dwarf_file.c',
+  'elf_file.c',
+  'elf_symbols.c',
   'frame_section.c',
+  'locate.c',
+  'object.c',
+  'plt.c',
+  'range_index.c',
+  'source_index.c',
+  'symbol_set.c',
   'unwind_table.c',
 )

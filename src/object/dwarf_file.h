@@ -1,0 +1,21 @@
+/* Opens a file's DWARF for libdw, at the least cost.
+ *
+ * Left alone, libdw inflates every compressed section with zlib before it reads a byte. Here it
+ * sees only the sections that naming needs, inflated by a faster library, and the line tables are
+ * not inflated until they are asked for. */
+#pragma once
+
+#include "object/elf_file.h"
+
+#include <elfutils/libdw.h>
+
+typedef struct DwarfFile DwarfFile;
+
+/* NULL if there is no usable DWARF. `file` must outlive the result, and is opened only once. */
+DwarfFile *dwarf_file_open(ElfFile *file);
+void dwarf_file_free(DwarfFile *file);
+
+Dwarf *dwarf_file_dwarf(const DwarfFile *file);
+
+/* Must succeed before libdw is asked for lines or file names. */
+bool dwarf_file_load_lines(DwarfFile *file);

@@ -1,0 +1,296 @@
+#include "object/object.h"
+
+#include "base/table.h"
+#include "object/locate.h"
+#include "object/plt.h"
+#include "object/source_index.h"
+#include "object/symbol_set.h"
+#include "object/unwind_table.h"
+
+#include <inttypes.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+/* All that comes from an object's files. Each part is loaded on first use. */
+typedef struct {
+    ElfFile *binary;
+    ElfFile *debug_file;
+    ElfFile *embedded_symbols;
+    ElfSymbols *symbols;
+    Plt *plt;
+    SourceIndex *source;
+    UnwindTable *unwind_table;
+    uint64_t fingerprint;
+    bool sought_binary;
+    bool sought_debug_file;
+    bool sought_source;
+} Loaded;
+
+struct Object {
+    ObjectStore *store;
+    ObjectKey key;
+    int32_t pid;
+    uint64_t expected_fingerprint;
+    SymbolSet *symbols;
+    SymbolProvider *provider;
+    void *provider_data;
+    Loaded loaded;
+};
+
+static inline uint64_t hash_key(const ObjectKey *key)
+{
+    uint64_t identity =
+        key->build_id.size ? hash_bytes(key->build_id.bytes, BUILD_ID_MAX_SIZE) : key->file.inode;
+    return hash_pair(hash_string(key->path), identity);
+}
+
+/* The path counts even beside a build id, so that each is reported under the name it ran as. */
+static inline bool same_key(const ObjectKey *a, const ObjectKey *b)
+{
+    if (a->kind != b->kind || !a->build_id.size != !b->build_id.size ||
+        strcmp(a->path, b->path) != 0)
+        return false;
+    return a->build_id.size ? build_id_equal(&a->build_id, &b->build_id)
+                            : memcmp(&a->file, &b->file, sizeof a->file) == 0;
+}
+
+TABLE_DEFINE(ObjectTable, object_table, const ObjectKey *, Object *, hash_key, same_key)
+
+struct ObjectStore {
+    ObjectStoreOptions options;
+    ObjectTable objects;
+    GArray *retired; /* Of Loaded: found to be the wrong files, but callers may point into them. */
+};
+
+static void loaded_clear(void *data)
+{
+    Loaded *loaded = data;
+    g_clear_pointer(&loaded->unwind_table, unwind_table_free);
+    g_clear_pointer(&loaded->source, source_index_free);
+    g_clear_pointer(&loaded->plt, plt_free);
+    g_clear_pointer(&loaded->symbols, elf_symbols_free);
+    g_clear_pointer(&loaded->embedded_symbols, elf_file_free);
+    g_clear_pointer(&loaded->debug_file, elf_file_free);
+    g_clear_pointer(&loaded->binary, elf_file_free);
+}
+
+ObjectStore *object_store_new(const ObjectStoreOptions *options)
+{
+    ObjectStore *store = g_new0(ObjectStore, 1);
+    store->options = *options;
+    store->retired = g_array_new(false, false, sizeof(Loaded));
+    g_array_set_clear_func(store->retired, loaded_clear);
+    return store;
+}
+
+void object_store_free(ObjectStore *store)
+{
+    TABLE_FOREACH(slot, &store->objects) {
+        Object *object = slot->value;
+        loaded_clear(&object->loaded);
+        symbol_set_free(object->symbols);
+        g_free((char *)object->key.path);
+        g_free(object);
+    }
+    object_table_clear(&store->objects);
+    g_array_unref(store->retired);
+    g_free(store);
+}
+
+Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
+{
+    ObjectKey wanted = *key;
+    g_autofree char *undeleted = NULL;
+    if (g_str_has_suffix(key->path, DELETED_SUFFIX))
+        wanted.path = undeleted = g_strndup(key->path, strlen(key->path) - strlen(DELETED_SUFFIX));
+
+    bool added;
+    ObjectTableSlot *slot = object_table_insert(&store->objects, &wanted, &added);
+    if (added) {
+        wanted.path = g_strdup(wanted.path);
+        slot->value = g_new(Object, 1);
+        *slot->value = (Object){.store = store, .key = wanted, .symbols = symbol_set_new()};
+        slot->key = &slot->value->key;
+    }
+    Object *object = slot->value;
+    if (pid > 0 && pid != object->pid) {
+        /* The latest process is the likeliest to be alive, and may reach what others could not. */
+        object->pid = pid;
+        if (store->options.live && !object->loaded.binary)
+            object->loaded.sought_binary = false;
+    }
+    return object;
+}
+
+const ObjectKey *object_key(const Object *object)
+{
+    return &object->key;
+}
+
+const char *object_short_name(const Object *object)
+{
+    const char *path = object->key.path;
+    const char *slash = path[0] == '[' || g_str_has_prefix(path, "//") ? NULL : strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+static ElfFile *binary_of(Object *object)
+{
+    Loaded *loaded = &object->loaded;
+    if (loaded->sought_binary)
+        return loaded->binary;
+    loaded->sought_binary = true;
+    const ObjectStoreOptions *options = &object->store->options;
+    loaded->binary =
+        locate_binary(&object->key, object->expected_fingerprint, object->pid, options);
+    /* By the time that the recorder asks, the file may have gone. */
+    if (options->live && loaded->binary && !loaded->binary->build_id.size)
+        loaded->fingerprint = elf_file_fingerprint(loaded->binary);
+    return loaded->binary;
+}
+
+static ElfFile *debug_file_of(Object *object)
+{
+    Loaded *loaded = &object->loaded;
+    if (!loaded->sought_debug_file && binary_of(object)) {
+        loaded->sought_debug_file = true;
+        loaded->debug_file = locate_debug_file(loaded->binary, object->key.path);
+    }
+    return loaded->debug_file;
+}
+
+const BuildId *object_build_id(Object *object)
+{
+    if (object->key.build_id.size || !binary_of(object))
+        return &object->key.build_id;
+    return &object->loaded.binary->build_id;
+}
+
+uint64_t object_fingerprint(Object *object)
+{
+    if (binary_of(object) && !object->loaded.fingerprint)
+        object->loaded.fingerprint = elf_file_fingerprint(object->loaded.binary);
+    return object->loaded.fingerprint;
+}
+
+void object_expect_fingerprint(Object *object, uint64_t fingerprint)
+{
+    if (object->key.build_id.size || object->expected_fingerprint == fingerprint)
+        return;
+    object->expected_fingerprint = fingerprint;
+    if (object->loaded.binary) {
+        if (object_fingerprint(object) == fingerprint)
+            return;
+        g_array_append_val(object->store->retired, object->loaded);
+    }
+    object->loaded = (Loaded){0};
+}
+
+bool object_has_file(Object *object)
+{
+    return binary_of(object) != NULL;
+}
+
+void object_add_symbol(Object *object, const Symbol *symbol)
+{
+    symbol_set_record(object->symbols, symbol);
+}
+
+void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *data)
+{
+    object->provider = provider;
+    object->provider_data = data;
+}
+
+static bool find_link_address(Object *object, uint64_t offset, uint64_t *link_address)
+{
+    return binary_of(object) && elf_file_link_address(object->loaded.binary, offset, link_address);
+}
+
+static void load_symbols(Object *object)
+{
+    Loaded *loaded = &object->loaded;
+    loaded->embedded_symbols = locate_embedded_symbols(loaded->binary);
+    const ElfFile *files[] = {loaded->binary, debug_file_of(object), loaded->embedded_symbols};
+    loaded->symbols = elf_symbols_new(files, G_N_ELEMENTS(files));
+    loaded->plt = plt_new(loaded->binary, loaded->symbols);
+}
+
+static const Symbol *find_file_symbol(Object *object, uint64_t offset)
+{
+    uint64_t address;
+    if (!find_link_address(object, offset, &address))
+        return NULL;
+    if (!object->loaded.symbols)
+        load_symbols(object);
+
+    ElfSymbol found = {0};
+    bool stub = plt_find(object->loaded.plt, address, &found);
+    bool named = stub || elf_symbols_find(object->loaded.symbols, address, &found);
+    uint64_t start;
+    uint64_t end;
+    if ((!named || found.doubtful) &&
+        unwind_table_function_bounds(object_unwind_table(object), address, &start, &end) &&
+        (!named || start > found.start))
+        found = (ElfSymbol){.start = start, .end = end};
+    else if (!named)
+        return NULL;
+
+    g_autofree char *name = found.name ? g_strdup_printf("%.*s%s", (int)strcspn(found.name, "@"),
+                                                         found.name, stub ? "@plt" : "")
+                                       : g_strdup_printf("<static>@0x%" PRIx64, found.start);
+    Symbol symbol = {
+        .offset = offset - (address - found.start),
+        .size = found.end - found.start,
+        .name = name,
+        .unnamed = !found.name,
+    };
+    return symbol_set_intern(object->symbols, &symbol);
+}
+
+const Symbol *object_find_symbol(Object *object, uint64_t offset)
+{
+    const Symbol *recorded = symbol_set_find(object->symbols, offset);
+    if (recorded && !recorded->unnamed)
+        return recorded;
+    const Symbol *from_file = find_file_symbol(object, offset);
+    if (from_file && !(from_file->unnamed && recorded))
+        return from_file;
+    if (recorded)
+        return recorded;
+    Symbol provided = {0};
+    if (object->provider && object->provider(object->provider_data, offset, &provided))
+        return symbol_set_intern(object->symbols, &provided);
+    return NULL;
+}
+
+size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
+                          const SourceLevel **levels)
+{
+    *levels = NULL;
+    uint64_t address;
+    if (!find_link_address(object, offset, &address))
+        return 0;
+    Loaded *loaded = &object->loaded;
+    if (!loaded->sought_source) {
+        loaded->sought_source = true;
+        loaded->source = source_index_new(loaded->binary);
+        if (!loaded->source && debug_file_of(object))
+            loaded->source = source_index_new(loaded->debug_file);
+    }
+    return loaded->source ? source_index_find(loaded->source, address, want_lines, levels) : 0;
+}
+
+static Elf *unwind_debug_file(void *object)
+{
+    ElfFile *file = debug_file_of(object);
+    return file ? file->elf : NULL;
+}
+
+UnwindTable *object_unwind_table(Object *object)
+{
+    Loaded *loaded = &object->loaded;
+    if (!loaded->unwind_table && binary_of(object))
+        loaded->unwind_table = unwind_table_new(loaded->binary->elf, unwind_debug_file, object);
+    return loaded->unwind_table;
+}

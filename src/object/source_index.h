@@ -1,0 +1,18 @@
+/* Inlined calls and source lines from one file's DWARF.
+ *
+ * It is three levels of address index, each built when a look-up first reaches it: the file's
+ * units, a unit's functions, and a function's inlined calls. */
+#pragma once
+
+#include "object/elf_file.h"
+#include "object/object.h"
+
+typedef struct SourceIndex SourceIndex;
+
+/* NULL if the file has no usable DWARF. `file` must outlive the index. */
+SourceIndex *source_index_new(ElfFile *file);
+void source_index_free(SourceIndex *index);
+
+/* As `object_find_source`. */
+size_t source_index_find(SourceIndex *index, uint64_t link_address, bool want_lines,
+                         const SourceLevel **levels);
