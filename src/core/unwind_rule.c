@@ -124,6 +124,24 @@ static bool compile_signal_context(const Cpu *cpu, const CfiRow *row, UnwindRule
     return true;
 }
 
+static uint8_t find_span(const Cpu *cpu, const UnwindRule *rule)
+{
+    if (cpu->word_size != 8 || rule->return_register != CPU_NO_REGISTER ||
+        rule->slots_follow_frame_register || cpu->cfa_bias != 0 ||
+        (rule->saved >> cpu->stack_register & 1))
+        return 0;
+    int lowest = rule->return_offset;
+    int highest = rule->return_offset;
+    unsigned count = 0;
+    for (uint32_t saved = rule->saved; saved; saved &= saved - 1) {
+        int offset = rule->slots[count++];
+        lowest = offset < lowest ? offset : lowest;
+        highest = offset > highest ? offset : highest;
+    }
+    int words = (7 - lowest) / 8;
+    return highest <= -8 && words <= UINT8_MAX ? (uint8_t)words : 0;
+}
+
 static bool compile(const Cpu *cpu, const CfiRow *row, UnwindRule *rule)
 {
     if (row->columns[row->return_column].kind == CFI_UNDEFINED) {
@@ -134,7 +152,11 @@ static bool compile(const Cpu *cpu, const CfiRow *row, UnwindRule *rule)
         return false;
     if (row->is_signal_frame)
         return compile_signal_context(cpu, row, rule);
-    return compile_return_address(cpu, row, rule) && compile_slots(cpu, row, rule);
+    if (!compile_return_address(cpu, row, rule) || !compile_slots(cpu, row, rule))
+        return false;
+    if (rule->kind == UNWIND_RULE_OFFSET && rule->cfa_register < cpu->register_count)
+        rule->span = find_span(cpu, rule);
+    return true;
 }
 
 void unwind_rule_compile(const Cpu *cpu, const CfiRow *row, UnwindRule *rule)

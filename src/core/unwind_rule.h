@@ -27,7 +27,12 @@ typedef struct {
     uint8_t cfa_register;
     /* Holds the return address. If CPU_NO_REGISTER, that is `return_offset` bytes from the CFA. */
     uint8_t return_register;
-    uint8_t plt_threshold; /* The offset in a stub from which a word has been pushed. */
+    union {
+        uint8_t plt_threshold; /* For PLT: the offset in a stub from which a word was pushed. */
+        /* For OFFSET on a 64-bit CPU, unless 0: the return address and every slot lie within this
+         * many words below the CFA. Nearly all rules are so, and need only one check of bounds. */
+        uint8_t span;
+    };
     int32_t cfa_offset;
     uint32_t saved; /* A bit for each register that has a slot. */
     int16_t return_offset;

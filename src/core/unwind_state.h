@@ -34,6 +34,16 @@ static inline bool unwind_state_knows(const UnwindState *state, uint64_t number)
     return number < CPU_REGISTER_LIMIT && (state->known >> number & 1);
 }
 
+/* Places the frame in a call, which has overwritten any link register. */
+static inline void unwind_state_return_to(UnwindState *state, uint64_t return_address)
+{
+    const Cpu *cpu = state->cpu;
+    if (cpu->link_register != CPU_NO_REGISTER)
+        state->known &= ~register_bit(cpu->link_register);
+    state->is_return = true;
+    state->registers[cpu->pc_register] = return_address & cpu->code_mask;
+}
+
 /* Reads a word of 4 or 8 bytes. False, with `value` untouched, if it is not in the window. */
 static inline bool stack_window_read(const StackWindow *window, uint64_t address, unsigned size,
                                      uint64_t *value)

@@ -43,10 +43,7 @@ static inline UnwindEnd enter_caller(UnwindState *state, uint64_t return_address
      * CFI is often wrong, it is more likely to be a stray zero. */
     if (return_address == 0)
         return state->is_return ? UNWIND_END_WHOLE : UNWIND_END_BAD_FRAME;
-    state->registers[cpu->pc_register] = return_address & cpu->code_mask;
-    if (cpu->link_register != CPU_NO_REGISTER)
-        state->known &= ~register_bit(cpu->link_register);
-    state->is_return = true;
+    unwind_state_return_to(state, return_address);
     return GO_ON;
 }
 
@@ -70,8 +67,6 @@ static inline UnwindEnd find_cfa(const UnwindRule *rule, const UnwindState *stat
     if (!unwind_state_knows(state, rule->cfa_register))
         return find_cfa_by_record(rule, state, cfa) ? GO_ON : UNWIND_END_BAD_FRAME;
     *cfa = state->registers[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    if (__builtin_expect(rule->kind == UNWIND_RULE_OFFSET, 1))
-        return GO_ON;
     if (rule->kind == UNWIND_RULE_INDIRECT && !read_word(state, *cfa, cfa))
         return UNWIND_END_STACK_COPY;
     if (rule->kind == UNWIND_RULE_PLT &&
@@ -240,7 +235,7 @@ static __attribute__((noinline)) UnwindEnd step_by_row(const CfiRow *row, Unwind
 
 static inline UnwindEnd step(const UnwindRule *rule, UnwindState *state)
 {
-    if (__builtin_expect(rule->kind >= UNWIND_RULE_OFFSET && rule->kind <= UNWIND_RULE_CLONE, 1))
+    if (rule->kind >= UNWIND_RULE_OFFSET && rule->kind <= UNWIND_RULE_CLONE)
         return step_by_slots(rule, state);
     switch (rule->kind) {
     case UNWIND_RULE_OUTERMOST:
@@ -256,7 +251,7 @@ static inline UnwindEnd step(const UnwindRule *rule, UnwindState *state)
     }
 }
 
-bool unwind_step(const UnwindRule *rule, UnwindState *state, UnwindEnd *end)
+bool unwind_step_slowly(const UnwindRule *rule, UnwindState *state, UnwindEnd *end)
 {
     *end = step(rule, state);
     return *end == GO_ON;

@@ -73,7 +73,7 @@ static GByteArray *make_section(const Cpu *cpu, Bytes program)
 /* Returns why the unwind ends, or UNWIND_END_UNKNOWN if it goes on. */
 static UnwindEnd step_by_rule(const UnwindRule *rule, UnwindState *state)
 {
-    UnwindEnd end;
+    UnwindEnd end = UNWIND_END_UNKNOWN;
     return unwind_step(rule, state, &end) ? UNWIND_END_UNKNOWN : end;
 }
 
@@ -211,7 +211,7 @@ static void frame_pointers_are_checked(void **state)
     const UnwindRule rule = {.kind = UNWIND_RULE_FRAME_POINTER};
     const struct {
         uint64_t frame_pointer;
-        UnwindEnd end;
+        UnwindEnd end = UNWIND_END_UNKNOWN;
     } cases[] = {
         {STACK + 16, UNWIND_END_UNKNOWN}, {STACK + 4096, UNWIND_END_STACK_COPY},
         {STACK + 17, UNWIND_END_NO_RULE}, {STACK - 16, UNWIND_END_NO_RULE},

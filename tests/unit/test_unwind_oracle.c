@@ -141,7 +141,7 @@ static void compare_at(Comparison *comparison, Dwarf_Frame *frame, uint64_t pc, 
     comparison->rows++;
     comparison->general_rows += rule->kind == UNWIND_RULE_GENERAL;
     UnwindState caller = callee;
-    UnwindEnd end;
+    UnwindEnd end = UNWIND_END_UNKNOWN;
     bool stepped = unwind_step(rule, &caller, &end);
 
     bool is_signal_frame;
