@@ -4,6 +4,10 @@
 
 #include "core/unwind_rule.h"
 
+enum {
+    KNOWN_CODE_REACH = 96, /* No byte further than this from the program counter matters. */
+};
+
 /* `code` is `size` bytes of a segment, and the program counter is at offset `pc` in it. With
  * `is_return` that is a return address. False if the code there is none that is known. */
 bool known_code_find_rule(const Cpu *cpu, const uint8_t *code, size_t size, size_t pc,

@@ -73,7 +73,8 @@ static bool is_dwarf(const char *name)
 static bool is_needed(const GElf_Shdr *header, const char *name)
 {
     static const char *const prefixes[] = {
-        ".eh_frame", ".debug_frame", ".zdebug_frame", ".gnu_debug", ".plt", ".iplt", ".got", ".opd",
+        ".init",      ".fini", ".eh_frame", ".debug_frame", ".zdebug_frame",
+        ".gnu_debug", ".plt",  ".iplt",     ".got",         ".opd",
     };
     if (header->sh_type != SHT_PROGBITS)
         return header->sh_type != SHT_NOBITS && header->sh_type != SHT_GNU_HASH;
@@ -203,6 +204,18 @@ void elf_file_free(ElfFile *file)
     g_free(file->segments);
     g_free(file->path);
     g_free(file);
+}
+
+bool elf_file_load_part(ElfFile *file, const char *other_path, uint64_t offset, uint64_t size)
+{
+    if (!file->path || file->access == ELF_ACCESS_MAP)
+        return true;
+    struct stat status;
+    g_auto(Descriptor) descriptor = reopen(file);
+    if (descriptor < 0)
+        descriptor = open_regular(other_path, &status);
+    return is_unchanged(file, descriptor) && copy_part(file, descriptor, offset, size) &&
+           is_unchanged(file, descriptor);
 }
 
 bool elf_file_load_dwarf(ElfFile *file)

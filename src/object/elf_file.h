@@ -49,6 +49,9 @@ void elf_file_free(ElfFile *file);
 /* Makes the DWARF of a copied file readable. False if the file has changed since it was opened. */
 bool elf_file_load_dwarf(ElfFile *file);
 
+/* The same for a range of bytes. `other_path` is tried if the file's own no longer leads to it. */
+bool elf_file_load_part(ElfFile *file, const char *other_path, uint64_t offset, uint64_t size);
+
 /* Of the whole file. They fail, and the fingerprint is 0, if it has changed since it was opened. */
 uint64_t elf_file_fingerprint(const ElfFile *file);
 bool elf_file_has_crc(const ElfFile *file, uint32_t crc);

@@ -287,10 +287,16 @@ static Elf *unwind_debug_file(void *object)
     return file ? file->elf : NULL;
 }
 
+static void unwind_load_code(void *object, uint64_t offset, uint64_t size)
+{
+    elf_file_load_part(binary_of(object), object_key(object)->path, offset, size);
+}
+
 UnwindTable *object_unwind_table(Object *object)
 {
     Loaded *loaded = &object->loaded;
     if (!loaded->unwind_table && binary_of(object))
-        loaded->unwind_table = unwind_table_new(loaded->binary->elf, unwind_debug_file, object);
+        loaded->unwind_table =
+            unwind_table_new(loaded->binary->elf, unwind_debug_file, unwind_load_code, object);
     return loaded->unwind_table;
 }

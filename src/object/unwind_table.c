@@ -50,7 +50,8 @@ struct UnwindTable {
     Elf *binary;
     const Cpu *cpu; /* NULL if sonde cannot unwind it. Functions still have bounds. */
     UnwindDebugFile *debug_file;
-    void *debug_file_data;
+    UnwindLoadCode *load_code;
+    void *callback_data;
     FrameSection sources[SOURCE_COUNT];
     bool loaded[SOURCE_COUNT];
     uint64_t entry_start;
@@ -60,10 +61,12 @@ struct UnwindTable {
     Arena arena;
 };
 
-UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, void *data)
+UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, UnwindLoadCode *load_code,
+                              void *data)
 {
     UnwindTable *table = g_new(UnwindTable, 1);
-    *table = (UnwindTable){.binary = binary, .debug_file = debug_file, .debug_file_data = data};
+    *table = (UnwindTable){
+        .binary = binary, .debug_file = debug_file, .load_code = load_code, .callback_data = data};
     GElf_Ehdr header;
     if (gelf_getehdr(binary, &header)) {
         table->cpu = cpu_find_elf(header.e_machine, gelf_getclass(binary) == ELFCLASS32 ? 4 : 8);
@@ -100,7 +103,7 @@ static const FrameSection *load_source(UnwindTable *table, Source source)
     } else if (source == SOURCE_DEBUG_FRAME) {
         frame_section_init_debug(frames, table->binary);
     } else {
-        Elf *debug_file = table->debug_file ? table->debug_file(table->debug_file_data) : NULL;
+        Elf *debug_file = table->debug_file ? table->debug_file(table->callback_data) : NULL;
         if (debug_file)
             frame_section_init_debug(frames, debug_file);
     }
@@ -184,19 +187,28 @@ static const UnwindRule *find_cfi_rule(UnwindTable *table, Source source, uint64
 static bool find_segment(Elf *elf, uint64_t offset, GElf_Phdr *segment)
 {
     for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
-        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz)
+        if (segment->p_type == PT_LOAD && offset >= segment->p_offset &&
+            offset - segment->p_offset < segment->p_filesz)
             return true;
     }
     return false;
 }
 
-static const UnwindRule *find_known_code(UnwindTable *table, uint64_t offset, bool is_return)
+static const UnwindRule *find_known_code(UnwindTable *table, const GElf_Phdr *segment,
+                                         uint64_t offset, bool is_return)
 {
+    uint64_t before = MIN(offset - segment->p_offset, KNOWN_CODE_REACH);
+    uint64_t after = MIN(segment->p_filesz - (offset - segment->p_offset), KNOWN_CODE_REACH);
     size_t size = 0;
     const uint8_t *file = (const uint8_t *)elf_rawfile(table->binary, &size);
+    if (!file || offset >= size)
+        return NULL;
+    uint64_t length = before + MIN(after, size - offset);
+    if (table->load_code)
+        table->load_code(table->callback_data, offset - before, length);
     UnwindRule rule;
-    if (!file || offset >= size ||
-        !known_code_find_rule(table->cpu, file, size, offset + is_return, is_return, &rule))
+    if (!known_code_find_rule(table->cpu, file + offset - before, length, before + is_return,
+                              is_return, &rule))
         return NULL;
     return keep_rule(table, rule);
 }
@@ -274,7 +286,7 @@ const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bo
     if (!rule)
         rule = find_cfi_rule(table, SOURCE_DEBUG_FRAME, link_address);
     if (!rule)
-        rule = find_known_code(table, offset, is_return);
+        rule = find_known_code(table, &segment, offset, is_return);
     if (!rule)
         rule = find_entry_rule(table, link_address);
     return rule ? rule : find_cfi_rule(table, SOURCE_DEBUG_FILE, link_address);

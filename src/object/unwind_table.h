@@ -13,8 +13,13 @@ typedef struct UnwindTable UnwindTable;
  * leaves a gap. */
 typedef Elf *UnwindDebugFile(void *data);
 
-/* `binary` and the debug file must outlive the table. Never NULL: a table may be empty. */
-UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, void *data);
+/* Brings a range of file offsets, if it can, into an image whose code was left unread. */
+typedef void UnwindLoadCode(void *data, uint64_t offset, uint64_t size);
+
+/* Either callback may be NULL.
+ * `binary` and the debug file must outlive the table. Never NULL: a table may be empty. */
+UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, UnwindLoadCode *load_code,
+                              void *data);
 void unwind_table_free(UnwindTable *table);
 
 /* The CPU that the rules are for, or NULL if sonde cannot unwind this file's. */
