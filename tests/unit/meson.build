@@ -8,8 +8,11 @@ unit_tests = [
   'base',
   'cfi',
   'unwind_oracle',
+  'unwind_table',
+  'unwind_tracing',
 ]
 foreach name : unit_tests
-  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internal, cmocka])
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internal, cmocka],
+    c_args: '-DTEST_PROGRAMS="@0@"'.format(meson.project_source_root() / 'tests/programs'))
   test(name, program, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
 endforeach

@@ -211,7 +211,7 @@ static void frame_pointers_are_checked(void **state)
     const UnwindRule rule = {.kind = UNWIND_RULE_FRAME_POINTER};
     const struct {
         uint64_t frame_pointer;
-        UnwindEnd end = UNWIND_END_UNKNOWN;
+        UnwindEnd end;
     } cases[] = {
         {STACK + 16, UNWIND_END_UNKNOWN}, {STACK + 4096, UNWIND_END_STACK_COPY},
         {STACK + 17, UNWIND_END_NO_RULE}, {STACK - 16, UNWIND_END_NO_RULE},

@@ -213,7 +213,7 @@ static void compare_file(const char *path, unsigned least_rows)
     Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
     Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
     assert_non_null(cfi);
-    Comparison comparison = {.table = unwind_table_new(elf, NULL, NULL)};
+    Comparison comparison = {.table = unwind_table_new(elf, NULL, NULL, NULL)};
     const Cpu *cpu = unwind_table_cpu(comparison.table);
     assert_non_null(cpu);
     bool swap = (elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
