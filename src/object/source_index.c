@@ -177,14 +177,32 @@ static void add_functions(SourceIndex *index, Scope *unit, Dwarf_Die *parent, bo
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+/* libdw would open whatever the skeleton names, even a FIFO. */
+static bool has_split_file(Dwarf_Die *unit)
+{
+    const char *folder = string_of(unit, DW_AT_comp_dir);
+    const char *name = string_of(unit, DW_AT_dwo_name);
+    if (!name)
+        name = string_of(unit, DW_AT_GNU_dwo_name);
+    if (!name)
+        return false;
+    g_autofree char *path = g_build_filename(folder && name[0] != '/' ? folder : "/", name, NULL);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 static void index_functions(SourceIndex *index, Scope *unit)
 {
-    /* For a skeleton, libdw finds the .dwo file and checks its id. */
-    uint8_t type;
-    Dwarf_Die split;
-    if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0)
-        return;
-    add_functions(index, unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, true, 0);
+    /* libdw checks that the .dwo file's id is the skeleton's. */
+    Dwarf_Die split = {0};
+    if (has_split_file(&unit->die))
+        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    add_functions(index, unit, split.addr ? &split : &unit->die, true, 0);
 }
 
 static void add_calls(SourceIndex *index, Scope *function, Dwarf_Die *parent, Scope *caller,
@@ -237,8 +255,7 @@ static const char *absolute_path(SourceIndex *index, Scope *unit, const char *pa
     bool added;
     PathTableSlot *slot = path_table_insert(&index->paths, path, &added);
     if (added) {
-        Dwarf_Attribute attribute;
-        const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+        const char *folder = string_of(&unit->die, DW_AT_comp_dir);
         /* A relative folder, as in reproducible builds, leads nowhere and may be there already. */
         g_autofree char *joined =
             folder && folder[0] == '/' ? g_build_filename(folder, path, NULL) : NULL;

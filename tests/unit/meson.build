@@ -6,6 +6,8 @@ endif
 # Each NAME is the cmocka program test_NAME.c.
 unit_tests = [
   'base',
+  'demangle',
+  'object',
   'cfi',
   'unwind_oracle',
   'unwind_table',
