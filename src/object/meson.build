@@ -2,6 +2,7 @@ sources += files(
   'demangle.c',
   'die_names.c',
   'dwarf_file.c',
+  'dwarf_package.c',
   'elf_file.c',
   'elf_symbols.c',
   'frame_section.c',

@@ -274,9 +274,9 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
     Loaded *loaded = &object->loaded;
     if (!loaded->sought_source) {
         loaded->sought_source = true;
-        loaded->source = source_index_new(loaded->binary);
+        loaded->source = source_index_new(loaded->binary, object->key.path);
         if (!loaded->source && debug_file_of(object))
-            loaded->source = source_index_new(loaded->debug_file);
+            loaded->source = source_index_new(loaded->debug_file, object->key.path);
     }
     return loaded->source ? source_index_find(loaded->source, address, want_lines, levels) : 0;
 }

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "object/die_names.h"
 #include "object/dwarf_file.h"
+#include "object/dwarf_package.h"
 #include "object/range_index.h"
 
 #include <dwarf.h>
@@ -25,6 +26,7 @@ typedef struct Scope {
     Dwarf_Die die;
     struct Scope *caller; /* Of an inlined call; NULL for the others. */
     const char *name;     /* Of an inlined call, once it has been asked for. */
+    uint64_t base;        /* Of the range lists within, where libdw does not know it. */
     Indexed indexed;
     RangeIndex inner; /* A unit's functions, or all of a function's inlined calls. */
 } Scope;
@@ -34,6 +36,7 @@ TABLE_DEFINE(PathTable, path_table, const char *, const char *, hash_pointer, TA
 
 struct SourceIndex {
     DwarfFile *file;
+    DwarfPackage *package;
     DieNames *names;
     Arena arena;
     GPtrArray *scopes; /* The values of every range index are positions in this. */
@@ -45,13 +48,15 @@ struct SourceIndex {
     GArray *levels;
 };
 
-SourceIndex *source_index_new(ElfFile *file)
+SourceIndex *source_index_new(ElfFile *file, const char *binary_path)
 {
     DwarfFile *dwarf = dwarf_file_open(file);
     if (!dwarf)
         return NULL;
     SourceIndex *index = g_new0(SourceIndex, 1);
     index->file = dwarf;
+    g_autofree char *package_path = g_strconcat(binary_path, ".dwp", NULL);
+    index->package = dwarf_package_open(package_path, file);
     index->names = die_names_new();
     index->scopes = g_ptr_array_new();
     index->levels = g_array_new(false, false, sizeof(SourceLevel));
@@ -77,6 +82,7 @@ void source_index_free(SourceIndex *index)
     path_table_clear(&index->paths);
     arena_clear(&index->arena);
     die_names_free(index->names);
+    g_clear_pointer(&index->package, dwarf_package_free);
     dwarf_file_free(index->file);
     g_free(index);
 }
@@ -96,13 +102,19 @@ static bool is_code(const SourceIndex *index, uint64_t start, uint64_t end)
 }
 
 /* Returns whether the DIE has any code. */
-static bool add_ranges(const SourceIndex *index, RangeIndex *ranges, Dwarf_Die *die, uint32_t value)
+static bool add_ranges(const SourceIndex *index, Scope *outer, Dwarf_Die *die, uint32_t value)
 {
+    RangeIndex *ranges = &outer->inner;
+    uint64_t missing_base = outer->base && dwarf_hasattr(die, DW_AT_ranges) ? outer->base : 0;
     size_t first = ranges->count;
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+        if (missing_base && !base) {
+            start += missing_base;
+            end += missing_base;
+        }
         if (!is_code(index, start, end))
             continue;
         /* Joined, or the second would seem to lie inside a callee that spans both. */
@@ -117,7 +129,11 @@ static bool add_ranges(const SourceIndex *index, RangeIndex *ranges, Dwarf_Die *
 /* Adds the DIE as a scope within `outer` if it has code, and else returns NULL. */
 static Scope *add_inner(SourceIndex *index, Scope *outer, Dwarf_Die *die)
 {
-    return add_ranges(index, &outer->inner, die, index->scopes->len) ? add_scope(index, die) : NULL;
+    if (!add_ranges(index, outer, die, index->scopes->len))
+        return NULL;
+    Scope *inner = add_scope(index, die);
+    inner->base = outer->base;
+    return inner;
 }
 
 static uint32_t unit_number(SourceIndex *index, Dwarf_Off offset)
@@ -198,9 +214,10 @@ static bool has_split_file(Dwarf_Die *unit)
 
 static void index_functions(SourceIndex *index, Scope *unit)
 {
-    /* libdw checks that the .dwo file's id is the skeleton's. */
     Dwarf_Die split = {0};
-    if (has_split_file(&unit->die))
+    if (index->package && dwarf_package_unit(index->package, &unit->die, &split))
+        dwarf_lowpc(&unit->die, &unit->base);
+    else if (has_split_file(&unit->die)) /* libdw checks its id. */
         dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     add_functions(index, unit, split.addr ? &split : &unit->die, true, 0);
 }

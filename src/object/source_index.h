@@ -9,8 +9,9 @@
 
 typedef struct SourceIndex SourceIndex;
 
-/* NULL if the file has no usable DWARF. `file` must outlive the index. */
-SourceIndex *source_index_new(ElfFile *file);
+/* NULL if the file has no usable DWARF. `file` must outlive the index. A package of split
+ * DWARF is looked for beside `binary_path`. */
+SourceIndex *source_index_new(ElfFile *file, const char *binary_path);
 void source_index_free(SourceIndex *index);
 
 /* As `object_find_source`. */
