@@ -2,4 +2,5 @@ sources += files(
   'arena.c',
   'diagnostics.c',
   'error.c',
+  'owner.c',
 )

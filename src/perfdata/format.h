@@ -12,6 +12,8 @@ enum {
     PERFDATA_PIPE_HEADER_SIZE = 16,
     PERFDATA_FILE_HEADER_SIZE = 104,
     PERFDATA_FEATURE_BITS = 256,
+    /* No compressed record of sonde's unpacks to more. perf sizes its buffers by this. */
+    PERFDATA_LARGEST_FRAME = 512 * 1024,
     RECORD_HEADER_SIZE = 8,
     RECORD_MAX_SIZE = 65535,
 };
@@ -58,6 +60,9 @@ enum {
 
 /* A call chain entry: the user part follows in a later record, named by the next entry. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+/* The path of the kernel's map, which goes on with the name of the symbol at its `offset`. */
+#define KERNEL_PATH "[kernel.kallsyms]"
 
 /* In a build id record's misc: the id's length is given. */
 #define MISC_BUILD_ID_SIZE (1 << 15)

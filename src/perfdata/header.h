@@ -39,7 +39,15 @@ typedef struct {
     uint64_t elapsed_ns;
     uint64_t user_ns; /* The target's CPU time while it was sampled, by the kernel's accounts. */
     uint64_t system_ns;
+    uint64_t lost_map_records;
 } RunNotes;
+
+/* One moment, on the wall clock and on the clock that stamps the records. */
+typedef struct {
+    int32_t id;
+    uint64_t wall_ns; /* 0 when the file does not say. */
+    uint64_t reading_ns;
+} ClockReference;
 
 TABLE_DEFINE(EventIdTable, event_id_table, uint64_t, Event *, hash_u64, TABLE_SAME)
 
@@ -68,6 +76,7 @@ typedef struct {
     uint64_t last_sample_time;
     uint32_t compression_level; /* 0 when not compressed. */
     uint32_t compression_ratio;
+    ClockReference clock;
 
     RunNotes run;
     Arena arena; /* Holds the strings and events. */

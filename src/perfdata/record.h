@@ -30,11 +30,18 @@ typedef struct {
     Words registers;
     const uint8_t *stack;
     uint32_t stack_size; /* The bytes that were really copied. */
+    Cursor user_state;   /* The part of the record that holds the registers and the stack. */
     uint64_t weight;
     uint64_t data_source;
     uint64_t cgroup;
     UnwindEnd end; /* As sonde's recorder noted it. */
 } Sample;
+
+/* sonde's recorder keeps a sample's UnwindEnd in bits of `misc` that the kernel does not use. */
+enum {
+    MISC_UNWIND_END_SHIFT = 8,
+    MISC_UNWIND_END_MASK = 0xf << MISC_UNWIND_END_SHIFT,
+};
 
 typedef struct {
     uint64_t start;

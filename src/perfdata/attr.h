@@ -1,0 +1,21 @@
+/* Event attributes as files hold them: of any size, in either byte order. */
+#pragma once
+
+#include "core/cursor.h"
+#include "perfdata/format.h"
+
+/* Reads all of `bytes`. Fields beyond those that sonde knows are dropped. */
+void attr_decode(Cursor bytes, struct perf_event_attr *attr);
+
+/* The smallest size in the kernel's history that holds the fields in use. Old readers refuse an
+ * attribute that is larger than their own. */
+uint32_t attr_smallest_size(const struct perf_event_attr *attr);
+
+/* Whether the event's period is nanoseconds of CPU time. */
+bool attr_is_cpu_clock(const struct perf_event_attr *attr);
+
+/* Whether its samples stand for CPU time: a clock's, or those of the cycle counter. */
+bool attr_measures_cpu_time(const struct perf_event_attr *attr);
+
+/* perf's name for the event, with its modifiers. Free it with g_free. */
+char *attr_name(const struct perf_event_attr *attr);

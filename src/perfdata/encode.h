@@ -1,0 +1,29 @@
+/* Making records, in the host's byte order. Every function appends to `out`. */
+#pragma once
+
+#include "perfdata/record.h"
+
+void encode_bytes(GByteArray *out, const void *bytes, size_t size);
+void encode_u16(GByteArray *out, uint16_t value);
+void encode_u32(GByteArray *out, uint32_t value);
+void encode_u64(GByteArray *out, uint64_t value);
+
+/* The text, cut if no record could hold it, then zeros up to a multiple of 8 bytes. */
+void encode_text(GByteArray *out, const char *text);
+
+/* Begins a record and returns its place, for `encode_end` to pad it and fill in its size. */
+size_t encode_begin(GByteArray *out, uint32_t type, uint16_t misc);
+void encode_end(GByteArray *out, size_t start);
+
+/* These take the type, misc, event, task, time and CPU from `record`, and their own member of it.
+ */
+void encode_map(GByteArray *out, const Record *record);
+void encode_comm(GByteArray *out, const Record *record);
+void encode_lost(GByteArray *out, const Record *record);
+
+/* The sample with only the bytes of its stack copy that the kernel filled. */
+void encode_compact_sample(GByteArray *out, const Record *record);
+
+/* The sample with `chain` in place of its own, and without its registers and stack copy. */
+void encode_unwound_sample(GByteArray *out, const Record *record, const uint64_t *chain,
+                           size_t count, UnwindEnd end);

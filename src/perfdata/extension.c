@@ -1,0 +1,137 @@
+#include "perfdata/extension.h"
+
+#include "perfdata/encode.h"
+#include "perfdata/features.h"
+
+static const char magic[4] = {'S', 'O', 'N', 'D'};
+
+enum {
+    SYMBOL_UNNAMED = 1 << 0,
+};
+
+Extension extension_open(Cursor body)
+{
+    const uint8_t *found = cursor_bytes(&body, sizeof magic);
+    uint16_t version = cursor_u16(&body);
+    uint16_t kind = cursor_u16(&body);
+    if (body.failed || memcmp(found, magic, sizeof magic) != 0)
+        return (Extension){.kind = EXTENSION_NONE};
+    return (Extension){
+        .kind = version <= EXTENSION_VERSION ? kind : EXTENSION_NONE,
+        .version = version,
+        .payload = body,
+    };
+}
+
+static size_t begin(GByteArray *out, ExtensionKind kind)
+{
+    size_t start = encode_begin(out, RECORD_EVENT_TYPE, 0);
+    encode_bytes(out, magic, sizeof magic);
+    encode_u16(out, EXTENSION_VERSION);
+    encode_u16(out, kind);
+    return start;
+}
+
+void extension_encode_run_start(GByteArray *out, const RunNotes *run)
+{
+    size_t start = begin(out, EXTENSION_RUN_START);
+    encode_u32(out, run->call_graph);
+    encode_u32(out, run->stack_copy_size);
+    encode_text(out, run->target);
+    encode_end(out, start);
+}
+
+void extension_encode_run_end(GByteArray *out, const RunNotes *run)
+{
+    size_t start = begin(out, EXTENSION_RUN_END);
+    encode_u64(out, run->elapsed_ns);
+    encode_u64(out, run->user_ns);
+    encode_u64(out, run->system_ns);
+    encode_u64(out, run->lost_map_records);
+    encode_end(out, start);
+}
+
+void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section)
+{
+    size_t start = begin(out, EXTENSION_FEATURE);
+    encode_u32(out, feature);
+    encode_u32(out, section->len);
+    encode_bytes(out, section->data, section->len);
+    encode_end(out, start);
+}
+
+bool extension_decode_header(Header *header, Extension extension)
+{
+    Cursor *payload = &extension.payload;
+    RunNotes *run = &header->run;
+    if (extension.kind == EXTENSION_RUN_START) {
+        run->version = extension.version;
+        run->call_graph = cursor_u32(payload);
+        run->stack_copy_size = cursor_u32(payload);
+        run->target = arena_string(&header->arena, cursor_string(payload));
+    } else if (extension.kind == EXTENSION_RUN_END) {
+        run->elapsed_ns = cursor_u64(payload);
+        run->user_ns = cursor_u64(payload);
+        run->system_ns = cursor_u64(payload);
+        run->lost_map_records = cursor_u64(payload);
+        run->finished = !payload->failed;
+    } else if (extension.kind == EXTENSION_FEATURE) {
+        uint32_t feature = cursor_u32(payload);
+        Cursor section = cursor_slice(payload, cursor_u32(payload));
+        return !payload->failed && feature_decode(header, feature, section);
+    }
+    return !payload->failed;
+}
+
+void extension_encode_object(GByteArray *out, const StoredObject *object)
+{
+    size_t start = begin(out, EXTENSION_OBJECT);
+    encode_u32(out, object->index);
+    encode_u32(out, object->kind);
+    encode_u64(out, object->fingerprint);
+    encode_u32(out, object->build_id.size);
+    encode_bytes(out, object->build_id.bytes, BUILD_ID_MAX_SIZE);
+    encode_u32(out, object->file.major);
+    encode_u32(out, object->file.minor);
+    encode_u64(out, object->file.inode);
+    encode_u64(out, object->file.generation);
+    encode_text(out, object->path);
+    encode_end(out, start);
+}
+
+bool extension_decode_object(Cursor payload, StoredObject *object)
+{
+    object->index = cursor_u32(&payload);
+    object->kind = cursor_u32(&payload);
+    object->fingerprint = cursor_u64(&payload);
+    uint32_t id_size = cursor_u32(&payload);
+    const uint8_t *id = cursor_bytes(&payload, BUILD_ID_MAX_SIZE);
+    object->build_id = build_id_make(id, id ? id_size : 0);
+    object->file.major = cursor_u32(&payload);
+    object->file.minor = cursor_u32(&payload);
+    object->file.inode = cursor_u64(&payload);
+    object->file.generation = cursor_u64(&payload);
+    object->path = cursor_string(&payload);
+    return !payload.failed;
+}
+
+void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol)
+{
+    size_t start = begin(out, EXTENSION_SYMBOL);
+    encode_u32(out, symbol->object_index);
+    encode_u32(out, symbol->unnamed ? SYMBOL_UNNAMED : 0);
+    encode_u64(out, symbol->offset);
+    encode_u64(out, symbol->size);
+    encode_text(out, symbol->name);
+    encode_end(out, start);
+}
+
+bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol)
+{
+    symbol->object_index = cursor_u32(&payload);
+    symbol->unnamed = cursor_u32(&payload) & SYMBOL_UNNAMED;
+    symbol->offset = cursor_u64(&payload);
+    symbol->size = cursor_u64(&payload);
+    symbol->name = cursor_string(&payload);
+    return !payload.failed;
+}

@@ -1,0 +1,56 @@
+/* sonde's own records. They travel in the data stream, so that they survive a kill and a pipe, as
+ * the retired type 65, which other readers pass over. docs/file-format.md gives their layouts. */
+#pragma once
+
+#include "perfdata/record.h"
+
+enum {
+    EXTENSION_VERSION = 1,
+};
+
+typedef enum {
+    EXTENSION_NONE = 0, /* Not one of ours. */
+    EXTENSION_RUN_START = 1,
+    EXTENSION_RUN_END = 2,
+    EXTENSION_FEATURE = 3,
+    EXTENSION_OBJECT = 4,
+    EXTENSION_SYMBOL = 5,
+} ExtensionKind;
+
+/* An object that samples were taken in. It comes before its symbols and those samples. */
+typedef struct {
+    uint32_t index; /* Counts from 0, in the order of these records. */
+    uint32_t kind;  /* An ObjectKind. */
+    uint64_t fingerprint;
+    BuildId build_id;
+    FileId file;
+    const char *path;
+} StoredObject;
+
+typedef struct {
+    uint32_t object_index;
+    bool unnamed;
+    uint64_t offset;
+    uint64_t size;
+    const char *name;
+} StoredSymbol;
+
+typedef struct {
+    ExtensionKind kind;
+    uint16_t version;
+    Cursor payload;
+} Extension;
+
+/* `body` is what follows the header of a record of type 65. */
+Extension extension_open(Cursor body);
+
+/* Takes a run or feature record into the header, and ignores the others. False if it is damaged. */
+bool extension_decode_header(Header *header, Extension extension);
+bool extension_decode_object(Cursor payload, StoredObject *object);
+bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);
+
+void extension_encode_run_start(GByteArray *out, const RunNotes *run);
+void extension_encode_run_end(GByteArray *out, const RunNotes *run);
+void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section);
+void extension_encode_object(GByteArray *out, const StoredObject *object);
+void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol);

@@ -1,0 +1,50 @@
+#include "perfdata/header.h"
+
+#include "perfdata/attr.h"
+
+void header_init(Header *header)
+{
+    *header = (Header){
+        .events = g_ptr_array_new(),
+        .build_ids = g_array_new(FALSE, FALSE, sizeof(BuildIdEntry)),
+        .command_line = g_ptr_array_new(),
+    };
+}
+
+void header_clear(Header *header)
+{
+    if (!header->events)
+        return;
+    for (uint32_t i = 0; i < header->events->len; i++)
+        g_array_unref(header_event(header, i)->ids);
+    g_ptr_array_unref(header->events);
+    g_array_unref(header->build_ids);
+    g_ptr_array_unref(header->command_line);
+    event_id_table_clear(&header->events_by_id);
+    arena_clear(&header->arena);
+    *header = (Header){0};
+}
+
+Event *header_add_event(Header *header, const struct perf_event_attr *attr)
+{
+    g_autofree char *name = attr_name(attr);
+    Event *event = arena_new(&header->arena, Event, 1);
+    *event = (Event){
+        .attr = *attr,
+        .name = arena_string(&header->arena, name),
+        .index = header->events->len,
+        .ids = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+    };
+    g_ptr_array_add(header->events, event);
+    return event;
+}
+
+void header_add_event_id(Header *header, Event *event, uint64_t id)
+{
+    bool added;
+    EventIdTableSlot *slot = event_id_table_insert(&header->events_by_id, id, &added);
+    if (!added)
+        return;
+    slot->value = event;
+    g_array_append_val(event->ids, id);
+}

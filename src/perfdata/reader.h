@@ -1,0 +1,24 @@
+/* Reads perf.data, as a file or as a pipe, in either byte order and at any length. */
+#pragma once
+
+#include "base/diagnostics.h"
+#include "perfdata/splitter.h"
+
+typedef struct Reader Reader;
+
+/* Fills in what the file says up front. "-" is standard input. `path`, `header` and `diagnostics`
+ * must outlive the reader. */
+Reader *reader_open(const char *path, bool force, Header *header, Diagnostics *diagnostics,
+                    GError **error);
+void reader_free(Reader *reader);
+
+/* The next record in the file's order; one that describes the recording has already been taken into
+ * the header. False at the end, with `error` set if reading failed. A file that is cut or damaged
+ * simply ends there, with a notice. */
+bool reader_next(Reader *reader, RawRecord *record, GError **error);
+
+/* In bytes. The size is 0 when it is not known. */
+uint64_t reader_position(const Reader *reader);
+uint64_t reader_size(const Reader *reader);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
