@@ -1,2 +1,5 @@
 sources += files(
+  'limits.c',
+  'open.c',
+  'sampling.c',
 )

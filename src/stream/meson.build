@@ -1,2 +1,7 @@
 sources += files(
+  'host.c',
+  'merger.c',
+  'procfs.c',
+  'replay.c',
+  'rings.c',
 )

@@ -1,0 +1,128 @@
+#include "stream/host.h"
+
+#include "perfdata/encode.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    /* The kernel's text starts after a few hundred per-CPU symbols at most. */
+    LINES_BEFORE_TEXT = 5000,
+};
+
+typedef FILE Stream;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, fclose)
+
+/* Reads no further than it must: the kernel takes its time over each CPU. */
+static const char *describe_cpu(Arena *arena)
+{
+    g_autoptr(Stream) stream = fopen("/proc/cpuinfo", "re");
+    char line[256];
+    while (stream && fgets(line, sizeof line, stream) && line[0] != '\n') {
+        char *colon = strchr(line, ':');
+        if (colon && g_str_has_prefix(line, "model name"))
+            return arena_string(arena, g_strstrip(colon + 1));
+    }
+    return NULL;
+}
+
+void host_describe(Header *header)
+{
+    struct utsname system;
+    uname(&system);
+    header->hostname = arena_string(&header->arena, system.nodename);
+    header->os_release = arena_string(&header->arena, system.release);
+    header->arch = arena_string(&header->arena, system.machine);
+    header->version = "sonde " SONDE_VERSION;
+    header->cpu_description = describe_cpu(&header->arena);
+    header->cpus_online = (uint32_t)get_nprocs();
+    header->cpus_available = (uint32_t)get_nprocs_conf();
+    header->total_memory_kb = (uint64_t)get_phys_pages() * (uint64_t)sysconf(_SC_PAGESIZE) / 1024;
+}
+
+static BuildId build_id_in_notes(const char *path)
+{
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, &bytes, &size, NULL);
+    Cursor notes = cursor_make(bytes, size, false);
+    while (cursor_remaining(&notes) > 0) {
+        uint64_t name_size = cursor_u32(&notes);
+        uint64_t id_size = cursor_u32(&notes);
+        uint32_t type = cursor_u32(&notes);
+        const uint8_t *name = cursor_bytes(&notes, (name_size + 3) / 4 * 4);
+        const uint8_t *id = cursor_bytes(&notes, (id_size + 3) / 4 * 4);
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
+            memcmp(name, ELF_NOTE_GNU, name_size) == 0)
+            return build_id_make(id, id_size);
+    }
+    return (BuildId){0};
+}
+
+BuildId host_kernel_build_id(void)
+{
+    return build_id_in_notes("/sys/kernel/notes");
+}
+
+/* Only the first lines are read; the whole listing would delay the program by a tenth of a second.
+ * The address is 0 when it is hidden. */
+static const char *find_kernel_text(uint64_t *address)
+{
+    g_autoptr(Stream) stream = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    for (int i = 0; stream && i < LINES_BEFORE_TEXT && fgets(line, sizeof line, stream); i++) {
+        *address = strtoull(line, NULL, 16);
+        if (g_str_has_suffix(line, " _text\n"))
+            return KERNEL_PATH "_text";
+        if (g_str_has_suffix(line, " _stext\n"))
+            return KERNEL_PATH "_stext";
+    }
+    *address = 0;
+    return KERNEL_PATH "_text";
+}
+
+static void encode_kernel_map(GByteArray *out, const Event *event, const MapRecord *map)
+{
+    Record record = {.misc = PERF_RECORD_MISC_KERNEL, .event = event, .pid = -1, .map = *map};
+    record.map.executable = true;
+    encode_map(out, &record);
+}
+
+/* Returns the lowest start of a module above `text`. A line is "NAME SIZE USES USERS STATE START".
+ */
+static uint64_t describe_modules(const Event *event, uint64_t text, GByteArray *out)
+{
+    uint64_t lowest = UINT64_MAX;
+    g_autofree char *listing = NULL;
+    g_file_get_contents("/proc/modules", &listing, NULL, NULL);
+    for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
+        g_auto(GStrv) fields = g_strsplit(line, " ", 0);
+        uint64_t start = g_strv_length(fields) >= 6 ? strtoull(fields[5], NULL, 16) : 0;
+        if (start == 0)
+            continue;
+        g_autofree char *path = g_strdup_printf("[%s]", fields[0]);
+        g_autofree char *notes =
+            g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", fields[0]);
+        MapRecord map = {start, strtoull(fields[1], NULL, 10), 0, path, build_id_in_notes(notes)};
+        encode_kernel_map(out, event, &map);
+        if (start > text)
+            lowest = MIN(lowest, start);
+    }
+    return lowest;
+}
+
+void host_describe_kernel(const Event *event, GByteArray *out)
+{
+    MapRecord kernel = {.build_id = host_kernel_build_id()};
+    kernel.path = find_kernel_text(&kernel.start);
+    kernel.offset = kernel.start;
+    g_autoptr(GByteArray) modules = g_byte_array_new();
+    uint64_t end = describe_modules(event, kernel.start, modules);
+    kernel.size = kernel.start ? end - kernel.start : 0;
+    encode_kernel_map(out, event, &kernel);
+    encode_bytes(out, modules->data, modules->len);
+}

@@ -1,0 +1,120 @@
+#include "stream/procfs.h"
+
+#include "perfdata/encode.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Fields of a stat file, counted from the state, which follows the name. */
+enum {
+    STAT_STATE = 0,
+    STAT_USER_TICKS = 11,
+    STAT_CHILDREN_USER_TICKS = 13,
+    STAT_THREADS = 17,
+};
+
+/* `tid` 0 reads the process's file, not a thread's. */
+static char *read_task_file(int32_t pid, int32_t tid, const char *name)
+{
+    g_autofree char *path = tid ? g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name)
+                                : g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+static CpuTime cpu_time_at(char **ticks)
+{
+    uint64_t tick_ns = UINT64_C(1000000000) / (uint64_t)sysconf(_SC_CLK_TCK);
+    return (CpuTime){strtoull(ticks[0], NULL, 10) * tick_ns,
+                     strtoull(ticks[1], NULL, 10) * tick_ns};
+}
+
+bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status)
+{
+    g_autofree char *text = read_task_file(pid, tid, "stat");
+    const char *name_end = text ? strrchr(text, ')') : NULL;
+    if (!name_end || !name_end[1])
+        return false;
+    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", STAT_THREADS + 2);
+    if (g_strv_length(fields) <= STAT_THREADS)
+        return false;
+    /* A leader that has exited shows as a zombie while its other threads run on. */
+    bool others_run = tid == 0 && strtoull(fields[STAT_THREADS], NULL, 10) > 1;
+    *status = (TaskStatus){
+        .alive = others_run || !strchr("ZXx", fields[STAT_STATE][0]),
+        .own = cpu_time_at(&fields[STAT_USER_TICKS]),
+        .children = cpu_time_at(&fields[STAT_CHILDREN_USER_TICKS]),
+    };
+    return true;
+}
+
+int32_t procfs_process_of(int32_t tid)
+{
+    static const char label[] = "\nTgid:";
+    g_autofree char *status = read_task_file(tid, 0, "status");
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? (int32_t)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+GArray *procfs_threads(int32_t pid)
+{
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        int32_t tid = (int32_t)strtol(name, NULL, 10);
+        g_array_append_val(threads, tid);
+    }
+    return threads;
+}
+
+char *procfs_comm(int32_t pid, int32_t tid)
+{
+    char *comm = read_task_file(pid, tid, "comm");
+    if (comm && g_str_has_suffix(comm, "\n"))
+        comm[strlen(comm) - 1] = '\0';
+    return comm;
+}
+
+/* A line is "START-END MODES OFFSET MAJOR:MINOR INODE PATH", with a newline in the path as \012. */
+static void describe_map(char *line, Record *record, GByteArray *out)
+{
+    g_auto(GStrv) fields = g_strsplit(line, " ", 6);
+    if (g_strv_length(fields) < 5 || !strchr(fields[1], 'x'))
+        return;
+    g_autoptr(GString) path = g_string_new(fields[5] ? g_strchug(fields[5]) : "");
+    g_string_replace(path, "\\012", "\n", 0);
+    if (g_str_equal(path->str, "[vsyscall]"))
+        return;
+
+    MapRecord *map = &record->map;
+    char *at;
+    *map = (MapRecord){.path = path->len ? path->str : "//anon", .executable = true};
+    map->start = strtoull(fields[0], &at, 16);
+    map->size = strtoull(at + 1, NULL, 16) - map->start;
+    map->offset = strtoull(fields[2], NULL, 16);
+    map->file.major = (uint32_t)strtoul(fields[3], &at, 16);
+    map->file.minor = (uint32_t)strtoul(at + 1, NULL, 16);
+    map->file.inode = strtoull(fields[4], NULL, 10);
+    encode_map(out, record);
+}
+
+void procfs_describe_process(int32_t pid, const Event *event, GByteArray *out)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    g_autofree char *maps = NULL;
+    for (guint i = 0; i < threads->len; i++) {
+        int32_t tid = g_array_index(threads, int32_t, i);
+        g_autofree char *comm = procfs_comm(pid, tid);
+        if (comm)
+            encode_comm(out, &(Record){.event = event, .pid = pid, .tid = tid, .comm = comm});
+        /* A leader that has exited shows no maps, but any other thread does. */
+        if (!maps || !*maps) {
+            g_free(maps);
+            maps = read_task_file(pid, tid, "maps");
+        }
+    }
+    Record record = {.misc = PERF_RECORD_MISC_USER, .event = event, .pid = pid, .tid = pid};
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
+        describe_map(line, &record, out);
+}

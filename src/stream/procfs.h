@@ -1,0 +1,30 @@
+/* Processes that are already running, as procfs shows them. Any may vanish at any moment. */
+#pragma once
+
+#include "perfdata/header.h"
+
+typedef struct {
+    uint64_t user_ns;
+    uint64_t system_ns;
+} CpuTime;
+
+typedef struct {
+    bool alive; /* False once nothing of it runs, though it may not have been reaped. */
+    CpuTime own;
+    CpuTime children; /* Of those that it has waited for. */
+} TaskStatus;
+
+/* Of one thread, or with `tid` 0 of the whole process. False if it has gone. */
+bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status);
+
+/* The process that a thread belongs to, or 0 if it has gone. */
+int32_t procfs_process_of(int32_t tid);
+
+/* An array of int32_t, empty if the process has gone. */
+GArray *procfs_threads(int32_t pid);
+
+/* The thread's name, or NULL. Free it with g_free. */
+char *procfs_comm(int32_t pid, int32_t tid);
+
+/* Appends the records that the kernel would have sent: each thread's name and each map. */
+void procfs_describe_process(int32_t pid, const Event *event, GByteArray *out);

@@ -1,0 +1,10 @@
+/* A file as a source of records in time order. */
+#pragma once
+
+#include "base/progress.h"
+#include "perfdata/reader.h"
+#include "stream/merger.h"
+
+/* Hands every record to `handler`. Records that cannot be decoded get one notice. */
+bool replay_file(Reader *reader, const Header *header, RecordHandler *handler, void *data,
+                 Progress *progress, Diagnostics *diagnostics, GError **error);

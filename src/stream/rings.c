@@ -1,0 +1,188 @@
+#include "stream/rings.h"
+
+#include "base/error.h"
+#include "events/open.h"
+#include "perfdata/encode.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_TRACKING_RING = 64 * 1024,
+    LARGEST_TRACKING_RING = 1024 * 1024,
+};
+
+typedef struct {
+    int fd;
+    struct perf_event_mmap_page *control; /* NULL when not mapped. */
+    const uint8_t *data;
+    size_t size;
+} Ring;
+
+struct Rings {
+    size_t cpu_count;
+    Ring *all; /* By kind, then by CPU. */
+    uint64_t unwrapped[(RECORD_MAX_SIZE + 1) / sizeof(uint64_t)];
+};
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static bool ring_open(Ring *ring, int cpu, size_t size, clockid_t clock, GError **error)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+        .watermark = true,
+        .wakeup_watermark = (uint32_t)(size / 8),
+        .use_clockid = true,
+        .clockid = clock,
+    };
+    int fd = event_open(&attr, 0, cpu, error);
+    if (fd < 0)
+        return false;
+    uint8_t *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        int cause = errno;
+        close(fd);
+        return error_set_code(error, ENOMEM,
+                              "cannot lock memory for the sample rings: %s; stop other profilers, "
+                              "or raise ulimit -l or kernel.perf_event_mlock_kb",
+                              g_strerror(cause));
+    }
+    *ring = (Ring){fd, (struct perf_event_mmap_page *)memory, memory + page_size(), size};
+    return true;
+}
+
+static void close_all(Rings *rings)
+{
+    for (Ring *ring = rings->all; ring < rings->all + RING_KINDS * rings->cpu_count; ring++) {
+        if (!ring->control)
+            continue;
+        munmap(ring->control, page_size() + ring->size);
+        close(ring->fd);
+        *ring = (Ring){0};
+    }
+}
+
+static Ring *ring_at(const Rings *rings, RingKind kind, size_t cpu_index)
+{
+    return &rings->all[kind * rings->cpu_count + cpu_index];
+}
+
+static bool open_all(Rings *rings, const GArray *cpus, const size_t *sizes, clockid_t clock,
+                     GError **error)
+{
+    for (size_t i = 0; i < rings->cpu_count; i++) {
+        for (RingKind kind = 0; kind < RING_KINDS; kind++) {
+            if (!ring_open(ring_at(rings, kind, i), g_array_index(cpus, int, i), sizes[kind], clock,
+                           error))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* How much may be locked depends on what the user's other processes hold, so it is found by trial.
+ */
+Rings *rings_new(const GArray *cpus, size_t size, clockid_t clock, GError **error)
+{
+    Rings *rings = g_new0(Rings, 1);
+    rings->cpu_count = cpus->len;
+    rings->all = g_new0(Ring, RING_KINDS * rings->cpu_count);
+    size_t least_tracking = MAX(SMALLEST_TRACKING_RING, page_size());
+    for (;;) {
+        size_t sizes[RING_KINDS] = {size, CLAMP(size / 16, least_tracking, LARGEST_TRACKING_RING)};
+        GError *failure = NULL;
+        if (open_all(rings, cpus, sizes, clock, &failure))
+            return rings;
+        close_all(rings);
+        if (failure->code != ENOMEM || size <= page_size()) {
+            g_propagate_error(error, failure);
+            rings_free(rings);
+            return NULL;
+        }
+        g_error_free(failure);
+        size /= 2;
+        least_tracking = MIN(least_tracking, size);
+    }
+}
+
+void rings_free(Rings *rings)
+{
+    close_all(rings);
+    g_free(rings->all);
+    g_free(rings);
+}
+
+size_t rings_sample_size(const Rings *rings)
+{
+    return ring_at(rings, RING_SAMPLES, 0)->size;
+}
+
+bool rings_attach(Rings *rings, int event_fd, RingKind kind, size_t cpu_index, GError **error)
+{
+    if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring_at(rings, kind, cpu_index)->fd) == 0)
+        return true;
+    int cause = errno;
+    return error_set_code(error, cause, "the kernel will not connect an event to its ring: %s",
+                          g_strerror(cause));
+}
+
+void rings_watch(const Rings *rings, GArray *poll_fds)
+{
+    for (size_t i = 0; i < RING_KINDS * rings->cpu_count; i++) {
+        struct pollfd watch = {.fd = rings->all[i].fd, .events = POLLIN};
+        g_array_append_val(poll_fds, watch);
+    }
+}
+
+/* Records are multiples of 8 bytes, so a header never wraps, though its record may. */
+static const uint8_t *record_at(Rings *rings, const Ring *ring, uint64_t position)
+{
+    size_t offset = position & (ring->size - 1);
+    size_t size = record_peek_size(ring->data + offset, false);
+    size_t before_end = ring->size - offset;
+    if (size <= before_end)
+        return ring->data + offset;
+    uint8_t *copy = (uint8_t *)rings->unwrapped;
+    memcpy(copy, ring->data + offset, before_end);
+    memcpy(copy + before_end, ring->data, size - before_end);
+    return copy;
+}
+
+static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const Header *header,
+                           GByteArray *out)
+{
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t lost = 0;
+    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+        Record record;
+        bool decoded = record_decode(header, record_at(rings, ring, tail), &record);
+        if (record.type == PERF_RECORD_LOST)
+            lost += record.lost;
+        /* In a recording, a LOST record always means samples. */
+        if (decoded && record.type == PERF_RECORD_SAMPLE)
+            encode_compact_sample(out, &record);
+        else if (record.type != PERF_RECORD_LOST || kind == RING_SAMPLES)
+            encode_bytes(out, record.bytes, record.size);
+        tail += record.size;
+        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    }
+    return lost;
+}
+
+uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, GByteArray *out)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < rings->cpu_count; i++)
+        lost += drain_ring(rings, ring_at(rings, kind, i), kind, header, out);
+    return lost;
+}
