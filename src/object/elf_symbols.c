@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "object/range_index.h"
+#include "object/symbol_rank.h"
 
 /* An entry that names code. */
 typedef struct {
@@ -73,9 +74,11 @@ const char *elf_symbols_entry_name(const ElfFile *file, const ElfSection *table,
     return index < opened.count ? table_read(&opened, index, &entry) : NULL;
 }
 
-static int binding_rank(const Candidate *candidate)
+static SymbolBinding binding_of(const Candidate *candidate)
 {
-    return candidate->binding == STB_WEAK ? 0 : candidate->binding == STB_LOCAL ? 1 : 2;
+    if (candidate->binding == STB_WEAK)
+        return BINDING_WEAK;
+    return candidate->binding == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
 }
 
 static bool is_better_name(const Candidate *a, const Candidate *b)
@@ -85,13 +88,7 @@ static bool is_better_name(const Candidate *a, const Candidate *b)
     bool b_is_label = b->type == STT_NOTYPE && !b->sized;
     if (a_is_label != b_is_label)
         return b_is_label;
-    if (binding_rank(a) != binding_rank(b))
-        return binding_rank(a) > binding_rank(b);
-    if (strspn(a->name, "_") != strspn(b->name, "_"))
-        return strspn(a->name, "_") < strspn(b->name, "_");
-    if (strcspn(a->name, "@") != strcspn(b->name, "@"))
-        return strcspn(a->name, "@") > strcspn(b->name, "@");
-    return strcmp(a->name, b->name) < 0;
+    return symbol_outranks(a->name, binding_of(a), b->name, binding_of(b));
 }
 
 static const ElfSection *code_section_at(const ElfFile *file, uint64_t link_address)

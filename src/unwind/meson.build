@@ -1,3 +1,5 @@
 sources += files(
+  'chain.c',
+  'pipeline.c',
   'stack_copy.c',
 )

@@ -27,8 +27,7 @@ typedef struct {
     uint64_t unknown_records;
     uint64_t unwind_ends[UNWIND_END_COUNT];
     uint64_t lost_samples;
-    uint64_t lost_map_records; /* Known apart from samples only in sonde's recordings. */
-    GArray *events;            /* Of EventTally; read it with `tally_event`. */
+    GArray *events; /* Of EventTally; read it with `tally_event`. */
 } Tally;
 
 EventTally tally_event(const Tally *tally, uint32_t index);
@@ -43,10 +42,14 @@ typedef struct {
 typedef struct Pipeline Pipeline;
 
 /* The header and the target must outlive it. */
-Pipeline *pipeline_new(const Header *header, Target *target, const Sink *sink);
+Pipeline *pipeline_new(const Header *header, Target *target);
 void pipeline_free(Pipeline *pipeline);
 
-bool pipeline_dispatch(Pipeline *pipeline, const Record *record, GError **error);
+/* Until it has a sink for them, samples are only counted. */
+void pipeline_set_sink(Pipeline *pipeline, const Sink *sink);
+
+/* A RecordHandler, whose data is the pipeline. */
+bool pipeline_dispatch(void *data, const Record *record, GError **error);
 const Tally *pipeline_tally(const Pipeline *pipeline);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)

@@ -1,0 +1,150 @@
+#include "target/kallsyms.h"
+
+#include "object/symbol_rank.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* How far a symbol with no successor in its own module may reach. */
+    LAST_SYMBOL_ALIGNMENT = 4096,
+};
+
+struct Kallsyms {
+    char *text;      /* The listing, cut into the names. */
+    GArray *symbols; /* Of KernelSymbol, by address, one for each address. */
+    uint64_t text_address;
+    uint64_t stext_address;
+};
+
+static bool is_text(char type)
+{
+    return g_ascii_tolower(type) == 't' || g_ascii_tolower(type) == 'w';
+}
+
+/* A line is "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
+static bool parse_line(char *line, KernelSymbol *symbol)
+{
+    char *at;
+    symbol->address = strtoull(line, &at, 16);
+    if (at[0] != ' ' || at[1] == '\0' || at[2] != ' ')
+        return false;
+    symbol->type = at[1];
+    symbol->name = at + 3;
+    at += 3 + strcspn(at + 3, "\t \r");
+    char *bracket = strchr(at, '[');
+    *at = '\0';
+    symbol->module = bracket ? bracket + 1 : NULL;
+    if (bracket)
+        bracket[strcspn(bracket, "]")] = '\0';
+    return symbol->address != 0;
+}
+
+static SymbolBinding binding_of(const KernelSymbol *symbol)
+{
+    if (g_ascii_tolower(symbol->type) == 'w')
+        return BINDING_WEAK;
+    return g_ascii_isupper(symbol->type) ? BINDING_GLOBAL : BINDING_LOCAL;
+}
+
+static bool is_better_name(const KernelSymbol *a, const KernelSymbol *b)
+{
+    if (is_text(a->type) != is_text(b->type))
+        return is_text(a->type);
+    return symbol_outranks(a->name, binding_of(a), b->name, binding_of(b));
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const KernelSymbol *a = left;
+    const KernelSymbol *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void keep_best_names(GArray *symbols)
+{
+    KernelSymbol *all = &g_array_index(symbols, KernelSymbol, 0);
+    guint kept = 0;
+    for (guint i = 0; i < symbols->len; i++) {
+        if (kept == 0 || all[kept - 1].address != all[i].address)
+            all[kept++] = all[i];
+        else if (is_better_name(&all[i], &all[kept - 1]))
+            all[kept - 1] = all[i];
+    }
+    g_array_set_size(symbols, kept);
+}
+
+static void set_sizes(GArray *symbols)
+{
+    KernelSymbol *all = &g_array_index(symbols, KernelSymbol, 0);
+    for (guint i = 0; i < symbols->len; i++) {
+        const KernelSymbol *next = i + 1 < symbols->len ? &all[i + 1] : NULL;
+        uint64_t gap = next ? next->address - all[i].address : UINT64_MAX;
+        uint64_t reach = 2 * LAST_SYMBOL_ALIGNMENT - all[i].address % LAST_SYMBOL_ALIGNMENT;
+        bool has_successor = next && g_strcmp0(next->module, all[i].module) == 0;
+        all[i].size = has_successor ? gap : MIN(gap, reach);
+    }
+}
+
+Kallsyms *kallsyms_load(const char *path, GError **error)
+{
+    char *text;
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return NULL;
+    Kallsyms *table = g_new(Kallsyms, 1);
+    *table = (Kallsyms){.text = text,
+                        .symbols = g_array_sized_new(FALSE, FALSE, sizeof(KernelSymbol), 1)};
+
+    bool sorted = true;
+    uint64_t previous = 0;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        KernelSymbol symbol = {0};
+        if (!parse_line(line, &symbol))
+            continue;
+        if (!symbol.module && strcmp(symbol.name, "_text") == 0)
+            table->text_address = symbol.address;
+        if (!symbol.module && strcmp(symbol.name, "_stext") == 0)
+            table->stext_address = symbol.address;
+        /* Arm's mapping symbols lie inside functions. */
+        if (symbol.name[0] == '$')
+            continue;
+        sorted &= symbol.address >= previous;
+        previous = symbol.address;
+        g_array_append_val(table->symbols, symbol);
+    }
+    if (!sorted)
+        g_array_sort(table->symbols, compare_addresses);
+    keep_best_names(table->symbols);
+    set_sizes(table->symbols);
+    return table;
+}
+
+void kallsyms_free(Kallsyms *table)
+{
+    g_array_unref(table->symbols);
+    g_free(table->text);
+    g_free(table);
+}
+
+static int compare_to_range(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const KernelSymbol *symbol = element;
+    return address < symbol->address ? -1 : address - symbol->address >= symbol->size;
+}
+
+const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address)
+{
+    const KernelSymbol *symbol = bsearch(&address, table->symbols->data, table->symbols->len,
+                                         sizeof *symbol, compare_to_range);
+    /* Data symbols are kept only to end the functions before them. */
+    return symbol && is_text(symbol->type) ? symbol : NULL;
+}
+
+uint64_t kallsyms_anchor(const Kallsyms *table, const char *name)
+{
+    if (strcmp(name, "_text") == 0)
+        return table->text_address;
+    return strcmp(name, "_stext") == 0 ? table->stext_address : 0;
+}

@@ -1,0 +1,24 @@
+/* The kernel's text symbols, from a listing in the form of /proc/kallsyms. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+    const char *name;
+    const char *module; /* Without its brackets; NULL for the kernel itself. */
+    char type;          /* nm's letter. */
+} KernelSymbol;
+
+typedef struct Kallsyms Kallsyms;
+
+/* A listing whose addresses are hidden gives an empty table. */
+Kallsyms *kallsyms_load(const char *path, GError **error);
+void kallsyms_free(Kallsyms *table);
+
+const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address);
+
+/* The address of "_text" or "_stext", by which recordings say where the kernel was; else 0. */
+uint64_t kallsyms_anchor(const Kallsyms *table, const char *name);

@@ -1,0 +1,28 @@
+/* Between stacks and the call chains that records hold.
+ *
+ * A chain is addresses, leaf first, with a context marker before each run of them. The address
+ * after a marker is exact, and the others are return addresses. sonde repeats the marker before a
+ * frame that a signal interrupted, which other readers take no notice of. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "target/address_space.h"
+#include "unwind/stack.h"
+
+typedef struct {
+    AddressSpace *user;
+    AddressSpace *kernel;
+} Spaces;
+
+/* Starts `stack` afresh from the sample's chain, which may be empty. */
+void chain_resolve(const Record *sample, Spaces spaces, Stack *stack);
+
+/* Makes sure that the stack begins at the place that was sampled. */
+void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack);
+
+enum {
+    CHAIN_MAX_ENTRIES = 2 * STACK_MAX_DEPTH,
+};
+
+/* Returns the number of entries. */
+size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES]);

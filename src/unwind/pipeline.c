@@ -1,0 +1,162 @@
+#include "unwind/pipeline.h"
+
+#include "unwind/chain.h"
+#include "unwind/stack_copy.h"
+
+struct Pipeline {
+    const Header *header;
+    Target *target;
+    Sink sink;
+    Unwinder *unwinder;
+    const Cpu *cpu; /* NULL until the header names one that can be unwound. */
+    Tally tally;
+    uint64_t lost_in_rings;
+    uint64_t lost_in_totals;
+    Stack stack;
+};
+
+Pipeline *pipeline_new(const Header *header, Target *target)
+{
+    Pipeline *pipeline = g_new0(Pipeline, 1);
+    pipeline->header = header;
+    pipeline->target = target;
+    pipeline->unwinder = unwinder_new();
+    pipeline->tally.events = g_array_new(FALSE, TRUE, sizeof(EventTally));
+    return pipeline;
+}
+
+void pipeline_free(Pipeline *pipeline)
+{
+    unwinder_free(pipeline->unwinder);
+    g_array_unref(pipeline->tally.events);
+    g_free(pipeline);
+}
+
+void pipeline_set_sink(Pipeline *pipeline, const Sink *sink)
+{
+    pipeline->sink = *sink;
+}
+
+EventTally tally_event(const Tally *tally, uint32_t index)
+{
+    return index < tally->events->len ? g_array_index(tally->events, EventTally, index)
+                                      : (EventTally){0};
+}
+
+static EventTally *tally_for(Tally *tally, const Event *event)
+{
+    if (event->index >= tally->events->len)
+        g_array_set_size(tally->events, event->index + 1);
+    return &g_array_index(tally->events, EventTally, event->index);
+}
+
+static void count_sample(Tally *tally, const Record *record, UnwindEnd end)
+{
+    EventTally *event = tally_for(tally, record->event);
+    if (event->samples++ == 0 || record->time < event->first_time)
+        event->first_time = record->time;
+    event->last_time = MAX(event->last_time, record->time);
+    event->period += record->sample.period;
+    tally->unwind_ends[end]++;
+}
+
+/* perf ends a file with totals, without a time, that repeat what its LOST records said. They are
+ * dispatched before the last of those, so the greater of the two sums is what counts. */
+static void count_loss(Pipeline *pipeline, const Record *record)
+{
+    if (!record->event)
+        return;
+    uint64_t before = MAX(pipeline->lost_in_rings, pipeline->lost_in_totals);
+    uint64_t lost = 0;
+    if (record->type == PERF_RECORD_LOST)
+        pipeline->lost_in_rings += record->lost;
+    else if (record->time == 0)
+        pipeline->lost_in_totals += record->lost;
+    else
+        lost = record->lost; /* Dropped by the hardware. */
+    lost += MAX(pipeline->lost_in_rings, pipeline->lost_in_totals) - before;
+    tally_for(&pipeline->tally, record->event)->lost += lost;
+    pipeline->tally.lost_samples += lost;
+}
+
+static bool has_user_frames(const Stack *stack)
+{
+    return stack->depth > 0 && stack->frames[stack->depth - 1].kind == FRAME_USER;
+}
+
+static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *space)
+{
+    const Sample *sample = &record->sample;
+    Stack *stack = &pipeline->stack;
+    if (sample->register_abi == PERF_SAMPLE_REGS_ABI_NONE) {
+        stack->end = UNWIND_END_WHOLE; /* A kernel thread. */
+        return;
+    }
+    if (!pipeline->cpu && pipeline->header->arch)
+        pipeline->cpu = cpu_find(pipeline->header->arch);
+    if (!pipeline->cpu) {
+        stack->end = UNWIND_END_NO_RULE;
+        return;
+    }
+    StackCopy copy = {
+        .cpu = pipeline->cpu,
+        .is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
+        .swap = pipeline->header->swap,
+        .register_mask = record->event->attr.sample_regs_user,
+        .registers = sample->registers.bytes,
+        .bytes = sample->stack,
+        .size = sample->stack_size,
+    };
+    uint32_t kernel_depth = stack->depth;
+    unwinder_walk(pipeline->unwinder, &copy, space, stack);
+
+    /* Within exec, the registers still belong to the program that has just been discarded. */
+    bool nothing_mapped = stack->depth == kernel_depth || !stack->frames[kernel_depth].object;
+    if (kernel_depth > 0 && sample->stack_size == 0 && nothing_mapped) {
+        stack->depth = kernel_depth;
+        stack->end = UNWIND_END_WHOLE;
+    }
+}
+
+static bool dispatch_sample(Pipeline *pipeline, const Record *record, GError **error)
+{
+    if (!pipeline->sink.sample) {
+        count_sample(&pipeline->tally, record, record->sample.end);
+        return true;
+    }
+    ThreadView thread = target_thread(pipeline->target, record->pid, record->tid);
+    Spaces spaces = {.user = thread.space, .kernel = target_kernel_space(pipeline->target)};
+    Stack *stack = &pipeline->stack;
+    Hit hit = {.record = record, .comm = thread.comm, .stack = stack};
+
+    chain_resolve(record, spaces, stack);
+    uint64_t needed = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    hit.unwound = (record->event->attr.sample_type & needed) == needed && !has_user_frames(stack);
+    if (hit.unwound)
+        unwind_copy(pipeline, record, thread.space);
+    chain_anchor_leaf(record, spaces, stack);
+
+    count_sample(&pipeline->tally, record, stack->end);
+    return pipeline->sink.sample(pipeline->sink.data, &hit, error);
+}
+
+bool pipeline_dispatch(void *data, const Record *record, GError **error)
+{
+    Pipeline *pipeline = data;
+    if (record_type_name(record->type))
+        pipeline->tally.records[record->type]++;
+    else
+        pipeline->tally.unknown_records++;
+
+    if (record->type == PERF_RECORD_SAMPLE)
+        return dispatch_sample(pipeline, record, error);
+    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+        count_loss(pipeline, record);
+    target_apply(pipeline->target, record);
+    return !pipeline->sink.other || pipeline->sink.other(pipeline->sink.data, record, error);
+}
+
+const Tally *pipeline_tally(const Pipeline *pipeline)
+{
+    return &pipeline->tally;
+}
