@@ -16,6 +16,9 @@ typedef struct {
     uint64_t uncovered_ns; /* The part of that for which there are no samples. */
 } Health;
 
+/* The figures that need no names, with their notices: all that a recorder can tell at its end. */
+Health health_assess_run(const Header *header, const Tally *tally, Diagnostics *diagnostics);
+
 /* Call it after the replay. For each figure that is bad enough to mislead, it adds a notice with
  * the cure to the recording's diagnostics. */
 Health health_assess(Recording *recording);

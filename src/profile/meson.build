@@ -1,2 +1,6 @@
 sources += files(
+  'frames.c',
+  'health.c',
+  'profile.c',
+  'recording.c',
 )

@@ -34,6 +34,9 @@ const Header *recording_header(const Recording *recording);
 const Tally *recording_tally(const Recording *recording);
 FrameTable *recording_frames(Recording *recording);
 
+/* How many of the samples replayed so far were taken at this frame. */
+uint64_t recording_samples_at(const Recording *recording, FrameId frame);
+
 /* Notices of trouble with the file and its objects. `health_assess` adds to them. */
 Diagnostics *recording_diagnostics(Recording *recording);
 

@@ -1,0 +1,239 @@
+#include "profile/health.h"
+
+#include "perfdata/attr.h"
+
+#include <inttypes.h>
+
+/* Below these shares of the samples, trouble is a figure and not a notice. */
+#define NOTABLE_TRUNCATED_SHARE 0.01
+#define NOTABLE_UNNAMED_SHARE 0.02
+#define NOTABLE_UNCOVERED_SHARE 0.10
+/* An object lacks symbols when this share of its own samples has no name. */
+#define LACKING_SYMBOLS_SHARE 0.10
+#define NS_PER_SECOND 1e9
+
+enum {
+    /* The kernel's accounts move in ticks, and include the exec before sampling begins. */
+    NOTABLE_UNCOVERED_NS = 50 * 1000 * 1000,
+    NEARLY_LARGEST_COPY = 64000,
+    OBJECTS_NAMED = 3,
+};
+
+static double percent(uint64_t part, uint64_t whole)
+{
+    return 100.0 * (double)part / (double)whole;
+}
+
+static bool exceeds(uint64_t part, uint64_t whole, double share)
+{
+    return part > 0 && (double)part >= share * (double)whole;
+}
+
+static const char *explain_truncation(const Header *header, UnwindEnd end)
+{
+    uint32_t copied = header->run.version ? header->run.stack_copy_size
+                                          : header_event(header, 0)->attr.sample_stack_user;
+    if (end == UNWIND_END_STACK_COPY && copied >= NEARLY_LARGEST_COPY)
+        return "they go on beyond the 64 KB that the kernel can copy, or on another stack";
+    if (end == UNWIND_END_STACK_COPY)
+        return "they are deeper than the stack copy; record with --call-graph dwarf,65528";
+    if (end == UNWIND_END_NO_OBJECT)
+        return "they pass through code whose file was missing or had changed";
+    if (end == UNWIND_END_DEPTH)
+        return "they reached the limit on frames; with frame pointers, that is "
+               "kernel.perf_event_max_stack, which --call-graph dwarf does not have";
+    return "they pass through code with neither unwind tables nor frame pointers; build it with "
+           "-fasynchronous-unwind-tables";
+}
+
+static void assess_stacks(Health *health, const Header *header, const Tally *tally,
+                          Diagnostics *diagnostics)
+{
+    UnwindEnd commonest = UNWIND_END_STACK_COPY;
+    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++) {
+        health->samples += tally->unwind_ends[end];
+        if (!unwind_end_is_truncated(end))
+            continue;
+        health->stacks_truncated += tally->unwind_ends[end];
+        if (tally->unwind_ends[end] > tally->unwind_ends[commonest])
+            commonest = end;
+    }
+    /* Of chains that the kernel walked, only the truncated ones are known, which is no fair share.
+     */
+    bool only_limit = tally->unwind_ends[UNWIND_END_DEPTH] == health->stacks_truncated;
+    health->stacks_checked = health->stacks_truncated > 0 && only_limit
+                                 ? health->samples
+                                 : health->samples - tally->unwind_ends[UNWIND_END_UNKNOWN];
+    if (exceeds(health->stacks_truncated, health->samples, NOTABLE_TRUNCATED_SHARE))
+        diagnostics_add(diagnostics, "%.1f%% of the stacks are truncated: %s",
+                        percent(health->stacks_truncated, health->samples),
+                        explain_truncation(header, commonest));
+}
+
+static void assess_losses(Health *health, const Header *header, const Tally *tally,
+                          Diagnostics *diagnostics)
+{
+    health->samples_lost = tally->lost_samples;
+    if (health->samples_lost)
+        diagnostics_add(diagnostics,
+                        "%" PRIu64 " samples (%.1f%%) were lost because the recorder fell behind; "
+                        "lower -F or raise -m",
+                        health->samples_lost,
+                        percent(health->samples_lost, health->samples_lost + health->samples));
+    if (header->run.lost_map_records)
+        diagnostics_add(diagnostics,
+                        "%" PRIu64 " records of processes and their maps were lost, so some code "
+                        "may be unknown or misnamed; raise -m",
+                        header->run.lost_map_records);
+}
+
+/* False when the samples cannot be turned into time. */
+static bool sampled_ns(const Header *header, const Tally *tally, uint64_t *ns)
+{
+    const struct perf_event_attr *attr = &header_event(header, 0)->attr;
+    EventTally event = tally_event(tally, 0);
+    if (attr_is_cpu_clock(attr))
+        *ns = event.period;
+    else if (attr_measures_cpu_time(attr) && attr->freq && attr->sample_freq)
+        *ns = (uint64_t)((double)event.samples * NS_PER_SECOND / (double)attr->sample_freq);
+    else
+        return false;
+    return true;
+}
+
+static const char *explain_uncovered(const Health *health, const Header *header, const Tally *tally)
+{
+    const struct perf_event_attr *attr = &header_event(header, 0)->attr;
+    if (attr->exclude_kernel && header->run.system_ns >= health->uncovered_ns / 2)
+        return "it was spent in the kernel, which this user may not sample; record as root, or "
+               "after: sudo sysctl kernel.perf_event_paranoid=1";
+    if (exceeds(health->samples_lost, health->samples, NOTABLE_UNCOVERED_SHARE / 2))
+        return "its samples were lost";
+    if (tally->records[PERF_RECORD_THROTTLE])
+        return "the kernel throttled the sampling; lower -F";
+    if (!attr->inherit)
+        return "it was spent in threads or processes that were not followed; leave out "
+               "--no-inherit";
+    return "it was spent in tasks that ended before their next sample or could not be followed "
+           "(setuid); raise -F";
+}
+
+static void assess_coverage(Health *health, const Header *header, const Tally *tally,
+                            Diagnostics *diagnostics)
+{
+    const RunNotes *run = &header->run;
+    if (!run->finished || header->events->len == 0)
+        return;
+    health->cpu_ns = run->user_ns + run->system_ns;
+    uint64_t covered;
+    if (sampled_ns(header, tally, &covered))
+        health->uncovered_ns = health->cpu_ns - MIN(covered, health->cpu_ns);
+    else if (header_event(header, 0)->attr.exclude_kernel)
+        health->uncovered_ns = run->system_ns;
+    else
+        return;
+    health->knows_cpu_time = health->cpu_ns > 0;
+    if (health->uncovered_ns >= NOTABLE_UNCOVERED_NS &&
+        exceeds(health->uncovered_ns, health->cpu_ns, NOTABLE_UNCOVERED_SHARE))
+        diagnostics_add(
+            diagnostics, "%.0f%% of the CPU time (%.2f s of %.2f s) is not covered by samples: %s",
+            percent(health->uncovered_ns, health->cpu_ns),
+            (double)health->uncovered_ns / NS_PER_SECOND, (double)health->cpu_ns / NS_PER_SECOND,
+            explain_uncovered(health, header, tally));
+}
+
+Health health_assess_run(const Header *header, const Tally *tally, Diagnostics *diagnostics)
+{
+    Health health = {0};
+    assess_stacks(&health, header, tally, diagnostics);
+    assess_losses(&health, header, tally, diagnostics);
+    assess_coverage(&health, header, tally, diagnostics);
+    return health;
+}
+
+typedef struct {
+    Object *object;
+    uint64_t samples;
+    uint64_t unnamed;
+} ObjectSamples;
+
+TABLE_DEFINE(ObjectCounts, object_counts, Object *, ObjectSamples, hash_pointer, TABLE_SAME)
+
+static void count_by_object(Recording *recording, ObjectCounts *counts)
+{
+    FrameTable *frames = recording_frames(recording);
+    for (FrameId id = 0; id < frame_table_count(frames); id++) {
+        uint64_t samples = recording_samples_at(recording, id);
+        if (samples == 0)
+            continue;
+        Frame frame = frame_table_frame(frames, id);
+        const Symbol *symbol = frame.object ? object_find_symbol(frame.object, frame.offset) : NULL;
+        ObjectSamples *count = &object_counts_insert(counts, frame.object, NULL)->value;
+        count->object = frame.object;
+        count->samples += samples;
+        count->unnamed += !symbol || symbol->unnamed ? samples : 0;
+    }
+}
+
+static const char *name_of(const ObjectSamples *count)
+{
+    return count->object ? object_short_name(count->object) : "unmapped memory";
+}
+
+static int most_unnamed_first(const void *left, const void *right)
+{
+    const ObjectSamples *a = left;
+    const ObjectSamples *b = right;
+    if (a->unnamed != b->unnamed)
+        return a->unnamed < b->unnamed ? 1 : -1;
+    return strcmp(name_of(a), name_of(b));
+}
+
+static const char *cure_for_symbols(Object *object)
+{
+    static const char *const by_kind[] = {
+        [OBJECT_FILE] = "install the debug symbols, or profile a build that is not stripped",
+        [OBJECT_VDSO] = "the kernel names only the entry points of its vDSO",
+        [OBJECT_KERNEL] = "report on the kernel that was recorded, as root",
+        [OBJECT_MODULE] = "report on the kernel that was recorded, as root",
+        [OBJECT_ANONYMOUS] = "that code was generated at run time",
+    };
+    return object ? by_kind[object_key(object)->kind] : "the recording lacks those processes' maps";
+}
+
+static void assess_symbols(Health *health, Recording *recording)
+{
+    g_auto(ObjectCounts) counts = {0};
+    count_by_object(recording, &counts);
+    g_autoptr(GArray) lacking = g_array_new(FALSE, FALSE, sizeof(ObjectSamples));
+    TABLE_FOREACH(slot, &counts) {
+        health->samples_without_symbols += slot->value.unnamed;
+        if (exceeds(slot->value.unnamed, slot->value.samples, LACKING_SYMBOLS_SHARE)) {
+            g_array_append_val(lacking, slot->value);
+            health->objects_without_symbols += slot->key != NULL;
+        }
+    }
+    if (lacking->len == 0 ||
+        !exceeds(health->samples_without_symbols, health->samples, NOTABLE_UNNAMED_SHARE))
+        return;
+
+    g_array_sort(lacking, most_unnamed_first);
+    const ObjectSamples *worst = &g_array_index(lacking, ObjectSamples, 0);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < MIN(lacking->len, OBJECTS_NAMED); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", name_of(&worst[i]));
+    if (lacking->len > OBJECTS_NAMED)
+        g_string_append_printf(names, " and %u more", lacking->len - OBJECTS_NAMED);
+    diagnostics_add(recording_diagnostics(recording),
+                    "%.1f%% of the samples are in code without symbols (%s); %s",
+                    percent(health->samples_without_symbols, health->samples), names->str,
+                    cure_for_symbols(worst->object));
+}
+
+Health health_assess(Recording *recording)
+{
+    Health health = health_assess_run(recording_header(recording), recording_tally(recording),
+                                      recording_diagnostics(recording));
+    assess_symbols(&health, recording);
+    return health;
+}
