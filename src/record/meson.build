@@ -1,2 +1,9 @@
 sources += files(
+  'names.c',
+  'recorder.c',
+  'sampler.c',
+  'scribe.c',
+  'signals.c',
+  'subject.c',
+  'workload.c',
 )

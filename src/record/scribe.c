@@ -1,0 +1,160 @@
+#include "record/scribe.h"
+
+#include "perfdata/encode.h"
+#include "record/names.h"
+#include "stream/merger.h"
+#include "unwind/chain.h"
+
+#include <stdatomic.h>
+
+enum {
+    /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
+    FLUSH_INTERVAL_US = 450 * 1000,
+};
+
+struct Scribe {
+    Header *stored;
+    Writer *writer;
+    Target *target;
+    Pipeline *pipeline;
+    Merger *merger;
+    StoredNames names;
+    int64_t last_flush_us;
+    uint64_t chain[CHAIN_MAX_ENTRIES];
+
+    GThread *thread;
+    GAsyncQueue *rounds; /* Of GBytes; the scribe itself marks the end. */
+    atomic_size_t backlog;
+    atomic_bool has_failed;
+    GError *failure;
+};
+
+static bool write_sample(void *data, const Hit *hit, GError **error)
+{
+    Scribe *scribe = data;
+    const Record *record = hit->record;
+    GByteArray *out = writer_buffer(scribe->writer);
+    stored_names_add(&scribe->names, hit->stack, scribe->stored, out);
+    if (record->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
+        size_t count = chain_from_stack(hit->stack, scribe->chain);
+        encode_unwound_sample(out, record, scribe->chain, count, hit->stack->end);
+    } else {
+        encode_bytes(out, record->bytes, record->size);
+    }
+    if (scribe->stored->first_sample_time == 0)
+        scribe->stored->first_sample_time = record->time;
+    scribe->stored->last_sample_time = record->time;
+    return writer_commit(scribe->writer, error);
+}
+
+/* Where the kernel or procfs gave no build id, the file does, while it is still there. */
+static void write_process_map(Scribe *scribe, const Record *record, GByteArray *out)
+{
+    AddressSpace *space = target_thread(scribe->target, record->pid, record->tid).space;
+    const Mapping *mapping = address_space_find(space, record->map.start);
+    Record identified = *record;
+    if (mapping)
+        identified.map.build_id = *object_build_id(mapping->object);
+    encode_map(out, &identified);
+}
+
+static bool write_other(void *data, const Record *record, GError **error)
+{
+    Scribe *scribe = data;
+    GByteArray *out = writer_buffer(scribe->writer);
+    if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER)
+        write_process_map(scribe, record, out);
+    else
+        encode_bytes(out, record->bytes, record->size);
+    return writer_commit(scribe->writer, error);
+}
+
+static bool work_through(Scribe *scribe, GBytes *round, GError **error)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(round, &size);
+    for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
+        if (!merger_add(scribe->merger, (RawRecord){bytes + done, round}, error))
+            return false;
+    }
+    if (!merger_end_round(scribe->merger, error))
+        return false;
+    int64_t now = g_get_monotonic_time();
+    if (now - scribe->last_flush_us < FLUSH_INTERVAL_US)
+        return true;
+    scribe->last_flush_us = now;
+    return writer_flush(scribe->writer, error);
+}
+
+static void *run(void *data)
+{
+    Scribe *scribe = data;
+    for (void *item; (item = g_async_queue_pop(scribe->rounds)) != scribe;) {
+        g_autoptr(GBytes) round = item;
+        if (!scribe->failure && !work_through(scribe, round, &scribe->failure))
+            scribe->has_failed = true;
+        scribe->backlog -= g_bytes_get_size(round);
+    }
+    if (!scribe->failure)
+        merger_finish(scribe->merger, &scribe->failure);
+    return NULL;
+}
+
+Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, Diagnostics *diagnostics)
+{
+    Scribe *scribe = g_new0(Scribe, 1);
+    scribe->stored = stored;
+    scribe->writer = writer;
+    scribe->target =
+        target_new(live, &(ObjectStoreOptions){.live = true, .diagnostics = diagnostics});
+    scribe->pipeline = pipeline_new(live, scribe->target);
+    pipeline_set_sink(scribe->pipeline, &(Sink){write_sample, write_other, scribe});
+    scribe->merger = merger_new(live, pipeline_dispatch, scribe->pipeline);
+    scribe->last_flush_us = g_get_monotonic_time();
+    scribe->rounds = g_async_queue_new();
+    scribe->thread = g_thread_new("sonde-scribe", run, scribe);
+    return scribe;
+}
+
+void scribe_free(Scribe *scribe)
+{
+    if (scribe->thread)
+        scribe_finish(scribe, NULL);
+    g_async_queue_unref(scribe->rounds);
+    stored_names_clear(&scribe->names);
+    merger_free(scribe->merger);
+    pipeline_free(scribe->pipeline);
+    target_free(scribe->target);
+    g_free(scribe);
+}
+
+void scribe_send(Scribe *scribe, GByteArray *round)
+{
+    scribe->backlog += round->len;
+    g_async_queue_push(scribe->rounds, g_byte_array_free_to_bytes(round));
+}
+
+size_t scribe_backlog(const Scribe *scribe)
+{
+    return scribe->backlog;
+}
+
+bool scribe_has_failed(const Scribe *scribe)
+{
+    return scribe->has_failed;
+}
+
+bool scribe_finish(Scribe *scribe, GError **error)
+{
+    g_async_queue_push(scribe->rounds, scribe);
+    g_thread_join(g_steal_pointer(&scribe->thread));
+    if (!scribe->failure)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&scribe->failure));
+    return false;
+}
+
+const Tally *scribe_tally(const Scribe *scribe)
+{
+    return pipeline_tally(scribe->pipeline);
+}

@@ -1,0 +1,26 @@
+/* The recorder's second thread. It orders, unwinds, names and writes what the rings gave, so that
+ * draining them never waits on an ELF file or a disk. */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "unwind/pipeline.h"
+
+typedef struct Scribe Scribe;
+
+/* `live` describes the records as the kernel makes them, and `stored` as the writer holds them. The
+ * scribe has the writer and `stored` to itself until it has finished. */
+Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, Diagnostics *diagnostics);
+void scribe_free(Scribe *scribe);
+
+/* Takes over one round of records. Send one several times a second, if only an empty one. */
+void scribe_send(Scribe *scribe, GByteArray *round);
+
+/* The bytes that have been sent and not yet worked through. */
+size_t scribe_backlog(const Scribe *scribe);
+
+/* Whether writing has failed; `scribe_finish` says why. */
+bool scribe_has_failed(const Scribe *scribe);
+
+/* Waits until all has been handed to the writer. */
+bool scribe_finish(Scribe *scribe, GError **error);
+const Tally *scribe_tally(const Scribe *scribe);

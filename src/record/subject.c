@@ -1,0 +1,104 @@
+#include "record/subject.h"
+
+#include "base/error.h"
+
+#define FOREACH_SUBJECT(subject, subjects)                                                         \
+    for (Subject *subject = &g_array_index(subjects, Subject, 0);                                  \
+         subject < &g_array_index(subjects, Subject, (subjects)->len); subject++)
+
+static bool refresh(Subject *subject)
+{
+    TaskStatus status;
+    if (!subject->alive || !procfs_status(subject->pid, subject->tid, &status))
+        return subject->alive = false;
+    subject->latest = status.own;
+    /* A thread's file gives the children of its whole process. */
+    if (!subject->tid) {
+        subject->latest.user_ns += status.children.user_ns;
+        subject->latest.system_ns += status.children.system_ns;
+    }
+    return subject->alive = status.alive;
+}
+
+static bool add(GArray *subjects, int32_t id, bool whole_process, GError **error)
+{
+    Subject subject = {.pid = procfs_process_of(id), .tid = whole_process ? 0 : id, .alive = true};
+    if (!subject.pid || !refresh(&subject))
+        return error_set(error, "there is no running %s %d; find its id with ps%s",
+                         whole_process ? "process" : "thread", id, whole_process ? "" : " -L");
+    if (!subjects_include_thread(subjects, subject.pid, subject.tid))
+        g_array_append_val(subjects, subject);
+    return true;
+}
+
+bool subjects_add_process(GArray *subjects, int32_t pid, GError **error)
+{
+    return add(subjects, pid, true, error);
+}
+
+bool subjects_add_thread(GArray *subjects, int32_t tid, GError **error)
+{
+    return add(subjects, tid, false, error);
+}
+
+bool subjects_refresh(GArray *subjects)
+{
+    bool any_alive = false;
+    FOREACH_SUBJECT(subject, subjects)
+        any_alive |= refresh(subject);
+    return any_alive;
+}
+
+void subjects_restart_clocks(GArray *subjects)
+{
+    subjects_refresh(subjects);
+    FOREACH_SUBJECT(subject, subjects)
+        subject->at_start = subject->latest;
+}
+
+static uint64_t since(uint64_t start, uint64_t latest)
+{
+    return latest - MIN(start, latest);
+}
+
+CpuTime subjects_cpu_time(const GArray *subjects)
+{
+    CpuTime total = {0};
+    FOREACH_SUBJECT(subject, subjects) {
+        total.user_ns += since(subject->at_start.user_ns, subject->latest.user_ns);
+        total.system_ns += since(subject->at_start.system_ns, subject->latest.system_ns);
+    }
+    return total;
+}
+
+GArray *subjects_processes(const GArray *subjects)
+{
+    GArray *processes = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+    FOREACH_SUBJECT(subject, subjects) {
+        if (g_hash_table_add(seen, &subject->pid))
+            g_array_append_val(processes, subject->pid);
+    }
+    return processes;
+}
+
+bool subjects_include_thread(const GArray *subjects, int32_t pid, int32_t tid)
+{
+    FOREACH_SUBJECT(subject, subjects) {
+        if (subject->pid == pid && (!subject->tid || subject->tid == tid))
+            return true;
+    }
+    return false;
+}
+
+char *subjects_describe(const GArray *subjects)
+{
+    GString *text = g_string_new(NULL);
+    FOREACH_SUBJECT(subject, subjects) {
+        int32_t id = subject->tid ? subject->tid : subject->pid;
+        g_autofree char *comm = procfs_comm(subject->pid, id);
+        g_string_append_printf(text, "%s%s (%s %d)", text->len ? ", " : "", comm ? comm : "?",
+                               subject->tid ? "thread" : "pid", id);
+    }
+    return g_string_free(text, FALSE);
+}

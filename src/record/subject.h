@@ -1,0 +1,30 @@
+/* The processes and threads that a recording is of, and the CPU time that they use. */
+#pragma once
+
+#include "stream/procfs.h"
+
+typedef struct {
+    int32_t pid;
+    int32_t tid; /* 0 for the whole process. */
+    bool alive;
+    CpuTime at_start;
+    CpuTime latest;
+} Subject;
+
+/* Appends to `subjects`, unless it is there. Fails if there is no such process or thread. */
+bool subjects_add_process(GArray *subjects, int32_t pid, GError **error);
+bool subjects_add_thread(GArray *subjects, int32_t tid, GError **error);
+
+/* Reads their CPU time afresh. False when none is alive. */
+bool subjects_refresh(GArray *subjects);
+
+/* Counts their CPU time from now. */
+void subjects_restart_clocks(GArray *subjects);
+CpuTime subjects_cpu_time(const GArray *subjects);
+
+/* The distinct processes, as an array of int32_t. */
+GArray *subjects_processes(const GArray *subjects);
+bool subjects_include_thread(const GArray *subjects, int32_t pid, int32_t tid);
+
+/* For people to read. Free it with g_free. */
+char *subjects_describe(const GArray *subjects);
