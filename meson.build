@@ -35,4 +35,6 @@ libraries = [
 ]
 
 subdir('src')
+executable('sonde', 'src/cli/main.c', dependencies: internal, install: true)
+
 subdir('tests/unit')

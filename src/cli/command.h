@@ -20,6 +20,10 @@ OptionParser option_percent;     /* double, from 0 to 100 */
 OptionParser option_ignored;     /* Tunes perf's insides, and means nothing here. */
 OptionParser option_unsupported; /* perf has it and sonde does not: refused by name. */
 
+/* For a command's own parsers. */
+bool option_number(const char *value, uint64_t least, uint64_t most, uint64_t *number,
+                   GError **error);
+
 typedef enum {
     VALUE_REQUIRED,
     VALUE_ATTACHED, /* Optional, and only as -xVALUE, -x=VALUE or --name=VALUE. */
@@ -62,6 +66,7 @@ typedef struct {
     size_t settings_size;
     /* Returns the exit status. If it sets `error`, that is printed. */
     int (*run)(void *settings, const Invocation *invocation, GError **error);
+    void (*clear)(void *settings); /* Frees what its parsers made; may be NULL. */
 } Command;
 
 extern const Command record_command;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "profile/health.h"
 
 typedef struct {
@@ -9,6 +10,8 @@ typedef struct {
     bool force;
     bool inlines;
     uint32_t max_stack;
+    bool hide_progress;
+    ProgressLine progress;
 } InputSettings;
 
 #define INPUT_DEFAULTS                                                                             \
@@ -20,7 +23,7 @@ extern const Option input_options[];
 
 /* `naming` is what the view can use; `--no-inline` may take inlines away. Long work shows its
  * progress if standard error is a terminal. */
-Recording *input_open(const InputSettings *settings, Naming naming, GError **error);
+Recording *input_open(InputSettings *settings, Naming naming, GError **error);
 
 /* Assesses the recording's health and prints its notices on standard error, for commands whose
  * output a program reads. */

@@ -1,2 +1,9 @@
 sources += files(
+  'export.c',
+  'input.c',
+  'options.c',
+  'record.c',
+  'script.c',
+  'terminal.c',
+  'values.c',
 )

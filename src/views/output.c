@@ -86,6 +86,26 @@ void output_repeat(Output *output, char character, size_t count)
     drain_if_full(output);
 }
 
+void output_number(Output *output, int64_t number, int width, char padding)
+{
+    char text[24];
+    char *start = text + sizeof text;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    if (number < 0)
+        *--start = '-';
+    size_t size = (size_t)(text + sizeof text - start);
+    size_t missing = (size_t)abs(width) - MIN((size_t)abs(width), size);
+    if (width > 0)
+        output_repeat(output, padding, missing);
+    output_bytes(output, start, size);
+    if (width < 0)
+        output_repeat(output, padding, missing);
+}
+
 static bool is_plain_ascii(const char *text)
 {
     while (*text >= ' ' && *text <= '~')

@@ -25,6 +25,9 @@ void output_text(Output *output, const char *text);
 void output_format(Output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void output_repeat(Output *output, char character, size_t count);
 
+/* In decimal, padded to `width`: on the right if that is negative. Much faster than a format. */
+void output_number(Output *output, int64_t number, int width, char padding);
+
 /* `printable(name)`, padded with spaces to `width` columns: on the right if `width` is negative. */
 void output_name(Output *output, const char *name, int width);
 

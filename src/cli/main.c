@@ -1,0 +1,89 @@
+#include "cli/options.h"
+#include "cli/terminal.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const Command *const commands[] = {
+    &record_command,
+    &script_command,
+    &export_command,
+};
+
+static const Command *find_command(const char *name, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(name, commands[i]->name))
+            return commands[i];
+    }
+    error_format(error, 0, "unknown %s '%s'; see 'sonde --help'",
+                 name[0] == '-' ? "option" : "command", name);
+    return NULL;
+}
+
+static void print_overview(Output *output)
+{
+    output_text(output, "Usage: sonde COMMAND [options]\n\n"
+                        "A profiler for Linux. To find out why a program is slow:\n\n"
+                        "  sonde record ./app\n"
+                        "  sonde report\n\n"
+                        "Commands:\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        output_format(output, "  %-15s%s\n", commands[i]->name, commands[i]->summary);
+    output_text(output, "\n'sonde COMMAND --help' gives a command's options.\n");
+}
+
+static int run_command(const Command *command, char **argv, Output *output, GError **error)
+{
+    g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
+    Parsed parsed;
+    int status = EXIT_SUCCESS;
+    if (!options_parse(command, argv + 2, settings, &parsed, error))
+        status = EXIT_USAGE;
+    else if (parsed.wants_help)
+        options_print_help(command, output);
+    else
+        status = command->run(settings, &(Invocation){argv, parsed.operands}, error);
+    if (command->clear)
+        command->clear(settings);
+    return status;
+}
+
+static bool is_one_of(const char *word, const char *first, const char *second, const char *third)
+{
+    return g_str_equal(word, first) || g_str_equal(word, second) || g_str_equal(word, third);
+}
+
+static int dispatch(int argc, char **argv, Output *output, GError **error)
+{
+    const char *word = argc > 1 ? argv[1] : "help";
+    if (is_one_of(word, "version", "--version", "-v")) {
+        output_text(output, "sonde version " SONDE_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    bool wants_help = is_one_of(word, "help", "--help", "-h");
+    if (wants_help && argc <= 2) {
+        print_overview(output);
+        return argc > 1 ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    const Command *command = find_command(wants_help ? argv[2] : word, error);
+    if (!command)
+        return EXIT_USAGE;
+    if (!wants_help)
+        return run_command(command, argv, output, error);
+    options_print_help(command, output);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Output) output = {0};
+    output_init(&output, STDOUT_FILENO, "standard output");
+    int status = dispatch(argc, argv, &output, &error);
+    if (!error && !output_flush(&output, &error))
+        status = EXIT_FAILURE;
+    if (error)
+        terminal_say("%s", error->message);
+    return status;
+}

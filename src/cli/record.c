@@ -1,0 +1,254 @@
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "profile/health.h"
+#include "record/recorder.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_COMPRESSION = 3,
+    HIGHEST_COMPRESSION = 22,
+};
+
+typedef struct {
+    RecorderOptions recorder;
+    GArray *pids;
+    GArray *tids;
+    bool no_inherit;
+    bool quiet;
+} Settings;
+
+#define REQUEST(field) offsetof(Settings, recorder.sampler.request.field)
+
+static bool parse_call_graph(void *data, const char *value, GError **error)
+{
+    static const struct {
+        const char *name;
+        CallGraphMode mode;
+    } modes[] = {
+        {"auto", CALL_GRAPH_DWARF},
+        {"dwarf", CALL_GRAPH_DWARF},
+        {"fp", CALL_GRAPH_FRAME_POINTER},
+        {"none", CALL_GRAPH_NONE},
+    };
+    SamplingRequest *request = &((Settings *)data)->recorder.sampler.request;
+    request->stack_copy_size = 0;
+    if (g_str_has_prefix(value, "dwarf,")) {
+        uint64_t size;
+        if (!option_number(value + strlen("dwarf,"), 1, LARGEST_STACK_COPY + 8, &size, error))
+            return false;
+        request->stack_copy_size = (uint32_t)MIN((size + 7) / 8 * 8, LARGEST_STACK_COPY);
+        value = "dwarf";
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
+        request->call_graph = modes[i].mode;
+        if (g_str_equal(value, modes[i].name))
+            return true;
+    }
+    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp or none", value);
+}
+
+/* It must not undo an earlier --call-graph that chose a method. */
+static bool parse_stacks(void *field, const char *value, GError **error)
+{
+    CallGraphMode *mode = field;
+    if (*mode == CALL_GRAPH_NONE)
+        *mode = CALL_GRAPH_DWARF;
+    return true;
+}
+
+static bool parse_compression(void *field, const char *value, GError **error)
+{
+    uint64_t level = DEFAULT_COMPRESSION;
+    if (value && !option_number(value, 0, HIGHEST_COMPRESSION, &level, error))
+        return false;
+    *(uint32_t *)field = (uint32_t)level;
+    return true;
+}
+
+static const Option options[] = {
+    {'p', "pid", "PID,...", "Record these running processes", option_task_ids,
+     offsetof(Settings, pids)},
+    {'t', "tid", "TID,...", "Record these running threads", option_task_ids,
+     offsetof(Settings, tids)},
+    {'o', "output", "FILE", "Write to this file, or - for standard output (default: perf.data)",
+     option_string, offsetof(Settings, recorder.output)},
+    {'F', "freq", "HZ", "Take this many samples a second, or max (default: 999)", option_frequency,
+     REQUEST(frequency)},
+    {'c', "count", "N", "Take a sample every N cycles or nanoseconds instead", option_period,
+     REQUEST(period)},
+    {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
+    {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp or none",
+     parse_call_graph},
+    {'D', "delay", "MS", "Start sampling after this many milliseconds", option_delay,
+     offsetof(Settings, recorder.delay_us)},
+    {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
+     option_duration, offsetof(Settings, recorder.duration_us)},
+    {'i', "no-inherit", NULL, "Do not follow new threads and processes", option_flag,
+     offsetof(Settings, no_inherit)},
+    {0, "sample-cpu", NULL, "Record each sample's CPU", option_flag, REQUEST(sample_cpu)},
+    {'k', "clockid", "CLOCK", "Stamp records with this clock (default: monotonic)", option_clock,
+     REQUEST(clock)},
+    {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
+     option_ring_size, offsetof(Settings, recorder.sampler.ring_size)},
+    {'z', "compression-level", "N",
+     "Compress at this zstd level, or with 0 not at all (default: 3)", parse_compression,
+     offsetof(Settings, recorder.compression_level), VALUE_ATTACHED},
+    {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
+    {0},
+};
+
+static const Option perf_options[] = {
+    {0, "aio", "N", .parse = option_ignored, .form = VALUE_ATTACHED},
+    {0, "affinity", "MODE", .parse = option_ignored},
+    {0, "mmap-flush", "N", .parse = option_ignored},
+    {0, "num-thread-synthesize", "N", .parse = option_ignored},
+    {0, "proc-map-timeout", "MS", .parse = option_ignored},
+    {0, "threads", "SPEC", .parse = option_ignored, .form = VALUE_ATTACHED},
+    {0, "no-bpf-event", .parse = option_ignored},
+    {0, "no-buffering", .parse = option_ignored},
+    {0, "buildid-all", .parse = option_ignored},
+    {0, "buildid-mmap", .parse = option_ignored},
+    {'B', "no-buildid", .parse = option_ignored},
+    {'N', "no-buildid-cache", .parse = option_ignored},
+    {'P', "period", .parse = option_ignored},
+    {'T', "timestamp", .parse = option_ignored},
+    {'v', "verbose", .parse = option_ignored},
+    {'a', "all-cpus", .parse = option_unsupported},
+    {'b', "branch-any", .parse = option_unsupported},
+    {'C', "cpu", "LIST", .parse = option_unsupported},
+    {'d', "data", .parse = option_unsupported},
+    {'e', "event", "EVENT", .parse = option_unsupported},
+    {'G', "cgroup", "NAME", .parse = option_unsupported},
+    {'j', "branch-filter", "FILTER", .parse = option_unsupported},
+    {'u', "uid", "USER", .parse = option_unsupported},
+    {0, "control", "FIFOS", .parse = option_unsupported},
+    {0, "filter", "FILTER", .parse = option_unsupported},
+    {0, "off-cpu", .parse = option_unsupported},
+    {0, "overwrite", .parse = option_unsupported},
+    {0, "switch-events", .parse = option_unsupported},
+    {0, "switch-output", "WHEN", .parse = option_unsupported, .form = VALUE_ATTACHED},
+    {0},
+};
+
+static bool settle_options(Settings *settings, const Invocation *invocation, GError **error)
+{
+    RecorderOptions *recorder = &settings->recorder;
+    SamplingRequest *request = &recorder->sampler.request;
+    recorder->invocation = invocation->argv;
+    recorder->command = invocation->operands[0] ? invocation->operands : NULL;
+    recorder->pids = settings->pids;
+    recorder->tids = settings->tids;
+    if (!recorder->command && !recorder->pids && !recorder->tids)
+        return error_set(error, "nothing to record; give a command, as in 'sonde record ./app', or "
+                                "a process with -p");
+    if (request->frequency && request->period)
+        return error_set(error, "-F and -c both say how often to sample; give only one");
+    if (!request->frequency)
+        request->frequency = SAMPLING_DEFAULT_FREQUENCY;
+    /* As with perf, naming threads means those threads alone. */
+    request->inherit = !settings->no_inherit && (settings->pids || !settings->tids);
+    return true;
+}
+
+static void say_what_was_written(const Recorder *recorder, const char *path,
+                                 Diagnostics *diagnostics)
+{
+    const Header *header = recorder_header(recorder);
+    Health health = health_assess_run(header, recorder_tally(recorder), diagnostics);
+    if (health.samples == 0)
+        diagnostics_add(diagnostics, "there are no samples, since the program hardly used the CPU "
+                                     "while it was recorded; record for longer, or raise -F");
+    terminal_warn(diagnostics);
+
+    bool piped = g_str_equal(path, "-");
+    g_autofree char *size = g_format_size(recorder_file_size(recorder));
+    /* GLib puts a no-break space before the unit. */
+    g_autoptr(GString) plain_size = g_string_new(size);
+    g_string_replace(plain_size, "\u00a0", " ", 0);
+    terminal_say("wrote %" G_GUINT64_FORMAT " sample%s of %s to %s (%s)", health.samples,
+                 health.samples == 1 ? "" : "s", header_event(header, 0)->name,
+                 piped ? "standard output" : path, plain_size->str);
+    bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
+    g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
+    if (g_str_equal(path, "perf.data"))
+        terminal_say("next: sonde report");
+    else if (!piped)
+        terminal_say("next: sonde report -i %s", quoted);
+}
+
+/* A caller such as a shell loop must see that the user interrupted, and not just a status. */
+static void die_of(int signal_number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal_number);
+    signal(signal_number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(signal_number);
+}
+
+static int run(void *data, const Invocation *invocation, GError **error)
+{
+    Settings *settings = data;
+    if (!settle_options(settings, invocation, error))
+        return EXIT_USAGE;
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    g_autoptr(Recorder) recorder = recorder_start(&settings->recorder, diagnostics, error);
+    if (!recorder)
+        return (*error)->code < 0 ? -(*error)->code : EXIT_FAILURE;
+    if (!settings->quiet) {
+        terminal_warn(diagnostics);
+        if (!settings->recorder.command && !settings->recorder.duration_us)
+            terminal_say("recording %s; Ctrl-C ends it", recorder_header(recorder)->run.target);
+    }
+
+    g_autoptr(GError) failure = NULL;
+    if (!recorder_run(recorder, &failure))
+        terminal_say("%s", failure->message);
+    else if (!settings->quiet)
+        say_what_was_written(recorder, settings->recorder.output, diagnostics);
+    int32_t running = recorder_running_command(recorder);
+    if (running && !settings->quiet)
+        terminal_say(
+            "the recording has ended; waiting for the program (pid %d), which Ctrl-C stops",
+            running);
+
+    Outcome outcome = recorder_await_command(recorder);
+    if (failure)
+        return EXIT_FAILURE;
+    if (outcome.signal && outcome.signal != SIGQUIT)
+        die_of(outcome.signal);
+    return outcome.status;
+}
+
+static void clear(void *data)
+{
+    Settings *settings = data;
+    g_clear_pointer(&settings->pids, g_array_unref);
+    g_clear_pointer(&settings->tids, g_array_unref);
+}
+
+static const Settings defaults = {
+    .recorder =
+        {
+            .sampler.request = {.call_graph = CALL_GRAPH_DWARF, .clock = CLOCK_MONOTONIC},
+            .output = "perf.data",
+            .compression_level = DEFAULT_COMPRESSION,
+        },
+};
+
+const Command record_command = {
+    .name = "record",
+    .summary = "Run a command, or attach to a process, and record where it spends its time",
+    .operands = "COMMAND [ARGUMENT]...",
+    .examples = "sonde record ./app --its-flag\n"
+                "sonde record -p 1234 --duration 10\n"
+                "sonde record -F 4999 -o build.data make -j8\n",
+    .groups = {{options}, {perf_options}},
+    .defaults = &defaults,
+    .settings_size = sizeof(Settings),
+    .run = run,
+    .clear = clear,
+};

@@ -1,0 +1,77 @@
+#include "views/text/script.h"
+
+#include "cli/input.h"
+#include "views/text/header.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct {
+    InputSettings input;
+    ScriptOptions script;
+    bool header_only;
+} Settings;
+
+static bool parse_fields(void *field, const char *value, GError **error)
+{
+    return field_choice_parse(field, value, error);
+}
+
+static const Option options[] = {
+    {'F', "fields", "LIST",
+     "Print these fields, or with + and - change the usual ones: comm, pid, "
+     "tid, cpu, time, period, event, trace, addr, ip, sym, symoff, dso, dsoff, srcline",
+     parse_fields, offsetof(Settings, script.fields)},
+    {0, "header", NULL, "Begin with what the recording says of itself", option_flag,
+     offsetof(Settings, script.header)},
+    {0, "header-only", NULL, "Print only that", option_flag, offsetof(Settings, header_only)},
+    {'G', "hide-call-graph", NULL, "Print one line a sample", option_flag,
+     offsetof(Settings, script.hide_call_graph)},
+    {0, "ns", NULL, "Print times in nanoseconds", option_flag,
+     offsetof(Settings, script.nanoseconds)},
+    {'s', "script", "FILE", .parse = option_unsupported},
+    {'g', "gen-script", "LANGUAGE", .parse = option_unsupported},
+    {0, "itrace", "OPTIONS", .parse = option_unsupported, .form = VALUE_ATTACHED},
+    {0},
+};
+
+static int run(void *data, const Invocation *invocation, GError **error)
+{
+    Settings *settings = data;
+    /* Text streams out while the file is read, and a progress line would land in the middle of it.
+     */
+    settings->input.hide_progress = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 || isatty(STDOUT_FILENO);
+    Naming naming = {
+        .inlines = !settings->script.hide_call_graph,
+        .lines = field_choice_names(&settings->script.fields, FIELD_SRCLINE),
+    };
+    g_autoptr(Recording) recording = input_open(&settings->input, naming, error);
+    if (!recording)
+        return EXIT_FAILURE;
+
+    g_auto(Output) output = {0};
+    output_init(&output, STDOUT_FILENO, "standard output");
+    if (settings->header_only) {
+        if (!recording_read_header(recording, error))
+            return EXIT_FAILURE;
+        header_print(&output, recording_header(recording));
+        return output_flush(&output, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    if (!script_print(recording, &settings->script, &output, error) ||
+        !output_flush(&output, error))
+        return EXIT_FAILURE;
+    input_print_notices(recording);
+    return EXIT_SUCCESS;
+}
+
+const Command script_command = {
+    .name = "script",
+    .summary = "Print every sample, as perf script does",
+    .examples = "sonde script\n"
+                "sonde script -F +pid,+srcline\n"
+                "sonde script --header -F comm,tid,time,ip,sym\n",
+    .groups = {{input_options, offsetof(Settings, input)}, {options}},
+    .defaults = &(const Settings){.input = INPUT_DEFAULTS},
+    .settings_size = sizeof(Settings),
+    .run = run,
+};

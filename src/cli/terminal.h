@@ -1,0 +1,22 @@
+/* What the user is told on standard error: messages, notices and progress. */
+#pragma once
+
+#include "base/diagnostics.h"
+#include "base/progress.h"
+
+#include <stdbool.h>
+
+/* One line, after "sonde: ". Control characters in it are escaped. */
+void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The notices that have not been shown yet. */
+void terminal_warn(Diagnostics *diagnostics);
+
+typedef struct {
+    Progress progress;
+    int64_t next_draw_us;
+    bool visible;
+} ProgressLine;
+
+/* A line that appears only once the work has taken a while. NULL unless on a terminal. */
+Progress *progress_line_init(ProgressLine *line);

@@ -1,0 +1,117 @@
+#include "cli/values.h"
+
+#include <time.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    double value;
+} Unit;
+
+/* A number above 0 and one of the units, which end with a NULL name. */
+static bool parse_quantity(const char *text, const Unit *units, double most, double *quantity)
+{
+    char *suffix;
+    double number = g_ascii_strtod(text, &suffix);
+    for (const Unit *unit = units; unit->name; unit++) {
+        *quantity = number * unit->value;
+        if (g_ascii_strcasecmp(suffix, unit->name) == 0)
+            return *quantity >= 1 && *quantity <= most;
+    }
+    return false;
+}
+
+bool option_frequency(void *field, const char *value, GError **error)
+{
+    *(uint64_t *)field = UINT64_MAX;
+    return g_str_equal(value, "max") || option_number(value, 1, INT32_MAX, field, error);
+}
+
+bool option_period(void *field, const char *value, GError **error)
+{
+    return option_number(value, 1, INT64_MAX, field, error);
+}
+
+bool option_ring_size(void *field, const char *value, GError **error)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const Unit units[] = {{"", (double)page}, {"B", 1},       {"K", 1 << 10},
+                          {"M", 1 << 20},     {"G", 1 << 30}, {0}};
+    /* What follows a comma sizes perf's rings for hardware traces. */
+    g_autofree char *first = g_strndup(value, strcspn(value, ","));
+    double bytes;
+    if (!parse_quantity(first, units, 1 << 30, &bytes))
+        return error_set(error, "'%s' is not a number of pages, or a size up to 1G such as 8M",
+                         value);
+    size_t size = page;
+    while ((double)size < bytes)
+        size *= 2;
+    *(size_t *)field = size;
+    return true;
+}
+
+bool option_clock(void *field, const char *value, GError **error)
+{
+    static const struct {
+        clockid_t id;
+        const char *names[3];
+    } clocks[] = {
+        {CLOCK_REALTIME, {"realtime", "real", G_STRINGIFY(CLOCK_REALTIME)}},
+        {CLOCK_MONOTONIC, {"monotonic", "mono", G_STRINGIFY(CLOCK_MONOTONIC)}},
+        {CLOCK_MONOTONIC_RAW, {"monotonic_raw", "raw", G_STRINGIFY(CLOCK_MONOTONIC_RAW)}},
+        {CLOCK_BOOTTIME, {"boottime", "boot", G_STRINGIFY(CLOCK_BOOTTIME)}},
+        {CLOCK_TAI, {"tai", "tai", G_STRINGIFY(CLOCK_TAI)}},
+    };
+    g_autofree char *lower = g_ascii_strdown(value, -1);
+    const char *name = g_str_has_prefix(lower, "clock_") ? lower + strlen("clock_") : lower;
+    for (size_t i = 0; i < G_N_ELEMENTS(clocks); i++) {
+        *(clockid_t *)field = clocks[i].id;
+        for (size_t j = 0; j < G_N_ELEMENTS(clocks[i].names); j++) {
+            if (g_str_equal(name, clocks[i].names[j]))
+                return true;
+        }
+    }
+    return error_set(error,
+                     "there is no clock '%s'; use monotonic, monotonic_raw, realtime, "
+                     "boottime or tai",
+                     value);
+}
+
+bool option_duration(void *field, const char *value, GError **error)
+{
+    static const Unit units[] = {{"", 1e6},   {"ms", 1e3},   {"s", 1e6},
+                                 {"m", 60e6}, {"h", 3600e6}, {0}};
+    double microseconds;
+    if (!parse_quantity(value, units, 1e15, &microseconds))
+        return error_set(error, "'%s' is not a time such as 10, 2.5s, 500ms or 5m", value);
+    *(int64_t *)field = (int64_t)microseconds;
+    return true;
+}
+
+bool option_delay(void *field, const char *value, GError **error)
+{
+    int64_t milliseconds;
+    if (!g_ascii_string_to_signed(value, 10, -1, INT32_MAX, &milliseconds, NULL))
+        return error_set(error, "'%s' is not a number of milliseconds", value);
+    *(int64_t *)field = milliseconds * 1000;
+    return true;
+}
+
+bool option_task_ids(void *field, const char *value, GError **error)
+{
+    GArray **ids = field;
+    if (!*ids)
+        *ids = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    /* pgrep and pidof put white space between ids. */
+    g_auto(GStrv) words = g_strsplit_set(value, ", \n", 0);
+    for (char **word = words; *word; word++) {
+        uint64_t number;
+        if (!**word)
+            continue;
+        if (!option_number(*word, 1, INT32_MAX, &number, error))
+            return false;
+        int32_t id = (int32_t)number;
+        g_array_append_val(*ids, id);
+    }
+    return (*ids)->len > 0 || error_set(error, "the list of ids is empty; is the program running?");
+}

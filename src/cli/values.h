@@ -1,0 +1,12 @@
+/* Option parsers for the kinds of value that recording takes. */
+#pragma once
+
+#include "cli/command.h"
+
+OptionParser option_frequency; /* uint64_t, in Hz; "max" is UINT64_MAX */
+OptionParser option_period;    /* uint64_t, from 1 */
+OptionParser option_ring_size; /* size_t, in bytes and a power of two, from pages or a size */
+OptionParser option_clock;     /* clockid_t */
+OptionParser option_duration;  /* int64_t, in microseconds, from seconds or a unit */
+OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds; -1 stays negative */
+OptionParser option_task_ids;  /* GArray * of int32_t, made on first use */

@@ -1,0 +1,7 @@
+/* What a recording says of itself, as perf's block of `#` lines. */
+#pragma once
+
+#include "perfdata/header.h"
+#include "views/output.h"
+
+void header_print(Output *output, const Header *header);

@@ -1,0 +1,17 @@
+/* Every sample as text, in the layout of `perf script`, which other tools parse. */
+#pragma once
+
+#include "profile/recording.h"
+#include "views/output.h"
+#include "views/text/script_fields.h"
+
+typedef struct {
+    FieldChoice fields;
+    bool header;
+    bool hide_call_graph;
+    bool nanoseconds;
+} ScriptOptions;
+
+/* Replays the recording. */
+bool script_print(Recording *recording, const ScriptOptions *options, Output *output,
+                  GError **error);
