@@ -7,6 +7,8 @@ static const char magic[4] = {'S', 'O', 'N', 'D'};
 
 enum {
     SYMBOL_UNNAMED = 1 << 0,
+    /* Of the record that type 65 once was. perf 7.2 warns of each one that is shorter. */
+    SMALLEST_RECORD = 80,
 };
 
 Extension extension_open(Cursor body)
@@ -32,13 +34,20 @@ static size_t begin(GByteArray *out, ExtensionKind kind)
     return start;
 }
 
+static void end(GByteArray *out, size_t start)
+{
+    static const uint8_t zeros[SMALLEST_RECORD];
+    encode_bytes(out, zeros, SMALLEST_RECORD - MIN(out->len - start, SMALLEST_RECORD));
+    encode_end(out, start);
+}
+
 void extension_encode_run_start(GByteArray *out, const RunNotes *run)
 {
     size_t start = begin(out, EXTENSION_RUN_START);
     encode_u32(out, run->call_graph);
     encode_u32(out, run->stack_copy_size);
     encode_text(out, run->target);
-    encode_end(out, start);
+    end(out, start);
 }
 
 void extension_encode_run_end(GByteArray *out, const RunNotes *run)
@@ -48,7 +57,7 @@ void extension_encode_run_end(GByteArray *out, const RunNotes *run)
     encode_u64(out, run->user_ns);
     encode_u64(out, run->system_ns);
     encode_u64(out, run->lost_map_records);
-    encode_end(out, start);
+    end(out, start);
 }
 
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section)
@@ -57,7 +66,7 @@ void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArra
     encode_u32(out, feature);
     encode_u32(out, section->len);
     encode_bytes(out, section->data, section->len);
-    encode_end(out, start);
+    end(out, start);
 }
 
 bool extension_decode_header(Header *header, Extension extension)
@@ -96,7 +105,7 @@ void extension_encode_object(GByteArray *out, const StoredObject *object)
     encode_u64(out, object->file.inode);
     encode_u64(out, object->file.generation);
     encode_text(out, object->path);
-    encode_end(out, start);
+    end(out, start);
 }
 
 bool extension_decode_object(Cursor payload, StoredObject *object)
@@ -123,7 +132,7 @@ void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol)
     encode_u64(out, symbol->offset);
     encode_u64(out, symbol->size);
     encode_text(out, symbol->name);
-    encode_end(out, start);
+    end(out, start);
 }
 
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol)
