@@ -1,0 +1,174 @@
+"""Stacks are whole, and hold the calls that the program was written to make."""
+
+import platform
+import shutil
+import subprocess
+
+import pytest
+
+from harness.programs import SOURCES
+from harness.text import percent
+
+pytestmark = pytest.mark.usefixtures("perf_events")
+x86_64_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs x86-64 code")
+
+NO_EH_FRAME = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+PLAIN = ["leaf", "middle", "plain", "main"]
+
+
+def record(sonde, *command):
+    sonde("record", *command)
+    return sonde.samples("--no-inline")
+
+
+def stacks_under(samples, function):
+    """The user stacks that hold `function`, from there to the root."""
+    stacks = [sample.user_symbols for sample in samples if function in sample.user_symbols]
+    assert len(stacks) >= 20
+    return {tuple(stack[stack.index(function):]) for stack in stacks}
+
+
+def assert_whole(samples, calls):
+    """Every sample under the first of `calls` has the rest, and then only libc's start-up."""
+    for stack in stacks_under(samples, calls[0]):
+        assert list(stack[:len(calls)]) == calls
+        assert stack[-1] == "_start" and len(stack) <= len(calls) + 3
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static"])
+def test_linkers(sonde, program, linker, kind):
+    samples = record(sonde, program("stacks.c", f"-fuse-ld={linker}", kind), "plain")
+    assert_whole(samples, PLAIN)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_plt_stubs(sonde, program, linker):
+    binary = program("stacks.c", f"-fuse-ld={linker}", "-pie")
+    samples = record(sonde, "-F", "5000", binary, "plt")
+    # Besides main and through_plt, the only code of its own that the program runs is the stub.
+    in_stub = [sample.user_symbols for sample in samples
+               if sample.frames[0].dso == str(binary) and "strlen" in sample.symbols[0]]
+    if not in_stub:
+        pytest.skip("this CPU took no interrupt in a stub")
+    assert {(*stack[1:3], stack[-1]) for stack in in_stub} == {("through_plt", "main", "_start")}
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_signal_frames(sonde, program, flags):
+    for stack in stacks_under(record(sonde, program("stacks.c", *flags), "signal"), "leaf"):
+        assert stack[1] == "handler"
+        assert stack[stack.index("interrupted") + 1] == "main" and stack[-1] == "_start"
+        # Only the static program is sure to have a symbol for it.
+        if flags and platform.machine() == "x86_64":
+            assert stack[2] == "__restore_rt"
+
+
+def test_a_handler_on_an_alternate_stack_is_truncated(sonde, program):
+    for stack in stacks_under(record(sonde, program("stacks.c"), "alternate"), "leaf"):
+        assert stack[1] == "handler" and stack[-1] == "[truncated]" and "main" not in stack
+
+
+def test_vdso(sonde, program):
+    samples = record(sonde, program("stacks.c"), "vdso")
+    inside = [sample for sample in samples if sample.frames[0].dso == "[vdso]"]
+    assert len(inside) >= 5
+    for sample in inside:
+        assert "in_vdso" in sample.symbols and sample.symbols[-1] == "_start"
+
+
+def test_fork_without_exec(sonde, program):
+    assert_whole(record(sonde, program("stacks.c"), "fork"), ["leaf", "middle", "forked", "main"])
+
+
+def test_threads_end_at_clone(sonde, program):
+    for stack in stacks_under(record(sonde, program("stacks.c", "-static"), "thread"), "leaf"):
+        assert stack[:4] == ("leaf", "middle", "thread_main", "start_thread")
+        assert len(stack) == 5 and ("clone" in stack[4] or stack[4] == "thread_start")
+
+
+@pytest.mark.parametrize("compression", ["none", "zlib", "zlib-gnu"])
+def test_debug_frame(sonde, program, compression):
+    binary = program("stacks.c", *NO_EH_FRAME, f"-gz={compression}")
+    assert_whole(record(sonde, binary, "plain"), PLAIN)
+
+
+def test_debug_frame_in_a_separate_file(sonde, program, folder):
+    shutil.copy(program("stacks.c", *NO_EH_FRAME, "-gz=zlib"), "stacks")
+    subprocess.run(["objcopy", "--only-keep-debug", "stacks", "stacks.debug"], check=True)
+    subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=stacks.debug", "stacks"],
+                   check=True)
+    assert_whole(record(sonde, folder / "stacks", "plain"), PLAIN)
+
+
+def test_without_section_headers(sonde, program, folder):
+    image = bytearray(program("stacks.c").read_bytes())
+    image[0x28:0x30] = bytes(8)  # e_shoff
+    image[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
+    binary = folder / "stacks"
+    binary.write_bytes(image)
+    binary.chmod(0o755)
+    own_frames = [[frame.dso == str(binary) for frame in sample.frames]
+                  for sample in record(sonde, binary, "plain")]
+    # The four calls, and the entry point at the root.
+    assert sum(sum(own) == len(PLAIN) + 1 and own[-1] for own in own_frames) >= 20
+
+
+def test_frame_pointers_without_cfi(sonde, program):
+    binary = program("stacks.c", *NO_EH_FRAME, "-g0", "-fno-omit-frame-pointer")
+    samples = record(sonde, binary, "plain")
+    # A sample amid a prologue, which is rare, cannot be told from one in the body.
+    assert percent([sample for sample in samples if "leaf" in sample.symbols],
+                   lambda sample: sample.user_symbols[-7:-3] == PLAIN) > 95
+
+
+@x86_64_only
+def test_generated_code_with_a_frame_pointer(sonde, program):
+    for stack in stacks_under(record(sonde, program("stacks.c"), "generated", "1"), "leaf"):
+        assert (stack[1], *stack[3:5], stack[-1]) == ("middle", "generated", "main", "_start")
+
+
+@x86_64_only
+def test_generated_code_without_one_is_truncated(sonde, program):
+    for stack in stacks_under(record(sonde, program("stacks.c"), "generated", "0"), "leaf"):
+        assert (stack[1], *stack[3:]) == ("middle", "[truncated]")
+
+
+@x86_64_only
+def test_a_32_bit_program(sonde, program):
+    binary = program("bare_i386.c", "-m32", "-static", "-nostdlib", "-fno-pie")
+    try:
+        subprocess.run([binary, "at once"], check=True)
+    except OSError:
+        pytest.skip("this kernel does not run 32-bit programs")
+    assert stacks_under(record(sonde, binary), "leaf") == {("leaf", "realigned", "run", "_start")}
+
+
+@pytest.mark.parametrize("kilobytes, options", [(31, ()), (62, ("--call-graph", "dwarf,65528"))])
+def test_deep_stacks(sonde, program, kilobytes, options):
+    samples = record(sonde, *options, program("stacks.c"), "deep", str(kilobytes))
+    assert_whole(samples, ["leaf", *["deep"] * kilobytes, "main"])
+
+
+def test_a_longer_stack_is_rooted_at_truncated(sonde, program):
+    for stack in stacks_under(record(sonde, program("stacks.c"), "deep", "100"), "leaf"):
+        assert set(stack[1:-1]) == {"deep"} and len(stack) > 31 and stack[-1] == "[truncated]"
+
+
+def reaches_entry_point(sample):
+    root = sample.frames[-1]
+    return root.symbol == "_start" or "/ld-linux" in root.dso
+
+
+def test_python(sonde):
+    work = "import json, re\n" \
+        "for i in range(20000): re.sub('[0-9]+', '', json.dumps(json.loads(str([i] * 60))))"
+    assert percent(record(sonde, "/usr/bin/python3", "-c", work), reaches_entry_point) >= 99
+
+
+def test_compiler(sonde):
+    samples = record(sonde, "g++", "-O2", "-c", SOURCES / "regex.cc")
+    assert percent(samples, lambda sample: "[truncated]" not in sample.symbols) >= 97
+    # Its programs are stripped, but their stacks all pass through libc on the way to main.
+    assert percent(samples, lambda sample: any(name.startswith("__libc_start_main")
+                                               for name in sample.symbols)) >= 97
