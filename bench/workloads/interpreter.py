@@ -16,7 +16,7 @@ def process_orders(generator: random.Random) -> int:
     orders = [{"id": number, "item": f"part-{generator.randrange(500)}",
                "prices": [generator.random() for _ in range(5)]} for number in range(2000)]
     text = json.dumps(orders)
-    parsed = sorted(json.loads(text), key=lambda order: sum(order["prices"]))
+    parsed = sorted(json.loads(text), key=lambda order: float(sum(order["prices"])))
     items = Counter(re.findall(r"part-\d+", text))
     return len(parsed) + len(items) + len(zlib.compress(text.encode(), 1))
 

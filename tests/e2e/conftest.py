@@ -68,6 +68,12 @@ def program() -> Iterator[Programs]:
 
 
 @pytest.fixture(scope="session")
+def puppet(program: Programs) -> Path:
+    """A program that spends its time where it is told to. See harness/puppet.py."""
+    return program("puppet.c")
+
+
+@pytest.fixture(scope="session")
 def perf_events(program: Programs) -> None:
     """Skips the test where this user may not sample a program."""
     probe = subprocess.run([program("open_event.c")], text=True, capture_output=True)

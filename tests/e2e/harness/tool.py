@@ -73,7 +73,7 @@ class Tool:
         """The same tool with limits as prlimit(1) spells them: memlock=0, nofile="16:4096"."""
         return self.under("prlimit", *(f"--{name}={value}" for name, value in limits.items()))
 
-    def unprivileged(self) -> "Tool":
+    def unprivileged(self, user: int = NOBODY) -> "Tool":
         """The same tool as an ordinary user, who is given the test's folder."""
         if os.geteuid() != 0:
             return self
@@ -85,6 +85,6 @@ class Tool:
         home = self.folder.parent / "nobody"
         environment = self.environment | private_home(home)
         for path in self.folder, home:
-            os.chown(path, NOBODY, NOBODY)
+            os.chown(path, user, user)
         return replace(self, path=copy, environment=environment).under(
-            "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+            "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups")

@@ -1,0 +1,153 @@
+"""However a recording ends, the program is unharmed and the file is readable."""
+
+import errno
+import fcntl
+import os
+import resource
+import signal
+import termios
+from pathlib import Path
+
+import pytest
+
+from harness.process import wait_until
+from harness.puppet import Puppet, about, count, samples_so_far
+
+pytestmark = pytest.mark.usefixtures("perf_events")
+
+
+def assert_finished_with(sonde, milliseconds):
+    assert "perf.data" not in sonde("script").stderr
+    assert count(sonde.samples(), "in_main") == about(milliseconds)
+
+
+@pytest.mark.parametrize("order, number, status", [
+    ("exit", 0, 0),
+    ("exit", 42, 42),
+    ("raise", signal.SIGKILL, 128 + signal.SIGKILL),
+    ("raise", signal.SIGINT, 128 + signal.SIGINT),
+    ("raise", signal.SIGSEGV, 128 + signal.SIGSEGV),
+])
+def test_the_status_is_the_programs_and_the_rings_are_drained(sonde, puppet, order, number, status):
+    sonde.limited(core=0)("record", puppet, "main", 50, order, int(number), status=status)
+    assert_finished_with(sonde, 50)
+
+
+def test_the_status_is_known_to_a_sonde_started_with_sigchld_ignored(sonde, puppet):
+    sonde.under("env", "--ignore-signal=CHLD")("record", puppet, "exit", 42, status=42)
+
+
+@pytest.mark.parametrize("command, reason, status", [
+    ("no-such-command", "not found|No such file", 127),
+    ("./text", "Permission denied", 126),
+])
+def test_a_command_that_cannot_run_costs_no_recording(sonde, command, reason, status):
+    Path("text").write_text("not a program")
+    Path("perf.data").write_text("earlier")
+    [line] = sonde("record", command, status=status).stderr.splitlines()
+    assert command in line and any(words in line for words in reason.split("|"))
+    assert Path("perf.data").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("launcher", [
+    [],
+    ["env", "--ignore-signal=INT,PIPE", "--block-signal=HUP"],
+], ids=["plain", "with signals held"])
+@pytest.mark.parametrize("command", [
+    ["grep", "-E", "^Sig(Blk|Ign)|^Umask", "/proc/self/status"],
+    ["ls", "/proc/self/fd"],
+    ["cat", "/proc/self/limits", "/proc/self/environ", "-"],
+    ["echo", "-F", "--", "two words", ""],
+], ids=lambda command: command[0])
+def test_the_program_starts_as_it_would_without_sonde(sonde, tool, launcher, command):
+    alone = tool("env").under(*launcher)(*command, input=b"typed")
+    assert sonde.under(*launcher)("record", *command, input=b"typed").stdout == alone.stdout
+
+
+def test_it_does_not_wait_for_what_the_program_leaves_running(sonde):
+    result = sonde("record", "sh", "-c", "sleep 1000 & echo $!")
+    assert Path(f"/proc/{int(result.stdout)}/cmdline").read_bytes()
+
+
+@pytest.fixture
+def on_terminal(sonde, puppet):
+    """A puppet under the recorder on a terminal, and that terminal's keyboard."""
+    keyboard, terminal = os.openpty()
+    recorder = sonde.start("record", puppet, stdin=terminal,
+                           preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    yield Puppet(recorder, keyboard), keyboard
+    os.close(terminal)
+    os.close(keyboard)
+
+
+def test_ctrl_c_ends_both_as_a_shell_expects(sonde, on_terminal):
+    running, keyboard = on_terminal
+    running.order("main", 100)
+    os.write(keyboard, b"\x03")
+    assert "sonde report" in running.process.finish(-signal.SIGINT).stderr
+    assert_finished_with(sonde, 100)
+
+
+def test_a_program_that_catches_ctrl_c_keeps_its_status(sonde, on_terminal):
+    running, keyboard = on_terminal
+    running.order("catch", int(signal.SIGINT))
+    running.order("main", 100)
+    os.write(keyboard, b"\x03")
+    running.process.finish(int(signal.SIGINT))
+    assert_finished_with(sonde, 100)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_sonde_alone_reaches_the_program(sonde, puppet, number):
+    running = Puppet.start(sonde, "record", puppet)
+    running.order("main", 100)
+    running.process.send(number)
+    running.process.finish(-number)
+    assert not Path(f"/proc/{running.pid}").exists()
+    assert_finished_with(sonde, 100)
+
+
+def test_after_kill_9_the_file_is_readable_and_the_program_runs_on(sonde, puppet):
+    running = Puppet.start(sonde, "record", puppet)
+    running.order("main", 100)
+    # The program is idle now, so only the passing of time can bring these samples out.
+    wait_until(lambda: count(samples_so_far(sonde), "in_main") == about(100), "a flush", seconds=10)
+    running.process.send(signal.SIGKILL)
+    running.process.finish(-signal.SIGKILL)
+    running.order("child", 10)
+
+    assert "perf.data" in sonde("script").stderr
+    assert count(sonde.samples(), "in_main") == about(100)
+
+
+def assert_survives_a_failed_write(sonde, running, path, number):
+    def complained():
+        running.order("main", 50)
+        return os.strerror(number) in running.process.stderr
+
+    wait_until(complained, "the write to fail")
+    running.order("child", 10)
+    Path("kept.data").write_bytes(path.read_bytes())
+    running.exit()
+    assert running.process.finish(None).status > 0
+    assert count(sonde.samples("-i", "kept.data"), "in_warm_up") > 0
+
+
+def test_a_full_disk(sonde, puppet, private_mounts):
+    os.mkdir("disk")
+    mounted = sonde.under(*private_mounts, "sh", "-c",
+                          'mount -t tmpfs -o size=256k none disk && exec "$@"', "sh")
+    running = Puppet.start(mounted, "record", "-o", "disk/perf.data", puppet)
+    disk = Path(f"/proc/{running.process.pid}/cwd/disk")
+    running.warm_up(sonde, path=disk / "perf.data")
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (disk / "filler").write_bytes(bytes(256 << 10))
+    assert_survives_a_failed_write(sonde, running, disk / "perf.data", errno.ENOSPC)
+
+
+def test_a_limit_on_file_size(sonde, puppet):
+    running = Puppet.start(sonde, "record", puppet)
+    running.warm_up(sonde)
+    limit = os.stat("perf.data").st_size + 1000
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    assert_survives_a_failed_write(sonde, running, Path("perf.data"), errno.EFBIG)

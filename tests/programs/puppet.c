@@ -1,0 +1,204 @@
+/* usage: puppet [ORDER NUMBER]...
+ * Carries out the orders on its command line or, with none, those on its standard input. There it
+ * first prints its process id and its standing thread's id, and then "done" after each order.
+ * Most orders spend NUMBER milliseconds of CPU time in the function in_ORDER. */
+#include "burn.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BURNER(name)                                                                               \
+    static NOINLINE void name(int milliseconds)                                                    \
+    {                                                                                              \
+        burn(milliseconds);                                                                        \
+    }
+
+BURNER(in_main)
+BURNER(in_warm_up)
+BURNER(in_thread)
+BURNER(in_new_thread)
+BURNER(in_child)
+BURNER(in_descendant)
+
+/* The thread that exists from the start. */
+static struct {
+    pid_t tid;
+    int milliseconds;
+    sem_t ordered;
+    sem_t done;
+} standing;
+
+static void *serve(void *unused)
+{
+    standing.tid = gettid();
+    for (;;) {
+        sem_post(&standing.done);
+        sem_wait(&standing.ordered);
+        in_thread(standing.milliseconds);
+    }
+    return NULL;
+}
+
+static void order_thread(int milliseconds)
+{
+    standing.milliseconds = milliseconds;
+    sem_post(&standing.ordered);
+    sem_wait(&standing.done);
+}
+
+static void *run_new_thread(void *milliseconds)
+{
+    in_new_thread(*(int *)milliseconds);
+    return NULL;
+}
+
+static void order_new_thread(int milliseconds)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, run_new_thread, &milliseconds);
+    pthread_join(thread, NULL);
+}
+
+static void order_child(int milliseconds)
+{
+    if (fork() == 0) {
+        in_child(milliseconds);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+/* A grandchild, after an exec. */
+static void order_descendant(int milliseconds)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", milliseconds);
+    if (fork() == 0) {
+        if (fork() == 0)
+            execl("/proc/self/exe", "puppet", "executed", number, NULL);
+        wait(NULL);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+static NOINLINE void in_kernel(int milliseconds)
+{
+    static char buffer[1 << 20];
+    int zeros = open("/dev/zero", O_RDONLY);
+    int64_t end = thread_nanoseconds() + (int64_t)milliseconds * 1000000;
+    while (thread_nanoseconds() < end && read(zeros, buffer, sizeof buffer) > 0)
+        continue;
+    close(zeros);
+}
+
+static NOINLINE void in_vdso(int milliseconds)
+{
+    int64_t end = thread_nanoseconds() + (int64_t)milliseconds * 1000000;
+    while (thread_nanoseconds() < end) {
+        struct timespec resolution;
+        for (int i = 0; i < 10000; i++)
+            clock_getres(CLOCK_MONOTONIC, &resolution);
+    }
+}
+
+/* Holds the value of $SECRET on the stack, and in no other way gives it out. */
+static NOINLINE void in_secret(int milliseconds)
+{
+    char secret[64];
+    snprintf(secret, sizeof secret, "%s", getenv("SECRET"));
+    burn(milliseconds);
+    __asm__ volatile("" : : "r"(secret) : "memory");
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return NULL;
+}
+
+static void start_idle_threads(int count)
+{
+    for (pthread_t thread; count > 0; count--)
+        pthread_create(&thread, NULL, idle, NULL);
+}
+
+static void sleep_milliseconds(int milliseconds)
+{
+    usleep(1000 * milliseconds);
+}
+
+static void raise_signal(int number)
+{
+    raise(number);
+}
+
+static void exit_with_signal_number(int number)
+{
+    _exit(number);
+}
+
+static void catch_signal(int number)
+{
+    signal(number, exit_with_signal_number);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(int number);
+} orders[] = {
+    {"main", in_main},
+    {"warm_up", in_warm_up},
+    {"thread", order_thread},
+    {"new_thread", order_new_thread},
+    {"child", order_child},
+    {"descendant", order_descendant},
+    {"executed", in_descendant},
+    {"kernel", in_kernel},
+    {"vdso", in_vdso},
+    {"secret", in_secret},
+    {"idle_threads", start_idle_threads},
+    {"sleep", sleep_milliseconds},
+    {"raise", raise_signal},
+    {"catch", catch_signal},
+    {"exit", exit},
+};
+
+static void obey(const char *name, const char *number)
+{
+    for (size_t i = 0; i < sizeof orders / sizeof *orders; i++) {
+        if (strcmp(name, orders[i].name) == 0) {
+            orders[i].run((int)strtol(number, NULL, 10));
+            return;
+        }
+    }
+    abort();
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    sem_init(&standing.ordered, 0, 0);
+    sem_init(&standing.done, 0, 0);
+    pthread_create(&thread, NULL, serve, NULL);
+    sem_wait(&standing.done);
+
+    for (int i = 1; i + 1 < argc; i += 2)
+        obey(argv[i], argv[i + 1]);
+    if (argc > 1)
+        return 0;
+
+    dprintf(STDOUT_FILENO, "%d %d\n", getpid(), standing.tid);
+    for (char name[32], number[32]; scanf("%31s %31s", name, number) == 2;) {
+        obey(name, number);
+        dprintf(STDOUT_FILENO, "done\n");
+    }
+    return 0;
+}
