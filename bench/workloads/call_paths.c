@@ -7,7 +7,7 @@
 
 enum {
     FUNCTIONS = 256,
-    PATHS = 40000,
+    PATHS = 30000,
     SHORTEST = 18,
     LENGTHS = 9,
 };
@@ -21,15 +21,18 @@ static inline __attribute__((always_inline)) uint64_t scramble(uint64_t value)
     return value ^ (value >> 29);
 }
 
-/* Each function has two callees, and the next bit of `path` picks one. */
-static inline __attribute__((always_inline)) uint64_t step(int self, uint64_t path, int depth)
-{
-    if (depth > 0)
-        return self + steps[scramble(2 * self + (path & 1) + 1) % FUNCTIONS](path >> 1, depth - 1);
-    for (int i = 0; i < 5000; i++)
-        path = scramble(path + self);
-    return path;
-}
+/* Each function has two callees, and the next bit of `path` picks one. A macro, since an inline
+ * function would add a frame of its own to every level. */
+#define DEFINE(n)                                                                                  \
+    static uint64_t step_##n(uint64_t path, int depth)                                             \
+    {                                                                                              \
+        if (depth > 0)                                                                             \
+            return 1 +                                                                             \
+                   steps[scramble(2 * 0x##n + (path & 1) + 1) % FUNCTIONS](path >> 1, depth - 1);  \
+        for (int i = 0; i < 5000; i++)                                                             \
+            path = scramble(path + 0x##n);                                                         \
+        return path;                                                                               \
+    }
 
 /* clang-format off */
 #define SIXTEEN(X, high)                                                                           \
@@ -39,8 +42,6 @@ static inline __attribute__((always_inline)) uint64_t step(int self, uint64_t pa
     SIXTEEN(X, 0) SIXTEEN(X, 1) SIXTEEN(X, 2) SIXTEEN(X, 3) SIXTEEN(X, 4) SIXTEEN(X, 5)            \
     SIXTEEN(X, 6) SIXTEEN(X, 7) SIXTEEN(X, 8) SIXTEEN(X, 9) SIXTEEN(X, a) SIXTEEN(X, b)            \
     SIXTEEN(X, c) SIXTEEN(X, d) SIXTEEN(X, e) SIXTEEN(X, f)
-#define DEFINE(n)                                                                                  \
-    static uint64_t step_##n(uint64_t path, int depth) { return step(0x##n, path, depth); }
 #define LIST(n) step_##n,
 
 EACH(DEFINE)
