@@ -81,6 +81,14 @@ def test_output_to_a_device_leaves_it_in_place(sonde):
     assert os.listdir() == ["sink"] and Path("sink").is_char_device()
 
 
+def test_output_to_a_pipe_is_kept_apart_from_the_programs(sonde, each_perf, puppet):
+    result = sonde("record", "-o", "-", "sh", "-c", f"echo chatter; {puppet} main 100")
+    assert "chatter" in result.stderr and os.listdir() == []
+    for reader in sonde, each_perf:
+        samples = parse_script(reader("script", "-i", "-", input=result.stdout_bytes).stdout)
+        assert count(samples, "in_main") == about(100)
+
+
 def test_frequency(sonde, puppet):
     sonde("record", "-F", 3000, puppet, "main", 100)
     assert count(sonde.samples(), "in_main") == about(300)
@@ -102,11 +110,12 @@ def test_quiet(sonde):
     assert sonde("record", "-q", "true").stderr == ""
 
 
-@pytest.mark.parametrize("flags", [["-z"], ["-z=9"], ["-z3"], ["--compression-level=19"]])
+@pytest.mark.parametrize("flags", [["-z"], ["-z=9"], ["--compression-level=19"], ["-z0"]])
 def test_compression_keeps_every_sample(sonde, perf, puppet, flags):
     sonde("record", *flags, puppet, "main", 100)
     assert count(sonde.samples(), "in_main") == about(100)
-    assert "COMPRESSED events" in perf("report", "--stats", "-i", "perf.data").stdout
+    kinds = perf("report", "--stats", "-i", "perf.data").stdout
+    assert ("COMPRESSED events" in kinds) == (flags != ["-z0"])
 
 
 @pytest.mark.parametrize("name, clock", [
@@ -184,6 +193,7 @@ def test_call_graph_modes(sonde, program, flags, frame_pointers, has_callers):
     (["-F", "often"], "often"),
     (["-F", "0"], "-F|--freq"),
     (["-c", "-5"], "-5"),
+    (["-F", "99", "-c", "1000"], "-F and -c"),
     (["-m", "lots"], "lots"),
     (["-k", "sundial"], "sundial"),
     (["-z=99"], "99"),

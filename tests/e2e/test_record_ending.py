@@ -16,6 +16,12 @@ from harness.puppet import Puppet, about, count, samples_so_far
 pytestmark = pytest.mark.usefixtures("perf_events")
 
 
+@pytest.fixture
+def sonde(sonde):
+    """A shell starts a background job, such as this run may be, with SIGINT ignored."""
+    return sonde.under("env", "--default-signal")
+
+
 def assert_finished_with(sonde, milliseconds):
     assert "perf.data" not in sonde("script").stderr
     assert count(sonde.samples(), "in_main") == about(milliseconds)
@@ -60,8 +66,15 @@ def test_a_command_that_cannot_run_costs_no_recording(sonde, command, reason, st
     ["echo", "-F", "--", "two words", ""],
 ], ids=lambda command: command[0])
 def test_the_program_starts_as_it_would_without_sonde(sonde, tool, launcher, command):
-    alone = tool("env").under(*launcher)(*command, input=b"typed")
+    alone = tool("env").under(*sonde.launcher, *launcher)(*command, input=b"typed")
     assert sonde.under(*launcher)("record", *command, input=b"typed").stdout == alone.stdout
+
+
+@pytest.mark.parametrize("closed", ["2>&-", ">&- 2>&-", "<&- >&- 2>&-"])
+def test_messages_never_land_in_a_file_that_took_a_closed_streams_place(sonde, puppet, closed):
+    sonde.under("sh", "-c", f'exec "$@" {closed}', "sh")("record", "-F", 10**8, puppet, "exit", 0)
+    assert b"perf_event_max_sample_rate" not in Path("perf.data").read_bytes()
+    assert "perf.data" not in sonde("script").stderr
 
 
 def test_it_does_not_wait_for_what_the_program_leaves_running(sonde):

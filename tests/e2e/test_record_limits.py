@@ -79,7 +79,7 @@ def test_it_raises_its_own_descriptor_limit_and_not_the_programs(sonde, crowd):
 
 
 def test_a_hard_descriptor_limit_is_named(sonde, crowd):
-    assert "ulimit -n" in sonde.limited(nofile=32).error("record", "-p", crowd.pid)
+    assert "ulimit -Hn" in sonde.limited(nofile=32).error("record", "-p", crowd.pid)
 
 
 @pytest.fixture
