@@ -12,7 +12,7 @@ typedef struct {
     const UnwindState *state;
     Cursor whole;
     Cursor code;
-    bool outside_window;
+    UnwindEnd end; /* If it fails. */
     unsigned depth;
     uint64_t stack[DEPTH_LIMIT];
 } Machine;
@@ -60,8 +60,10 @@ static uint64_t dereference(Machine *machine, unsigned size)
     uint64_t value;
     if (machine->code.failed || (size != 4 && size != 8))
         return fail(machine);
-    machine->outside_window = !stack_window_read(&machine->state->window, address, size, &value);
-    return machine->outside_window ? fail(machine) : value;
+    if (stack_window_read(&machine->state->window, address, size, &value))
+        return value;
+    machine->end = stack_window_miss(&machine->state->window, address);
+    return fail(machine);
 }
 
 static uint64_t binary_operation(Machine *machine, uint8_t opcode)
@@ -224,19 +226,20 @@ static void run_operation(Machine *machine)
     }
 }
 
-ExpressionStatus expression_evaluate(Cursor code, const UnwindState *state, const uint64_t *initial,
-                                     uint64_t *result)
+bool expression_evaluate(Cursor code, const UnwindState *state, const uint64_t *initial,
+                         uint64_t *result, UnwindEnd *end)
 {
-    Machine machine = {.state = state, .whole = code, .code = code};
+    Machine machine = {.state = state, .whole = code, .code = code, .end = UNWIND_END_BAD_FRAME};
     if (initial)
         push(&machine, *initial);
     for (unsigned count = 0; cursor_remaining(&machine.code); count++) {
         if (count == OPERATION_LIMIT)
-            return EXPRESSION_INVALID;
-        run_operation(&machine);
+            fail(&machine);
+        else
+            run_operation(&machine);
     }
     *result = pop(&machine);
-    if (machine.outside_window)
-        return EXPRESSION_OUTSIDE_WINDOW;
-    return machine.code.failed ? EXPRESSION_INVALID : EXPRESSION_OK;
+    if (machine.code.failed)
+        *end = machine.end;
+    return !machine.code.failed;
 }

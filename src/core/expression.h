@@ -3,12 +3,7 @@
 
 #include "core/unwind_state.h"
 
-typedef enum {
-    EXPRESSION_OK,
-    EXPRESSION_OUTSIDE_WINDOW,
-    EXPRESSION_INVALID, /* It is corrupt or endless, or needs a register that is not known. */
-} ExpressionStatus;
-
-/* `initial`, unless NULL, is on the stack at the start. */
-ExpressionStatus expression_evaluate(Cursor code, const UnwindState *state, const uint64_t *initial,
-                                     uint64_t *result);
+/* `initial`, unless NULL, is on the stack at the start. It returns false and sets `end` if the
+ * expression is corrupt or endless, or needs a register or memory that the state lacks. */
+bool expression_evaluate(Cursor code, const UnwindState *state, const uint64_t *initial,
+                         uint64_t *result, UnwindEnd *end);

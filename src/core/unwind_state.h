@@ -3,6 +3,11 @@
 
 #include "core/cpu.h"
 #include "core/cursor.h"
+#include "core/unwind_end.h"
+
+enum {
+    RED_ZONE_SIZE = 128, /* How far below its stack pointer x86-64 code may keep data. */
+};
 
 /* The memory at run-time addresses [start, start + size). It may be a copy or the stack itself. */
 typedef struct {
@@ -54,4 +59,11 @@ static inline bool stack_window_read(const StackWindow *window, uint64_t address
     const uint8_t *bytes = window->bytes + offset;
     *value = size == 8 ? load_u64(bytes, window->swap) : load_u32(bytes, window->swap);
     return true;
+}
+
+/* Why an unwind ends that needs an address outside the window: whether a longer one might help. */
+static inline UnwindEnd stack_window_miss(const StackWindow *window, uint64_t address)
+{
+    bool in_red_zone = address < window->start && window->start - address <= RED_ZONE_SIZE;
+    return in_red_zone || window->size == 0 ? UNWIND_END_NOT_COPIED : UNWIND_END_STACK_COPY;
 }

@@ -68,7 +68,7 @@ static inline UnwindEnd find_cfa(const UnwindRule *rule, const UnwindState *stat
         return find_cfa_by_record(rule, state, cfa) ? GO_ON : UNWIND_END_BAD_FRAME;
     *cfa = state->registers[rule->cfa_register] + (uint64_t)rule->cfa_offset;
     if (rule->kind == UNWIND_RULE_INDIRECT && !read_word(state, *cfa, cfa))
-        return UNWIND_END_STACK_COPY;
+        return stack_window_miss(&state->window, *cfa);
     if (rule->kind == UNWIND_RULE_PLT &&
         state->registers[cpu->pc_register] % UNWIND_PLT_STUB_SIZE >= rule->plt_threshold)
         *cfa += cpu->word_size;
@@ -90,7 +90,8 @@ static inline UnwindEnd step_by_slots(const UnwindRule *rule, UnwindState *state
     uint64_t return_address;
     if (rule->return_register == CPU_NO_REGISTER) {
         if (!read_word(state, cfa + (uint64_t)rule->return_offset, &return_address))
-            return cfa < callee_stack ? UNWIND_END_BAD_FRAME : UNWIND_END_STACK_COPY;
+            return cfa < callee_stack ? UNWIND_END_BAD_FRAME
+                                      : stack_window_miss(&state->window, cfa);
     } else if (unwind_state_knows(state, rule->return_register)) {
         return_address = state->registers[rule->return_register];
     } else {
@@ -120,7 +121,7 @@ static UnwindEnd step_by_signal_context(const UnwindRule *rule, UnwindState *sta
     for (unsigned number = 0; number < cpu->register_count; number++) {
         uint64_t slot = context + (uint64_t)cpu->context_slots[number] * cpu->word_size;
         if (!read_word(state, slot, &state->registers[number]))
-            return UNWIND_END_STACK_COPY;
+            return stack_window_miss(&state->window, slot);
     }
     state->known = register_bit(cpu->register_count) - 1;
     state->is_return = false;
@@ -139,7 +140,7 @@ static UnwindEnd step_by_frame_pointer(UnwindState *state)
     uint64_t return_address;
     if (!read_word(state, record, &state->registers[cpu->frame_register]) ||
         !read_word(state, record + cpu->word_size, &return_address))
-        return UNWIND_END_STACK_COPY;
+        return stack_window_miss(&state->window, record);
     if (return_address == 0)
         return UNWIND_END_NO_RULE;
     state->registers[cpu->stack_register] = record + (uint64_t)2 * cpu->word_size;
@@ -152,12 +153,9 @@ static UnwindEnd step_by_frame_pointer(UnwindState *state)
 static UnwindEnd evaluate(const CfiRow *row, int32_t operand, const UnwindState *state,
                           const uint64_t *cfa, uint64_t *value)
 {
-    static const UnwindEnd ends[] = {
-        [EXPRESSION_OK] = GO_ON,
-        [EXPRESSION_OUTSIDE_WINDOW] = UNWIND_END_STACK_COPY,
-        [EXPRESSION_INVALID] = UNWIND_END_BAD_FRAME,
-    };
-    return ends[expression_evaluate(cfi_row_expression(row, operand), state, cfa, value)];
+    UnwindEnd end = GO_ON;
+    expression_evaluate(cfi_row_expression(row, operand), state, cfa, value, &end);
+    return end;
 }
 
 static UnwindEnd copy_register(const UnwindState *state, uint64_t number, uint64_t *value)
@@ -190,7 +188,7 @@ static UnwindEnd interpret_column(const CfiRow *row, unsigned number, const Unwi
         return GO_ON;
     if (was_popped(state, *value) && number != row->return_column)
         return copy_register(state, number, value);
-    return UNWIND_END_STACK_COPY;
+    return stack_window_miss(&state->window, *value);
 }
 
 static UnwindEnd interpret_cfa(const CfiRow *row, const UnwindState *state, uint64_t *cfa)

@@ -37,6 +37,9 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
         return "they go on beyond the 64 KB that the kernel can copy, or on another stack";
     if (end == UNWIND_END_STACK_COPY)
         return "they are deeper than the stack copy; record with --call-graph dwarf,65528";
+    if (end == UNWIND_END_NOT_COPIED)
+        return "the kernel could not copy their top frame, as happens in page faults on the stack "
+               "and in assembly that keeps its frame below the stack pointer";
     if (end == UNWIND_END_NO_OBJECT)
         return "they pass through code whose file was missing or had changed";
     if (end == UNWIND_END_DEPTH)

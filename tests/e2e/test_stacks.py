@@ -46,7 +46,7 @@ def test_linkers(sonde, program, linker, kind):
 def test_plt_stubs(sonde, program, linker):
     binary = program("stacks.c", f"-fuse-ld={linker}", "-pie")
     samples = record(sonde, "-F", "5000", binary, "plt")
-    # Besides main and through_plt, the only code of its own that the program runs is the stub.
+    # mold names the stub strlen$plt.
     in_stub = [sample.user_symbols for sample in samples
                if sample.frames[0].dso == str(binary) and "strlen" in sample.symbols[0]]
     if not in_stub:
@@ -144,10 +144,18 @@ def test_a_32_bit_program(sonde, program):
     assert stacks_under(record(sonde, binary), "leaf") == {("leaf", "realigned", "run", "_start")}
 
 
-@pytest.mark.parametrize("kilobytes, options", [(31, ()), (62, ("--call-graph", "dwarf,65528"))])
-def test_deep_stacks(sonde, program, kilobytes, options):
-    samples = record(sonde, *options, program("stacks.c"), "deep", str(kilobytes))
+def assert_deep_stack_is_whole(sonde, program, kilobytes, *options):
+    # Lazy binding would briefly add kilobytes of its own.
+    samples = record(sonde, *options, program("stacks.c", "-Wl,-z,now"), "deep", str(kilobytes))
     assert_whole(samples, ["leaf", *["deep"] * kilobytes, "main"])
+
+
+def test_32_kb_is_whole_by_default_for_anyone(unprivileged, program):
+    assert_deep_stack_is_whole(unprivileged, program, 31)
+
+
+def test_64_kb_is_whole_in_the_largest_copy(sonde, program):
+    assert_deep_stack_is_whole(sonde, program, 62, "--call-graph", "dwarf,65528")
 
 
 def test_a_longer_stack_is_rooted_at_truncated(sonde, program):
@@ -162,8 +170,11 @@ def reaches_entry_point(sample):
 
 def test_python(sonde):
     work = "import json, re\n" \
-        "for i in range(20000): re.sub('[0-9]+', '', json.dumps(json.loads(str([i] * 60))))"
-    assert percent(record(sonde, "/usr/bin/python3", "-c", work), reaches_entry_point) >= 99
+        "for i in range(40000): re.sub('[0-9]+', '', json.dumps(json.loads(str([i] * 60))))"
+    # A process that is exiting has no user stack left.
+    samples = [sample for sample in record(sonde, "/usr/bin/python3", "-c", work)
+               if sample.user_symbols]
+    assert percent(samples, reaches_entry_point) >= 99
 
 
 def test_compiler(sonde):

@@ -126,6 +126,18 @@ static void every_end_has_its_reason(void **state)
     assert_int_equal(end_of(BYTES(DW_CFA_register, RIP, 99)), UNWIND_END_BAD_FRAME);
 }
 
+static void what_no_copy_could_hold_is_told_apart(void **state)
+{
+    /* OpenSSL's SHA-512 keeps its caller's stack pointer in the red zone. */
+    assert_int_equal(end_of(BYTES(DW_CFA_def_cfa_expression, 5, DW_OP_breg7, 0x78, DW_OP_deref,
+                                  DW_OP_plus_uconst, 8)),
+                     UNWIND_END_NOT_COPIED);
+    Thread thread;
+    thread_init(&thread, "x86_64", CODE);
+    thread.state.window.size = 0;
+    assert_int_equal(step(&thread, BYTES(DW_CFA_nop)), UNWIND_END_NOT_COPIED);
+}
+
 static void a_corrupt_program_gives_no_row(void **state)
 {
     const Bytes programs[] = {
@@ -263,12 +275,14 @@ static void known_code_is_matched_whole_and_in_bounds(void **state)
     assert_false(known_code_find_rule(cpu, code, stub.size, 2, true, &rule));
 }
 
-static ExpressionStatus evaluate(Bytes code, uint64_t *result)
+static UnwindEnd evaluate(Bytes code, uint64_t *result)
 {
     Thread thread;
     thread_init(&thread, "x86_64", CODE);
-    return expression_evaluate(cursor_make(code.bytes, code.size, false), &thread.state, NULL,
-                               result);
+    UnwindEnd end = UNWIND_END_UNKNOWN;
+    expression_evaluate(cursor_make(code.bytes, code.size, false), &thread.state, NULL, result,
+                        &end);
+    return end;
 }
 
 static void expressions_compute(void **state)
@@ -288,7 +302,7 @@ static void expressions_compute(void **state)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         uint64_t result;
-        assert_int_equal(evaluate(cases[i].code, &result), EXPRESSION_OK);
+        assert_int_equal(evaluate(cases[i].code, &result), UNWIND_END_UNKNOWN);
         assert_int_equal(result, cases[i].result);
     }
 }
@@ -307,14 +321,15 @@ static void bad_expressions_fail(void **state)
     };
     uint64_t result;
     for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
-        assert_int_equal(evaluate(codes[i], &result), EXPRESSION_INVALID);
-    assert_int_equal(evaluate(BYTES(DW_OP_lit8, DW_OP_deref), &result), EXPRESSION_OUTSIDE_WINDOW);
+        assert_int_equal(evaluate(codes[i], &result), UNWIND_END_BAD_FRAME);
+    assert_int_equal(evaluate(BYTES(DW_OP_lit8, DW_OP_deref), &result), UNWIND_END_STACK_COPY);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_end_has_its_reason),
+        cmocka_unit_test(what_no_copy_could_hold_is_told_apart),
         cmocka_unit_test(a_corrupt_program_gives_no_row),
         cmocka_unit_test(damaged_sections_are_survived),
         cmocka_unit_test(an_index_that_overruns_is_not_searched),
