@@ -1,2 +1,9 @@
 sources += files(
+  'call_tree.c',
+  'catalog.c',
+  'classes.c',
+  'digest.c',
+  'dimension.c',
+  'grouping.c',
+  'selection.c',
 )
