@@ -42,16 +42,11 @@ def test_linkers(sonde, program, linker, kind):
     assert_whole(samples, PLAIN)
 
 
+@x86_64_only
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_plt_stubs(sonde, program, linker):
-    binary = program("stacks.c", f"-fuse-ld={linker}", "-pie")
-    samples = record(sonde, "-F", "5000", binary, "plt")
-    # mold names the stub strlen$plt.
-    in_stub = [sample.user_symbols for sample in samples
-               if sample.frames[0].dso == str(binary) and "strlen" in sample.symbols[0]]
-    if not in_stub:
-        pytest.skip("this CPU took no interrupt in a stub")
-    assert {(*stack[1:3], stack[-1]) for stack in in_stub} == {("through_plt", "main", "_start")}
+    samples = record(sonde, program("stacks.c", f"-fuse-ld={linker}"), "plt")
+    assert_whole(samples, ["getppid@plt", "through_plt", "main"])
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)])

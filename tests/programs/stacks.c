@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,16 +49,6 @@ static NOINLINE void interrupted(int flags)
 static NOINLINE void on_alternate_stack(int unused)
 {
     interrupted(SA_ONSTACK);
-}
-
-static NOINLINE void through_plt(int unused)
-{
-    static const char *volatile text = "";
-    for (int64_t end = thread_nanoseconds() + 2 * MILLISECONDS * 1000000LL;
-         thread_nanoseconds() < end;) {
-        for (int i = 0; i < 100000; i++)
-            __asm__ volatile("" : : "r"(strlen(text)));
-    }
 }
 
 static NOINLINE void in_vdso(int unused)
@@ -118,6 +109,29 @@ static NOINLINE void generated(int has_record)
     ((void (*)(void (*)(void)))code)(middle);
     KEEP_FRAME();
 }
+
+static void leave(int number)
+{
+    _exit(0);
+}
+
+/* A stub is too brief to be sampled for sure, so this one is made to jump to itself. */
+static NOINLINE void through_plt(int unused)
+{
+    char *stub;
+    __asm__("lea getppid@PLT(%%rip), %0" : "=r"(stub));
+    char *jump = memmem(stub, 16, "\xff\x25", 2);
+    int32_t distance;
+    memcpy(&distance, jump + 2, sizeof distance);
+    char *slot = jump + 6 + distance;
+    mprotect(slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE);
+    memcpy(slot, &stub, sizeof stub);
+
+    signal(SIGVTALRM, leave);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = MILLISECONDS * 1000L}, NULL);
+    getppid();
+    KEEP_FRAME();
+}
 #endif
 
 static const struct {
@@ -125,10 +139,10 @@ static const struct {
     void (*run)(int number);
 } kinds[] = {
     {"plain", plain},         {"signal", interrupted}, {"alternate", on_alternate_stack},
-    {"plt", through_plt},     {"vdso", in_vdso},       {"fork", forked},
-    {"thread", threaded},     {"deep", deep},
+    {"vdso", in_vdso},        {"fork", forked},        {"thread", threaded},
+    {"deep", deep},
 #ifdef __x86_64__
-    {"generated", generated},
+    {"generated", generated}, {"plt", through_plt},
 #endif
 };
 
