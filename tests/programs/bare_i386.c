@@ -9,16 +9,16 @@ __asm__(".globl _start\n"
         "int $0x80\n"
         ".size _start, . - _start");
 
-static __attribute__((noipa)) void leaf(void *fixed, void *variable)
+static __attribute__((noinline)) void leaf(void *fixed, void *variable)
 {
     unsigned state = 1;
     for (int i = 0; i < 200000000; i++) {
         state = state * 1664525 + 1;
-        __asm__ volatile("" : "+r"(state));
+        __asm__ volatile("" : "+r"(state) : "r"(fixed), "r"(variable));
     }
 }
 
-static __attribute__((noipa)) void realigned(unsigned size)
+static __attribute__((noinline)) void realigned(unsigned size)
 {
     _Alignas(64) char aligned[64];
     leaf(aligned, __builtin_alloca(size));
@@ -26,7 +26,7 @@ static __attribute__((noipa)) void realigned(unsigned size)
 
 void run(unsigned argument_count)
 {
-    if (argument_count == 1)
-        realigned(100);
+    if (argument_count < 2)
+        realigned(100 * argument_count);
     __asm__ volatile("");
 }

@@ -48,6 +48,7 @@ int main(void)
     pthread_t thread;
     pthread_create(&thread, NULL, nothing, NULL);
     pthread_join(thread, NULL);
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): its frame is the point.
     if (vfork() == 0)
         _exit(0);
     return 0;
