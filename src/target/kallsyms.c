@@ -79,10 +79,10 @@ static void set_sizes(GArray *symbols)
 {
     KernelSymbol *all = &g_array_index(symbols, KernelSymbol, 0);
     for (guint i = 0; i < symbols->len; i++) {
-        const KernelSymbol *next = i + 1 < symbols->len ? &all[i + 1] : NULL;
-        uint64_t gap = next ? next->address - all[i].address : UINT64_MAX;
+        bool is_last = i + 1 == symbols->len;
+        uint64_t gap = is_last ? UINT64_MAX : all[i + 1].address - all[i].address;
         uint64_t reach = 2 * LAST_SYMBOL_ALIGNMENT - all[i].address % LAST_SYMBOL_ALIGNMENT;
-        bool has_successor = next && g_strcmp0(next->module, all[i].module) == 0;
+        bool has_successor = !is_last && g_strcmp0(all[i + 1].module, all[i].module) == 0;
         all[i].size = has_successor ? gap : MIN(gap, reach);
     }
 }
