@@ -11,8 +11,8 @@
 
 typedef struct DwarfFile DwarfFile;
 
-/* NULL if there is no usable DWARF. `file` must outlive the result, and is opened only once. */
-DwarfFile *dwarf_file_open(ElfFile *file);
+/* NULL if there is no usable DWARF. `elf` must outlive the result, and is opened only once. */
+DwarfFile *dwarf_file_open(ElfFile *elf);
 void dwarf_file_free(DwarfFile *file);
 
 Dwarf *dwarf_file_dwarf(const DwarfFile *file);
