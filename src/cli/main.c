@@ -6,6 +6,7 @@
 
 static const Command *const commands[] = {
     &record_command,
+    &report_command,
     &script_command,
     &export_command,
 };

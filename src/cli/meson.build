@@ -3,6 +3,7 @@ sources += files(
   'input.c',
   'options.c',
   'record.c',
+  'report.c',
   'script.c',
   'terminal.c',
   'values.c',

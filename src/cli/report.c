@@ -1,0 +1,401 @@
+#include "cli/input.h"
+#include "cli/terminal.h"
+#include "views/text/header.h"
+#include "views/text/stats.h"
+#include "views/text/summary.h"
+#include "views/text/table.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_WIDTH = 100,
+};
+
+typedef struct {
+    bool asked_for_table; /* By an option that may leave the layout as it is by default. */
+    bool asked_for_graph;
+    bool inverted;
+    bool stats;
+    bool header_only;
+    TableLayout table; /* Its keys and order are unset until an option or `complete` sets them. */
+    InputSettings input;
+} ReportSettings;
+
+static const ReportSettings defaults = {
+    .table = {.children = true, .graph = {.threshold = 0.5}},
+    .input = INPUT_DEFAULTS,
+};
+
+typedef enum {
+    WORD_STYLE,
+    WORD_ORDER,
+    WORD_KEY,
+    WORD_VALUE,
+} WordKind;
+
+/* As in perf, the start of a word will do, and the first that fits is meant. */
+static const struct {
+    const char *text;
+    WordKind kind;
+    int meaning;
+} graph_words[] = {
+    {"graph", WORD_STYLE, GRAPH_ABSOLUTE},   {"flat", WORD_STYLE, GRAPH_FLAT},
+    {"fractal", WORD_STYLE, GRAPH_FRACTAL},  {"none", WORD_STYLE, GRAPH_NONE},
+    {"folded", WORD_STYLE, GRAPH_FOLDED},    {"caller", WORD_ORDER, PATH_FROM_ROOT},
+    {"callee", WORD_ORDER, PATH_FROM_LEAF},  {"function", WORD_KEY, GRAPH_BY_FUNCTION},
+    {"address", WORD_KEY, GRAPH_BY_ADDRESS}, {"srcline", WORD_KEY, GRAPH_BY_LINE},
+    {"percent", WORD_VALUE, GRAPH_PERCENT},  {"period", WORD_VALUE, GRAPH_PERIOD},
+    {"count", WORD_VALUE, GRAPH_COUNT},
+};
+
+static bool parse_graph_word(TableLayout *table, const char *word, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(graph_words); i++) {
+        if (!g_str_has_prefix(graph_words[i].text, word))
+            continue;
+        if (graph_words[i].kind == WORD_STYLE)
+            table->graph.style = (GraphStyle)graph_words[i].meaning;
+        else if (graph_words[i].kind == WORD_ORDER)
+            table->order = (PathOrder)graph_words[i].meaning;
+        else if (graph_words[i].kind == WORD_KEY)
+            table->graph.key = (GraphKey)graph_words[i].meaning;
+        else
+            table->graph.value = (GraphValue)graph_words[i].meaning;
+        return true;
+    }
+    g_autoptr(GString) words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(graph_words); i++)
+        g_string_append_printf(words, "%s, ", graph_words[i].text);
+    return error_set(error, "'%s' is not supported: use %sa threshold or a print limit", word,
+                     words->str);
+}
+
+static bool parse_call_graph(void *field, const char *value, GError **error)
+{
+    ReportSettings *settings = field;
+    GraphLayout *graph = &settings->table.graph;
+    settings->asked_for_table = settings->asked_for_graph = true;
+    g_auto(GStrv) words = g_strsplit(value ? value : "graph,0.5,caller,function,percent", ",", -1);
+    uint32_t numbers = 0;
+    for (char **word = words; *word; word++) {
+        bool parsed = true;
+        if (g_ascii_isdigit(**word) || **word == '.')
+            parsed = numbers++ ? option_count(&graph->print_limit, *word, error)
+                               : option_percent(&graph->threshold, *word, error);
+        else if (**word)
+            parsed = parse_graph_word(&settings->table, *word, error);
+        if (!parsed)
+            return false;
+    }
+    return true;
+}
+
+static bool parse_no_call_graph(void *field, const char *value, GError **error)
+{
+    return parse_call_graph(field, "none", error);
+}
+
+/* perf's limit is the call graph's threshold too, until a later -g gives another. */
+static bool parse_percent_limit(void *field, const char *value, GError **error)
+{
+    ReportSettings *settings = field;
+    settings->asked_for_table = true;
+    return option_percent(&settings->table.percent_limit, value, error) &&
+           option_percent(&settings->table.graph.threshold, value, error);
+}
+
+static bool parse_children(void *field, const char *value, GError **error)
+{
+    ReportSettings *settings = field;
+    settings->asked_for_table = settings->table.children = true;
+    return true;
+}
+
+static bool parse_no_children(void *field, const char *value, GError **error)
+{
+    ((ReportSettings *)field)->table.children = false;
+    return true;
+}
+
+static const Keys default_keys = {3, {DIMENSION_COMMAND, DIMENSION_OBJECT, DIMENSION_FUNCTION}};
+
+static bool parse_sort(void *field, const char *value, GError **error)
+{
+    Keys *keys = field;
+    bool adds = value[0] == '+';
+    *keys = adds ? default_keys : (Keys){0};
+    return keys_parse(keys, value + adds, error);
+}
+
+static bool parse_separator(void *field, const char *value, GError **error)
+{
+    if (!*value || strcmp(value, ".") == 0)
+        return error_set(error,
+                         "the separator cannot be empty, or the '.' that replaces it in names");
+    return option_string(field, value, error);
+}
+
+#define FIELD(name) offsetof(ReportSettings, name)
+
+static const Option options[] = {
+    {0, "stdio", NULL, "print perf's table, and not the summary", option_flag,
+     FIELD(asked_for_table)},
+    {'s', "sort", "KEY,...",
+     "group by comm, pid, tid, tgid, cpu, dso, symbol, symoff, srcline or srcfile", parse_sort,
+     FIELD(table.keys)},
+    {0, "children", NULL, "show and sort by total cost (the default)", parse_children},
+    {0, "no-children", NULL, "show and sort by self cost", parse_no_children},
+    {'g', "call-graph", "WORD,...",
+     "graph|fractal|flat|folded|none, THRESHOLD[,LIMIT], caller|callee, "
+     "function|srcline|address, percent|period|count",
+     parse_call_graph, 0, VALUE_OPTIONAL},
+    {0, "no-call-graph", NULL, NULL, parse_no_call_graph},
+    {'G', "inverted", NULL, "start call graphs at the outermost caller", option_flag,
+     FIELD(inverted)},
+    {0, "percent-limit", "PERCENT", "hide rows and branches below this share", parse_percent_limit},
+    {'n', "show-nr-samples", NULL, "add a column of sample counts", option_flag,
+     FIELD(table.show_samples)},
+    {0, "show-total-period", NULL, "add a column of event counts", option_flag,
+     FIELD(table.show_period)},
+    {'t', "field-separator", "TEXT", "part the columns with this", parse_separator,
+     FIELD(table.separator)},
+    {'U', "hide-unresolved", NULL, "leave out samples and frames that have no name", option_flag,
+     FIELD(table.hide_unresolved)},
+    {'q', "quiet", NULL, "print no comment lines", option_flag, FIELD(table.quiet)},
+    {0, "header", NULL, "begin with what the recording says of itself", option_flag,
+     FIELD(table.show_header)},
+    {0, "header-only", NULL, "print only that", option_flag, FIELD(header_only)},
+    {0, "stats", NULL, "count the records of each type", option_flag, FIELD(stats)},
+    {0},
+};
+
+#define IGNORED(letter, name, value)                                                               \
+    {                                                                                              \
+        letter, name, value, NULL, option_ignored                                                  \
+    }
+#define REFUSED(letter, name, value)                                                               \
+    {                                                                                              \
+        letter, name, value, NULL, option_unsupported                                              \
+    }
+
+static const Option other_perf_options[] = {
+    IGNORED(0, "addr2line", "PATH"),
+    IGNORED(0, "addr2line-style", "STYLE"),
+    IGNORED(0, "demangle", NULL),
+    IGNORED(0, "ignore-vmlinux", NULL),
+    IGNORED(0, "objdump", "PATH"),
+    IGNORED(0, "skip-empty", NULL),
+    IGNORED(0, "unwind-style", "STYLE"),
+    {0, "stdio-color", "WHEN", NULL, option_ignored, 0, VALUE_OPTIONAL},
+    REFUSED('b', "branch-stack", NULL),
+    REFUSED('c', "comms", "NAMES"),
+    REFUSED('C', "cpu", "CPUS"),
+    REFUSED('d', "dsos", "NAMES"),
+    REFUSED('D', "dump-raw-trace", NULL),
+    REFUSED('F', "fields", "KEYS"),
+    REFUSED('H', "hierarchy", NULL),
+    REFUSED('I', "show-info", NULL),
+    REFUSED('k', "vmlinux", "FILE"),
+    REFUSED('m', "modules", NULL),
+    REFUSED('M', "disassembler-style", "STYLE"),
+    REFUSED('p', "parent", "PATTERN"),
+    REFUSED('S', "symbols", "NAMES"),
+    REFUSED('T', "threads", NULL),
+    REFUSED('v', "verbose", NULL),
+    REFUSED('w', "column-widths", "WIDTHS"),
+    REFUSED('x', "exclude-other", NULL),
+    REFUSED(0, "asm-raw", NULL),
+    REFUSED(0, "branch-history", NULL),
+    REFUSED(0, "demangle-kernel", NULL),
+    REFUSED(0, "disable-order", NULL),
+    REFUSED(0, "full-source-path", NULL),
+    REFUSED(0, "group", NULL),
+    REFUSED(0, "group-sort-idx", "N"),
+    REFUSED(0, "gtk", NULL),
+    REFUSED(0, "ignore-callees", "PATTERN"),
+    {0, "itrace", "OPTIONS", NULL, option_unsupported, 0, VALUE_ATTACHED},
+    REFUSED(0, "kallsyms", "FILE"),
+    REFUSED(0, "latency", NULL),
+    REFUSED(0, "mem-mode", NULL),
+    REFUSED(0, "mmaps", NULL),
+    REFUSED(0, "no-demangle", NULL),
+    REFUSED(0, "no-skip-empty", NULL),
+    REFUSED(0, "ns", NULL),
+    REFUSED(0, "parallelism", "N"),
+    REFUSED(0, "percent-type", "TYPE"),
+    REFUSED(0, "percentage", "MODE"),
+    REFUSED(0, "pid", "PIDS"),
+    REFUSED(0, "prefix", "PATH"),
+    REFUSED(0, "prefix-strip", "N"),
+    REFUSED(0, "pretty", "STYLE"),
+    REFUSED(0, "raw-trace", NULL),
+    REFUSED(0, "samples", "N"),
+    REFUSED(0, "show-cpu-utilization", NULL),
+    REFUSED(0, "show-on-off-events", NULL),
+    REFUSED(0, "show-ref-call-graph", NULL),
+    REFUSED(0, "socket-filter", "N"),
+    REFUSED(0, "source", NULL),
+    REFUSED(0, "stitch-lbr", NULL),
+    REFUSED(0, "switch-off", "EVENT"),
+    REFUSED(0, "switch-on", "EVENT"),
+    REFUSED(0, "symbol-filter", "TEXT"),
+    REFUSED(0, "symfs", "FOLDER"),
+    REFUSED(0, "tasks", NULL),
+    REFUSED(0, "tid", "TIDS"),
+    REFUSED(0, "time", "RANGE"),
+    REFUSED(0, "time-quantum", "TIME"),
+    REFUSED(0, "total-cycles", NULL),
+    REFUSED(0, "tui", NULL),
+    {0},
+};
+
+static bool wants_table(const ReportSettings *settings)
+{
+    const TableLayout *table = &settings->table;
+    return settings->asked_for_table || settings->inverted || table->keys.count ||
+           !table->children || table->show_samples || table->show_period ||
+           table->hide_unresolved || table->quiet || table->show_header || table->separator;
+}
+
+static TableLayout complete_layout(const ReportSettings *settings)
+{
+    TableLayout layout = settings->table;
+    if (layout.keys.count == 0)
+        layout.keys = default_keys;
+    if (layout.order == PATH_NONE)
+        layout.order = layout.children ? PATH_FROM_ROOT : PATH_FROM_LEAF;
+    if (settings->inverted)
+        layout.order = PATH_FROM_ROOT;
+    return layout;
+}
+
+/* DWARF is slow to read, so it is read only for what will be shown. */
+static Naming naming_for(const TableLayout *layout)
+{
+    bool graphs = layout->graph.style != GRAPH_NONE;
+    bool lines =
+        keys_need_lines(&layout->keys) || (graphs && layout->graph.key != GRAPH_BY_FUNCTION);
+    return (Naming){.inlines = lines || graphs || layout->children, .lines = lines};
+}
+
+static Screen measure_screen(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
+        return (Screen){DEFAULT_WIDTH};
+    const char *no_colour = g_getenv("NO_COLOR");
+    return (Screen){
+        .width = size.ws_col ? size.ws_col : DEFAULT_WIDTH,
+        .colour = !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+    };
+}
+
+static Health assess(Recording *recording)
+{
+    Health health = health_assess(recording);
+    if (health.samples == 0)
+        diagnostics_add(recording_diagnostics(recording),
+                        "the recording has no samples: record a longer run, or more often with -F");
+    return health;
+}
+
+static bool report_summary(ReportSettings *settings, Output *output, GError **error)
+{
+    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){.inlines = true}, error);
+    g_autoptr(Profile) profile = recording ? profile_load(recording, error) : NULL;
+    if (!profile)
+        return false;
+    g_autoptr(Catalog) catalog = catalog_new(profile);
+    Health health = assess(recording);
+    Screen screen = measure_screen();
+    summary_print(output, &screen, catalog, &health);
+    return true;
+}
+
+static bool has_stacks(const Header *header)
+{
+    for (uint32_t i = 0; i < header->events->len; i++) {
+        if (event_has_stacks(header_event(header, i)))
+            return true;
+    }
+    return false;
+}
+
+static bool report_table(ReportSettings *settings, Output *output, GError **error)
+{
+    TableLayout layout = complete_layout(settings);
+    g_autoptr(Recording) recording = input_open(&settings->input, naming_for(&layout), error);
+    g_autoptr(Profile) profile = recording ? profile_load(recording, error) : NULL;
+    if (!profile)
+        return false;
+    g_autoptr(Catalog) catalog = catalog_new(profile);
+    g_autoptr(Table) table = table_new(catalog, &layout);
+    progress_end(recording_options(recording)->progress);
+
+    assess(recording);
+    if (settings->asked_for_graph && layout.graph.style != GRAPH_NONE &&
+        !has_stacks(recording_header(recording)))
+        diagnostics_add(recording_diagnostics(recording),
+                        "there are no call graphs, as the recording has no stacks: record with -g");
+    if (layout.quiet || layout.separator)
+        terminal_warn(recording_diagnostics(recording));
+    table_print(table, output);
+    return true;
+}
+
+static bool report_stats(ReportSettings *settings, Output *output, GError **error)
+{
+    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
+    if (!recording || !recording_replay(recording, NULL, NULL, error))
+        return false;
+    progress_end(recording_options(recording)->progress);
+    input_print_notices(recording);
+    if (settings->table.show_header)
+        header_print(output, recording_header(recording));
+    stats_print(output, recording);
+    return true;
+}
+
+static bool report_header(ReportSettings *settings, Output *output, GError **error)
+{
+    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
+    if (!recording || !recording_read_header(recording, error))
+        return false;
+    progress_end(recording_options(recording)->progress);
+    terminal_warn(recording_diagnostics(recording));
+    header_print(output, recording_header(recording));
+    return true;
+}
+
+static bool report(ReportSettings *settings, Output *output, GError **error)
+{
+    if (settings->header_only)
+        return report_header(settings, output, error);
+    if (settings->stats)
+        return report_stats(settings, output, error);
+    if (wants_table(settings))
+        return report_table(settings, output, error);
+    return report_summary(settings, output, error);
+}
+
+static int run_report(void *settings, const Invocation *invocation, GError **error)
+{
+    g_auto(Output) output;
+    output_init(&output, STDOUT_FILENO, "standard output");
+    bool reported = report(settings, &output, error) && output_flush(&output, error);
+    return reported ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const Command report_command = {
+    .name = "report",
+    .summary = "Show where the time went",
+    .examples = "sonde report\n"
+                "sonde report --no-children\n"
+                "sonde report --no-children -g none --sort comm,dso,sym\n"
+                "sonde report -g graph,2,caller --percent-limit 2\n",
+    .groups = {{options}, {input_options, FIELD(input)}, {other_perf_options}},
+    .defaults = &defaults,
+    .settings_size = sizeof(ReportSettings),
+    .run = run_report,
+};

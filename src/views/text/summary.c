@@ -1,0 +1,398 @@
+#include "views/text/summary.h"
+
+#include "query/digest.h"
+#include "views/text/shorten.h"
+
+#include <inttypes.h>
+
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[m"
+#define INLINED " (inlined)"
+#define CALLS " > "
+
+enum {
+    MIN_WIDTH = 50,
+    LABEL_WIDTH = 10,
+    FUNCTION_ROWS = 8,
+    FLAT_FUNCTION_ROWS = 20, /* When there are no stacks to take up the screen. */
+    COMMAND_LIMIT = 4,
+    PATH_LINES = 6,
+    PATH_SAME_PERCENT = 90, /* Steps share a line while they keep this much of its cost. */
+    SHARES_WIDTH = 16,
+    MAX_OBJECT_WIDTH = 24,
+};
+
+typedef struct {
+    Output *output;
+    size_t width;
+    bool colour;
+    const Catalog *catalog;
+    Recording *recording;
+    const Event *event;
+    const Digest *digest;
+    size_t name_width;
+    size_t object_width;
+} Summary;
+
+static void set_style(const Summary *summary, const char *style)
+{
+    if (summary->colour)
+        output_text(summary->output, style);
+}
+
+static void print_styled(const Summary *summary, const char *style, const char *text, int width)
+{
+    set_style(summary, style);
+    output_name(summary->output, text, width);
+    set_style(summary, PLAIN);
+}
+
+/* A label and its text, which wraps at spaces. */
+static void print_item(const Summary *summary, const char *style, const char *label,
+                       const char *text)
+{
+    print_styled(summary, style, label, -LABEL_WIDTH);
+    size_t room = summary->width - LABEL_WIDTH;
+    size_t used = 0;
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    for (char **word = words; *word; word++) {
+        g_autofree char *shown = shorten_text(*word, room);
+        if (used && used + 1 + printable_width(shown) > room) {
+            output_format(summary->output, "\n%*s", LABEL_WIDTH, "");
+            used = 0;
+        }
+        output_format(summary->output, "%s%s", used ? " " : "", shown);
+        used += (used > 0) + printable_width(shown);
+    }
+    output_text(summary->output, "\n");
+}
+
+static void append_count(GString *text, uint64_t count, const char *one, const char *many)
+{
+    size_t start = text->len;
+    g_string_append_printf(text, "%" PRIu64, count);
+    for (size_t end = text->len; end > start + 3; end -= 3)
+        g_string_insert_c(text, (gssize)end - 3, ',');
+    g_string_append_printf(text, " %s", count == 1 ? one : many);
+}
+
+static void append_time(GString *text, uint64_t ns)
+{
+    if (ns >= 1000000000)
+        g_string_append_printf(text, "%.2f s", (double)ns / 1e9);
+    else
+        g_string_append_printf(text, "%.3g ms", (double)ns / 1e6);
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+    return cost_percent((Cost){part}, (Cost){whole});
+}
+
+static void print_target(const Summary *summary)
+{
+    const Header *header = recording_header(summary->recording);
+    g_autoptr(GString) text = g_string_new(header->run.target);
+    const GPtrArray *words = header->run.target ? NULL : header->command_line;
+    for (uint32_t i = 0; words && i < words->len; i++)
+        g_string_append_printf(text, "%s%s", i ? " " : "", (char *)g_ptr_array_index(words, i));
+    const char *path = recording_options(summary->recording)->path;
+    g_autofree char *shown =
+        shorten_text(text->len ? text->str : path, summary->width - LABEL_WIDTH);
+    print_styled(summary, BOLD, "Recorded", -LABEL_WIDTH);
+    output_format(summary->output, "%s\n", shown);
+}
+
+static bool counts_time(const Event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static void print_samples(const Summary *summary)
+{
+    const Event *event = summary->event;
+    EventTally tally = tally_event(recording_tally(summary->recording), event->index);
+    uint64_t elapsed_ns = recording_header(summary->recording)->run.elapsed_ns;
+    elapsed_ns = elapsed_ns ? elapsed_ns : tally.last_time - tally.first_time;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_count(text, summary->digest->total.samples, "sample", "samples");
+    g_string_append_printf(text, " of %s: ", event->name);
+    if (counts_time(event)) {
+        append_time(text, summary->digest->total.period);
+        g_string_append(text, " of CPU time");
+    } else {
+        append_count(text, summary->digest->total.period, "event", "events");
+    }
+    if (elapsed_ns) {
+        g_string_append(text, " in ");
+        append_time(text, elapsed_ns);
+    }
+    g_string_append(text, ", ");
+    append_count(text, summary->catalog->thread_count, "thread", "threads");
+    if (summary->catalog->process_count > 1) {
+        g_string_append(text, " of ");
+        append_count(text, summary->catalog->process_count, "process", "processes");
+    }
+    print_item(summary, BOLD, "", text->str);
+}
+
+static void print_other_events(const Summary *summary)
+{
+    const Header *header = recording_header(summary->recording);
+    g_autoptr(GString) text = g_string_new(NULL);
+    uint32_t count = 0;
+    for (uint32_t i = summary->event->index + 1; i < header->events->len; i++) {
+        if (tally_event(recording_tally(summary->recording), i).samples && count++ < COMMAND_LIMIT)
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+                                   header_event(header, i)->name);
+    }
+    if (count > COMMAND_LIMIT)
+        g_string_append_printf(text, " and %u more", count - COMMAND_LIMIT);
+    g_string_append(text, " (--stdio shows every event)");
+    if (count)
+        print_item(summary, BOLD, "Also", text->str);
+}
+
+static void print_commands(const Summary *summary)
+{
+    const GArray *commands = summary->digest->commands;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t i = 0; i < MIN(commands->len, COMMAND_LIMIT); i++) {
+        const DigestCommand *command = &g_array_index(commands, DigestCommand, i);
+        g_string_append_printf(text, "%s%s %.1f%%", i ? ", " : "", command->name,
+                               cost_percent(command->cost, summary->digest->total));
+    }
+    if (commands->len > COMMAND_LIMIT)
+        g_string_append_printf(text, " and %u more", commands->len - COMMAND_LIMIT);
+    if (commands->len > 1)
+        print_item(summary, BOLD, "Commands", text->str);
+}
+
+/* A figure that the recording cannot give is left out, and never shown as zero. */
+static void print_health(const Summary *summary, const Health *health)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (health->stacks_checked)
+        g_string_append_printf(text, "%.1f%% of stacks truncated, ",
+                               percent(health->stacks_truncated, health->stacks_checked));
+    append_count(text, health->samples_lost, "sample lost, ", "samples lost, ");
+    append_count(text, health->objects_without_symbols, "object", "objects");
+    g_string_append(text, " without symbols");
+    if (health->knows_cpu_time)
+        g_string_append_printf(text, ", %.0f%% of CPU time unseen",
+                               percent(health->uncovered_ns, health->cpu_ns));
+    print_item(summary, BOLD, "Health", text->str);
+}
+
+static const char *object_name(const Function *function)
+{
+    return function->object ? object_short_name(function->object) : "[unknown]";
+}
+
+/* Both lists get the same columns. */
+static void measure_columns(Summary *summary)
+{
+    const GArray *lists[] = {summary->digest->by_self, summary->digest->by_total};
+    size_t names = strlen("Top functions by total cost");
+    size_t objects = strlen("Object");
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
+        for (uint32_t i = 0; i < lists[list]->len; i++) {
+            const Function *function = g_array_index(lists[list], DigestFunction, i).function;
+            g_autofree char *name = printable(function->name);
+            g_autofree char *object = printable(object_name(function));
+            names = MAX(names, printable_width(name) + (function->inlined ? strlen(INLINED) : 0));
+            objects = MAX(objects, printable_width(object));
+        }
+    }
+    size_t room = summary->width - SHARES_WIDTH - 2;
+    summary->object_width = MIN(objects, MIN(MAX_OBJECT_WIDTH, room / 3));
+    summary->name_width = MIN(names, room - summary->object_width);
+}
+
+static void print_share(const Summary *summary, Cost cost, bool is_aside)
+{
+    if (is_aside)
+        set_style(summary, DIM);
+    output_format(summary->output, "%6.1f%%", cost_percent(cost, summary->digest->total));
+    if (is_aside)
+        set_style(summary, PLAIN);
+}
+
+static void print_function(const Summary *summary, const DigestFunction *entry, bool by_total)
+{
+    const Function *function = entry->function;
+    print_share(summary, entry->self, by_total);
+    if (event_has_stacks(summary->event))
+        print_share(summary, entry->total, !by_total);
+
+    const char *mark = function->inlined ? INLINED : "";
+    g_autofree char *name = shorten_function(function->name, summary->name_width - strlen(mark));
+    g_autofree char *object = shorten_text(object_name(function), summary->object_width);
+    output_format(summary->output, "  %s%s", name, mark);
+    output_repeat(summary->output, ' ',
+                  summary->name_width - printable_width(name) - strlen(mark) + 2);
+    print_styled(summary, DIM, object, 0);
+    output_text(summary->output, "\n");
+}
+
+static void print_functions(const Summary *summary, const GArray *list, bool by_total)
+{
+    g_autofree char *title =
+        shorten_text(by_total ? "Top functions by total cost" : "Top functions by self cost",
+                     summary->name_width);
+    g_autofree char *heading = g_strdup_printf("   Self%s  %-*s  Object",
+                                               event_has_stacks(summary->event) ? "  Total" : "",
+                                               (int)summary->name_width, title);
+    output_text(summary->output, "\n");
+    print_styled(summary, BOLD, heading, 0);
+    output_text(summary->output, "\n");
+    for (uint32_t i = 0; i < list->len; i++)
+        print_function(summary, &g_array_index(list, DigestFunction, i), by_total);
+}
+
+static char *step_text(const DigestStep *step, size_t width)
+{
+    g_autoptr(GString) marks = g_string_new(step->function->inlined ? INLINED : "");
+    if (step->repeats > 1)
+        g_string_append_printf(marks, " (x%u)", step->repeats);
+    g_autofree char *name = shorten_function(step->function->name, width - MIN(width, marks->len));
+    return g_strconcat(name, marks->str, NULL);
+}
+
+/* The first step, and as many of the last ones as fit. */
+static char *join_steps(const DigestStep *steps, uint32_t count, size_t width)
+{
+    if (count == 1)
+        return step_text(steps, width);
+    const char *gap = CALLS "...";
+    size_t share = (width - strlen(gap) - strlen(CALLS)) / 2;
+    g_autofree char *first = step_text(steps, share);
+    g_autoptr(GString) rest = g_string_new(NULL);
+    uint32_t next = count - 1;
+    for (; next > 0; next--) {
+        g_autofree char *step = step_text(&steps[next], share);
+        size_t needed = printable_width(first) + (next > 1 ? strlen(gap) : 0) + strlen(CALLS) +
+                        printable_width(step) + printable_width(rest->str);
+        if (needed > width)
+            break;
+        g_string_prepend(g_string_prepend(rest, step), CALLS);
+    }
+    return g_strconcat(first, next > 0 ? gap : "", rest->str, NULL);
+}
+
+/* Starts a line wherever the cost has fallen below `keep_percent` of that at the last start. */
+static uint32_t break_path(const GArray *path, double keep_percent, uint32_t *starts)
+{
+    const DigestStep *steps = (const DigestStep *)path->data;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < path->len; i++) {
+        if (i > 0 && cost_percent(steps[i].cost, steps[starts[count - 1]].cost) >= keep_percent)
+            continue;
+        if (count == PATH_LINES)
+            return 0;
+        starts[count++] = i;
+    }
+    starts[count] = path->len;
+    return count;
+}
+
+static void print_path(const Summary *summary)
+{
+    const GArray *path = summary->digest->path;
+    if (path->len == 0)
+        return;
+    uint32_t starts[PATH_LINES + 1];
+    uint32_t count = 0;
+    for (int keep = PATH_SAME_PERCENT; count == 0; keep -= 5)
+        count = break_path(path, keep, starts);
+
+    output_text(summary->output, "\n");
+    print_styled(summary, BOLD, "  Total  Hottest call path", 0);
+    output_text(summary->output, "\n");
+    for (uint32_t line = 0; line < count; line++) {
+        const DigestStep *steps = &g_array_index(path, DigestStep, starts[line]);
+        uint32_t length = starts[line + 1] - starts[line];
+        const char *lead = line ? "  > " : "  ";
+        g_autofree char *text =
+            join_steps(steps, length, summary->width - SHARES_WIDTH / 2 - strlen(lead));
+        print_share(summary, steps[length - 1].cost, false);
+        output_format(summary->output, "%s%s\n", lead, text);
+    }
+}
+
+/* The command is never cut, so that it can be pasted. */
+static void print_hint(const Summary *summary, const char *label, const char *flags,
+                       const char *purpose)
+{
+    const char *path = recording_options(summary->recording)->path;
+    g_autofree char *quoted = g_shell_quote(path);
+    bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")];
+    bool is_default = strcmp(path, "perf.data") == 0;
+    g_autofree char *command = g_strconcat("sonde report ", flags, is_default ? NULL : " -i ",
+                                           is_plain ? path : quoted, NULL);
+    g_autofree char *shown = printable(command);
+    print_styled(summary, BOLD, label, -LABEL_WIDTH);
+    output_text(summary->output, shown);
+    if (LABEL_WIDTH + printable_width(shown) + strlen(purpose) <= summary->width)
+        print_styled(summary, DIM, purpose, 0);
+    output_text(summary->output, "\n");
+}
+
+static void print_digest(Summary *summary, const Health *health)
+{
+    print_samples(summary);
+    print_other_events(summary);
+    print_commands(summary);
+    print_health(summary, health);
+    measure_columns(summary);
+    print_functions(summary, summary->digest->by_self, false);
+    if (event_has_stacks(summary->event)) {
+        print_functions(summary, summary->digest->by_total, true);
+        print_path(summary);
+        output_text(summary->output, "\n");
+        print_hint(summary, "Next", "--no-children", "  # who calls the top functions");
+    } else {
+        output_text(summary->output, "\n");
+        print_item(summary, BOLD, "Next",
+                   "This recording has no stacks: sonde record takes them by default.");
+    }
+    print_hint(summary, "", "--no-children -g none -s sym,srcline", "  # the hottest lines");
+}
+
+static const Event *first_sampled_event(const Recording *recording)
+{
+    const Header *header = recording_header(recording);
+    for (uint32_t i = 0; i < header->events->len; i++) {
+        if (tally_event(recording_tally(recording), i).samples)
+            return header_event(header, i);
+    }
+    return NULL;
+}
+
+void summary_print(Output *output, const Screen *screen, const Catalog *catalog,
+                   const Health *health)
+{
+    Recording *recording = catalog->profile->recording;
+    Progress *progress = recording_options(recording)->progress;
+    const Event *event = first_sampled_event(recording);
+    g_autoptr(Digest) digest = NULL;
+    progress_update(progress, "Adding up", 0, 0);
+    if (event)
+        digest = digest_new(catalog, event->index,
+                            event_has_stacks(event) ? FUNCTION_ROWS : FLAT_FUNCTION_ROWS);
+    progress_end(progress);
+
+    Summary summary = {
+        output, MAX(screen->width, MIN_WIDTH), screen->colour, catalog, recording, event, digest,
+    };
+    for (const char *notice; (notice = diagnostics_next(recording_diagnostics(recording)));)
+        print_item(&summary, YELLOW, "Warning", notice);
+    print_target(&summary);
+    if (digest)
+        print_digest(&summary, health);
+}
