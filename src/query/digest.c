@@ -5,7 +5,7 @@
 enum {
     CANDIDATE_LIMIT = 255, /* The functions that compete for `by_total`. A rank fits in a byte. */
     SAME_COST_PERCENT = 95,
-    MIN_PERCENT = 1,
+    MIN_PERCENT = 2, /* Of a function or a step of the path that is worth a line. */
 };
 
 static const Keys by_function = {1, {DIMENSION_FUNCTION}};

@@ -20,7 +20,7 @@ enum {
     COMMAND_LIMIT = 4,
     PATH_LINES = 6,
     PATH_SAME_PERCENT = 90, /* Steps share a line while they keep this much of its cost. */
-    SHARES_WIDTH = 16,
+    SHARES_WIDTH = 18,
     MAX_OBJECT_WIDTH = 24,
 };
 
@@ -218,7 +218,7 @@ static void print_share(const Summary *summary, Cost cost, bool is_aside)
 {
     if (is_aside)
         set_style(summary, DIM);
-    output_format(summary->output, "%6.1f%%", cost_percent(cost, summary->digest->total));
+    output_format(summary->output, "%7.1f%%", cost_percent(cost, summary->digest->total));
     if (is_aside)
         set_style(summary, PLAIN);
 }
@@ -242,11 +242,11 @@ static void print_function(const Summary *summary, const DigestFunction *entry, 
 
 static void print_functions(const Summary *summary, const GArray *list, bool by_total)
 {
-    g_autofree char *title =
-        shorten_text(by_total ? "Top functions by total cost" : "Top functions by self cost",
-                     summary->name_width);
-    g_autofree char *heading = g_strdup_printf("   Self%s  %-*s  Object",
-                                               event_has_stacks(summary->event) ? "  Total" : "",
+    const char *title = by_total ? "Top functions by total cost" : "Top functions by self cost";
+    if (strlen(title) > summary->name_width)
+        title = strstr(title, "by");
+    g_autofree char *heading = g_strdup_printf("    Self%s  %-*s  Object",
+                                               event_has_stacks(summary->event) ? "   Total" : "",
                                                (int)summary->name_width, title);
     output_text(summary->output, "\n");
     print_styled(summary, BOLD, heading, 0);
@@ -312,7 +312,7 @@ static void print_path(const Summary *summary)
         count = break_path(path, keep, starts);
 
     output_text(summary->output, "\n");
-    print_styled(summary, BOLD, "  Total  Hottest call path", 0);
+    print_styled(summary, BOLD, "   Total  Hottest call path", 0);
     output_text(summary->output, "\n");
     for (uint32_t line = 0; line < count; line++) {
         const DigestStep *steps = &g_array_index(path, DigestStep, starts[line]);
