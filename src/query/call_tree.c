@@ -2,6 +2,18 @@
 
 #include <math.h>
 
+enum {
+    WINDOW_SIZE = 6,
+    PREFETCH_DISTANCE = 12,
+};
+
+/* A tail's cost and its next few classes. A row's tails lie far apart in memory, but their windows
+ * lie together, so the paths are visited once in WINDOW_SIZE levels and not at each. */
+typedef struct {
+    Cost cost;
+    ClassId classes[WINDOW_SIZE]; /* By depth, modulo the size. */
+} Window;
+
 /* The tails of one node that go on to places of one class. */
 typedef struct {
     Cost cost;
@@ -13,8 +25,8 @@ typedef struct {
 /* A node whose children have still to be found. */
 typedef struct {
     uint32_t node;
-    uint32_t depth; /* How many places of each tail lie in the node and above it. */
-    Tail *tails;
+    uint32_t depth;    /* How many places of each tail lie in the node and above it. */
+    uint32_t *members; /* The indices of its tails. */
     uint32_t count;
 } Job;
 
@@ -30,7 +42,11 @@ struct CallTree {
     ClassId *used;   /* The classes whose buckets hold something. */
     uint32_t used_count;
     ClassId *next_classes; /* One for each tail of a job. */
-    Tail *moved;
+    uint32_t *moved;
+
+    const Tail *tails;
+    Window *windows;   /* One for each tail. */
+    uint32_t *members; /* Shared out among the jobs. */
 };
 
 CallTree *call_tree_new(const Selection *selection, const Keys *keys)
@@ -45,7 +61,9 @@ CallTree *call_tree_new(const Selection *selection, const Keys *keys)
     tree->buckets = g_new0(Bucket, (size_t)tree->end + 1);
     tree->used = g_new(ClassId, (size_t)tree->end + 1);
     tree->next_classes = g_new(ClassId, selection->path_count);
-    tree->moved = g_new(Tail, selection->path_count);
+    tree->moved = g_new(uint32_t, selection->path_count);
+    tree->windows = g_new(Window, selection->path_count);
+    tree->members = g_new(uint32_t, selection->path_count);
     return tree;
 }
 
@@ -59,6 +77,8 @@ void call_tree_free(CallTree *tree)
     g_free(tree->used);
     g_free(tree->next_classes);
     g_free(tree->moved);
+    g_free(tree->windows);
+    g_free(tree->members);
     g_free(tree);
 }
 
@@ -67,20 +87,41 @@ static CallNode *node_at(const CallTree *tree, uint32_t index)
     return &g_array_index(tree->nodes, CallNode, index);
 }
 
+static void fill_windows(CallTree *tree, const Job *job)
+{
+    const Path *paths = tree->paths;
+    const Tail *tails = tree->tails;
+    const ClassId *class_of_place = tree->class_of_place;
+    for (uint32_t i = 0; i < job->count; i++) {
+        if (i + 2 * PREFETCH_DISTANCE < job->count) {
+            __builtin_prefetch(&paths[tails[job->members[i + 2 * PREFETCH_DISTANCE]].path]);
+            Tail soon = tails[job->members[i + PREFETCH_DISTANCE]];
+            __builtin_prefetch(paths[soon.path].places + soon.start + job->depth);
+        }
+        Tail tail = tails[job->members[i]];
+        Path path = paths[tail.path];
+        Window *window = &tree->windows[job->members[i]];
+        window->cost = path.cost;
+        uint32_t start = tail.start + job->depth;
+        for (uint32_t k = 0; k < WINDOW_SIZE; k++)
+            window->classes[k] =
+                start + k < path.length ? class_of_place[path.places[start + k]] : tree->end;
+    }
+}
+
 static void fill_buckets(CallTree *tree, const Job *job)
 {
+    uint32_t column = job->depth % WINDOW_SIZE;
     for (uint32_t i = 0; i < job->count; i++) {
-        const Path *path = &tree->paths[job->tails[i].path];
-        uint32_t position = job->tails[i].start + job->depth;
-        ClassId next =
-            position < path->length ? tree->class_of_place[path->places[position]] : tree->end;
+        const Window *window = &tree->windows[job->members[i]];
+        ClassId next = window->classes[column];
         tree->next_classes[i] = next;
         Bucket *bucket = &tree->buckets[next];
         if (G_UNLIKELY(bucket->count++ == 0)) {
             bucket->first = i;
             tree->used[tree->used_count++] = next;
         }
-        cost_add(&bucket->cost, path->cost);
+        cost_add(&bucket->cost, window->cost);
     }
 }
 
@@ -123,13 +164,13 @@ static void add_children(CallTree *tree, const Job *job, uint32_t count)
     uint32_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
         Bucket *bucket = &tree->buckets[tree->used[i]];
-        Tail tail = job->tails[bucket->first];
+        Tail tail = tree->tails[job->members[bucket->first]];
         CallNode child = {
             .places = tree->paths[tail.path].places + tail.start + job->depth,
             .length = 1,
             .parent = job->node,
         };
-        Job child_job = {tree->nodes->len, job->depth + 1, job->tails + kept, bucket->count};
+        Job child_job = {tree->nodes->len, job->depth + 1, job->members + kept, bucket->count};
         g_array_append_val(tree->nodes, child);
         g_array_append_val(tree->jobs, child_job);
         bucket->target = kept + 1;
@@ -138,48 +179,36 @@ static void add_children(CallTree *tree, const Job *job, uint32_t count)
     for (uint32_t i = 0; i < job->count; i++) {
         Bucket *bucket = &tree->buckets[tree->next_classes[i]];
         if (bucket->target)
-            tree->moved[bucket->target++ - 1] = job->tails[i];
+            tree->moved[bucket->target++ - 1] = job->members[i];
     }
-    memcpy(job->tails, tree->moved, kept * sizeof(Tail));
+    memcpy(job->members, tree->moved, kept * sizeof(uint32_t));
 }
 
-/* How many more places, up to `limit`, all the tails have in common. */
-static uint32_t count_shared(const CallTree *tree, const Job *job, uint32_t limit)
+static bool all_go_on_together(const CallTree *tree, const Job *job)
 {
-    const ClassId *class_of_place = tree->class_of_place;
-    const PlaceId *model = NULL;
-    for (uint32_t i = 0; i < job->count && limit; i++) {
-        const Path *path = &tree->paths[job->tails[i].path];
-        uint32_t position = job->tails[i].start + job->depth;
-        const PlaceId *places = path->places + position;
-        model = model ? model : places;
-        limit = MIN(limit, path->length - position);
-        uint32_t shared = 0;
-        while (shared < limit && class_of_place[places[shared]] == class_of_place[model[shared]])
-            shared++;
-        limit = shared;
+    uint32_t column = job->depth % WINDOW_SIZE;
+    ClassId next = tree->windows[job->members[0]].classes[column];
+    for (uint32_t i = 1; i < job->count; i++) {
+        if (tree->windows[job->members[i]].classes[column] != next)
+            return false;
     }
-    return limit;
+    return next != tree->end;
 }
 
-/* A bounded look ahead, so that a last tail that turns off at once wastes little. */
 static void lengthen_node(CallTree *tree, Job *job)
 {
-    enum {
-        LOOK_AHEAD = 16
-    };
-    uint32_t shared;
-    do {
-        shared = count_shared(tree, job, LOOK_AHEAD);
-        node_at(tree, job->node)->length += shared;
-        job->depth += shared;
-    } while (shared == LOOK_AHEAD);
+    for (;; job->depth++) {
+        if (job->depth % WINDOW_SIZE == 0)
+            fill_windows(tree, job);
+        if (job->node == CALL_TREE_ROOT || !all_go_on_together(tree, job))
+            return;
+        node_at(tree, job->node)->length++;
+    }
 }
 
 static void run_job(CallTree *tree, Job job, const Pruning *pruning)
 {
-    if (job.node != CALL_TREE_ROOT)
-        lengthen_node(tree, &job);
+    lengthen_node(tree, &job);
     fill_buckets(tree, &job);
 
     CallNode *node = node_at(tree, job.node);
@@ -194,11 +223,14 @@ static void run_job(CallTree *tree, Job job, const Pruning *pruning)
     empty_buckets(tree);
 }
 
-void call_tree_build(CallTree *tree, Tail *tails, uint32_t count, const Pruning *pruning)
+void call_tree_build(CallTree *tree, const Tail *tails, uint32_t count, const Pruning *pruning)
 {
+    tree->tails = tails;
+    for (uint32_t i = 0; i < count; i++)
+        tree->members[i] = i;
     g_array_set_size(tree->nodes, 1);
     *node_at(tree, CALL_TREE_ROOT) = (CallNode){0};
-    run_job(tree, (Job){CALL_TREE_ROOT, 0, tails, count}, pruning);
+    run_job(tree, (Job){CALL_TREE_ROOT, 0, tree->members, count}, pruning);
     while (tree->jobs->len) {
         Job job = g_array_index(tree->jobs, Job, tree->jobs->len - 1);
         g_array_set_size(tree->jobs, tree->jobs->len - 1);

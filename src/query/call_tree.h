@@ -31,8 +31,8 @@ typedef struct CallTree CallTree;
 CallTree *call_tree_new(const Selection *selection, const Keys *keys);
 void call_tree_free(CallTree *tree);
 
-/* Replaces the nodes. It overwrites the tails. */
-void call_tree_build(CallTree *tree, Tail *tails, uint32_t count, const Pruning *pruning);
+/* Replaces the nodes. There is at most one tail for each path. */
+void call_tree_build(CallTree *tree, const Tail *tails, uint32_t count, const Pruning *pruning);
 
 uint32_t call_tree_node_count(const CallTree *tree);
 const CallNode *call_tree_node(const CallTree *tree, uint32_t index);
