@@ -17,7 +17,7 @@ static uint64_t tuple_hash(Tuple tuple)
 
 static bool tuple_same(Tuple first, Tuple second)
 {
-    for (uint32_t i = 0; i < first.count; i++) {
+    for (uint32_t i = 0; i < MIN(first.count, second.count); i++) {
         if (first.values[i].identity != second.values[i].identity ||
             value_compare(&first.values[i], &second.values[i]) != 0)
             return false;
@@ -64,7 +64,7 @@ void classes_free(Classes *classes)
 ClassId classes_intern(Classes *classes, const Subject *subject)
 {
     uint32_t count = classes->keys.count;
-    Value values[DIMENSION_COUNT];
+    Value values[DIMENSION_COUNT] = {0};
     for (uint32_t i = 0; i < count; i++)
         values[i] = dimensions[classes->keys.ids[i]].describe(subject, classes->scratch[i]);
 

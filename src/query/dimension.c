@@ -135,7 +135,7 @@ static bool refuse_key(const char *word, GError **error)
     return error_set(error, "unknown sort key '%s': the keys are %s", word, names->str);
 }
 
-static void keys_add(Keys *keys, DimensionId id)
+void keys_add(Keys *keys, DimensionId id)
 {
     for (uint32_t i = 0; i < keys->count; i++) {
         if (keys->ids[i] == id)

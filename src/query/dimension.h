@@ -66,6 +66,9 @@ typedef struct {
 /* Appends the dimensions that a list such as "comm,dso,sym" names. As in perf, the start of a name
  * will do. */
 bool keys_parse(Keys *keys, const char *list, GError **error);
+
+/* Unless it is there already. */
+void keys_add(Keys *keys, DimensionId id);
 bool keys_need_lines(const Keys *keys);
 
 int value_compare(const Value *first, const Value *second);

@@ -41,7 +41,7 @@ static Picks pick_samples(Selection *selection)
 {
     const GPtrArray *chunks = selection->catalog->profile->chunks;
     g_auto(ContextTable) known = {0};
-    Picks all = {g_new(Pick, (size_t)chunks->len * SAMPLE_CHUNK_SIZE)};
+    Picks all = {g_new0(Pick, (size_t)chunks->len * SAMPLE_CHUNK_SIZE)};
     for (uint32_t c = 0; c < chunks->len; c++) {
         const SampleChunk *chunk = g_ptr_array_index(chunks, c);
         for (uint32_t i = 0; i < chunk->count; i++) {
@@ -64,7 +64,7 @@ static void sort_by_context(Picks *all, uint32_t context_count)
     for (ClassId context = 1; context < context_count; context++)
         next[context] += next[context - 1];
     g_autofree Pick *unsorted = all->picks;
-    all->picks = g_new(Pick, all->count);
+    all->picks = g_new0(Pick, all->count);
     for (size_t i = 0; i < all->count; i++)
         all->picks[next[unsorted[i].context]++] = unsorted[i];
 }
@@ -76,7 +76,7 @@ static StackId *sum_paths(Selection *selection, const Picks *all)
     uint32_t context_count = classes_count(selection->contexts);
     /* The path's index plus one. What an earlier context left here is too small to be taken. */
     g_autofree uint32_t *path_of_stack = g_new0(uint32_t, catalog->profile->stacks->len);
-    StackId *stacks = g_new(StackId, all->count);
+    StackId *stacks = g_new0(StackId, all->count);
     selection->paths = g_new(Path, all->count);
     selection->context_starts = g_new0(uint32_t, (size_t)context_count + 1);
     for (size_t i = 0; i < all->count; i++) {
@@ -103,7 +103,8 @@ static size_t count_places(const Catalog *catalog, ProfileStack stack)
 }
 
 /* Leaf first. Returns how many were written. */
-static uint32_t spell_stack(const Selection *selection, ProfileStack stack, PlaceId *places)
+static uint32_t spell_stack(const Selection *selection, ProfileStack stack,
+                            const PlaceId *stand_ins, PlaceId *places)
 {
     const Catalog *catalog = selection->catalog;
     bool hides = selection->query.hide_unresolved;
@@ -112,7 +113,7 @@ static uint32_t spell_stack(const Selection *selection, ProfileStack stack, Plac
         FramePlaces frame = catalog->frames[stack.frames[i]];
         for (PlaceId place = frame.first; place < frame.first + frame.count; place++) {
             if (!hides || !place_is_unresolved(&catalog->places[place]))
-                places[length++] = place;
+                places[length++] = stand_ins[place];
         }
     }
     return length;
@@ -127,21 +128,67 @@ static void reverse(PlaceId *places, uint32_t length)
     }
 }
 
+/* For each place, the first that the query cannot tell from it. */
+static PlaceId *choose_stand_ins(const Selection *selection)
+{
+    const Catalog *catalog = selection->catalog;
+    Keys keys = selection->query.keys;
+    for (uint32_t i = 0; i < selection->query.tree_keys.count; i++)
+        keys_add(&keys, selection->query.tree_keys.ids[i]);
+    g_autoptr(Classes) classes = classes_new(&keys, SCOPE_PLACE);
+    g_autofree ClassId *class_of_place = classes_intern_places(classes, catalog);
+    g_autofree PlaceId *first_of_class = g_new0(PlaceId, classes_count(classes));
+    for (PlaceId place = catalog->place_count; place-- > 0;)
+        first_of_class[class_of_place[place]] = place;
+    PlaceId *stand_ins = g_new0(PlaceId, catalog->place_count);
+    for (PlaceId place = 0; place < catalog->place_count; place++)
+        stand_ins[place] = first_of_class[class_of_place[place]];
+    return stand_ins;
+}
+
+static uint64_t path_hash(const Path *path)
+{
+    return hash_pair(path->self, hash_bytes(path->places, path->length * sizeof(PlaceId)));
+}
+
+static bool path_same(const Path *first, const Path *second)
+{
+    return first->self == second->self && first->length == second->length &&
+           memcmp(first->places, second->places, first->length * sizeof(PlaceId)) == 0;
+}
+
+TABLE_DEFINE(PathSet, path_set, Path *, bool, path_hash, path_same)
+
+/* Stacks that differ only in addresses within functions are most of a recording's, so paths that
+ * read the same are merged. */
 static void spell_paths(Selection *selection, const StackId *stacks)
 {
     const Profile *profile = selection->catalog->profile;
     size_t count = 0;
     for (uint32_t i = 0; i < selection->path_count; i++)
         count += count_places(selection->catalog, profile_stack(profile, stacks[i]));
+    g_autofree PlaceId *stand_ins = choose_stand_ins(selection);
     PlaceId *next = selection->places = g_new(PlaceId, count);
-    for (uint32_t i = 0; i < selection->path_count; i++) {
-        Path *path = &selection->paths[i];
-        path->places = next;
-        path->length = spell_stack(selection, profile_stack(profile, stacks[i]), next);
-        if (selection->query.order == PATH_FROM_ROOT)
-            reverse(next, path->length);
-        next += path->length;
+    uint32_t kept = 0;
+    uint32_t index = 0;
+    for (ClassId context = 0; context < classes_count(selection->contexts); context++) {
+        g_auto(PathSet) known = {0};
+        for (; index < selection->context_starts[context + 1]; index++) {
+            Path summed = selection->paths[index];
+            ProfileStack stack = profile_stack(profile, stacks[index]);
+            uint32_t length = spell_stack(selection, stack, stand_ins, next);
+            if (selection->query.order == PATH_FROM_ROOT)
+                reverse(next, length);
+            selection->paths[kept] = (Path){next, length, stand_ins[summed.self]};
+            bool added;
+            cost_add(&path_set_insert(&known, &selection->paths[kept], &added)->key->cost,
+                     summed.cost);
+            kept += added;
+            next += added ? length : 0;
+        }
+        selection->context_starts[context + 1] = kept;
     }
+    selection->path_count = kept;
 }
 
 Selection *selection_new(const Catalog *catalog, const Query *query)

@@ -1,5 +1,6 @@
-/* The samples that a query is about, summed into paths. A path is one stack in one class of
- * context, spelled out as places. Groupings and call trees read paths, and never samples. */
+/* The samples that a query is about, summed into paths. A path is the stacks that the query cannot
+ * tell apart, in one class of context, spelled out as places. Groupings and call trees read paths,
+ * and never samples. */
 #pragma once
 
 #include "query/classes.h"
@@ -16,6 +17,7 @@ typedef struct {
     Keys keys;
     PathOrder order;
     bool hide_unresolved; /* Leave out places without a name, and the samples taken at them. */
+    Keys tree_keys;       /* What call trees will tell places apart by, if not by `keys`. */
 } Query;
 
 typedef struct {

@@ -38,6 +38,11 @@ struct CallGraph {
     GArray *forks; /* Of Fork: the way down to the node in hand. */
 };
 
+Keys call_graph_keys(const GraphLayout *layout)
+{
+    return tree_keys[layout->key];
+}
+
 CallGraph *call_graph_new(Grouping *grouping, uint32_t row_count, const GraphLayout *layout,
                           const char *separator)
 {

@@ -35,6 +35,9 @@ typedef struct {
 
 typedef struct CallGraph CallGraph;
 
+/* The `tree_keys` that the query needs. */
+Keys call_graph_keys(const GraphLayout *layout);
+
 /* For the first `row_count` ranked rows of the grouping, which must outlive it. `separator` parts
  * folded names, and is NULL for perf's. */
 CallGraph *call_graph_new(Grouping *grouping, uint32_t row_count, const GraphLayout *layout,

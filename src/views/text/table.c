@@ -98,6 +98,7 @@ static Section *section_new(const Catalog *catalog, const TableLayout *layout, c
         .keys = layout->keys,
         .order = totals || graphs ? layout->order : PATH_NONE,
         .hide_unresolved = layout->hide_unresolved,
+        .tree_keys = graphs ? call_graph_keys(&layout->graph) : (Keys){0},
     };
     Section *section = g_new0(Section, 1);
     section->event = event;
