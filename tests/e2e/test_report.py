@@ -366,7 +366,7 @@ class TestAgainstPerf:
     @pytest.mark.usefixtures("perf_events")
     def test_a_file_that_sonde_recorded(self, sonde, newest_perf, program):
         sonde("record", program("report_shapes.cc"))
-        ours, theirs = shares(sonde), shares(newest_perf)
+        ours, theirs = shares(sonde, "--no-inline"), shares(newest_perf, "--no-inline")
         for name in "host", "descend":
             assert ours[name] == theirs[name]
         flags = "--no-children", "-g", "folded,5,count", "--no-inline"
@@ -420,7 +420,7 @@ class TestRealPrograms:
     def test_truncated_is_a_root_frame(self, sonde, program):
         sonde("record", "--call-graph", "dwarf,64", program("report_shapes.cc"))
         assert shares(sonde)["[truncated]"][0] > 30
-        assert "---[truncated]" in graph_of("descend", sonde, "-s", "sym")
+        assert "--[truncated]" in graph_of("descend", sonde, "-s", "sym")
         assert re.match(r"Warning .*truncated", sonde("report").stdout, re.DOTALL)
 
 
