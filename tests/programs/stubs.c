@@ -8,7 +8,7 @@ static void chosen(void)
 {
 }
 
-static void (*choose(void))(void)
+static __attribute__((used)) void (*choose(void))(void)
 {
     return chosen;
 }
