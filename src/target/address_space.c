@@ -15,10 +15,24 @@ static uint32_t first_ending_after(const AddressSpace *space, uint64_t address)
     return low;
 }
 
+static void stop_sharing(AddressSpace *space)
+{
+    if (!space->sharers)
+        return;
+    AddressSpace own = {
+        .mappings = g_memdup2(space->mappings, space->count * sizeof(Mapping)),
+        .count = space->count,
+        .capacity = space->count,
+    };
+    address_space_clear(space);
+    *space = own;
+}
+
 void address_space_map(AddressSpace *space, const Mapping *mapping)
 {
     if (mapping->end <= mapping->start)
         return;
+    stop_sharing(space);
     uint32_t first = first_ending_after(space, mapping->start);
     uint32_t after = first;
     while (after < space->count && space->mappings[after].start < mapping->end)
@@ -50,18 +64,20 @@ void address_space_map(AddressSpace *space, const Mapping *mapping)
     space->last_found = first;
 }
 
-void address_space_copy(AddressSpace *copy, const AddressSpace *space)
+void address_space_copy(AddressSpace *copy, AddressSpace *space)
 {
-    *copy = (AddressSpace){
-        .mappings = g_memdup2(space->mappings, space->count * sizeof(Mapping)),
-        .count = space->count,
-        .capacity = space->count,
-    };
+    if (!space->sharers)
+        space->sharers = g_memdup2(&(uint32_t){1}, sizeof(uint32_t));
+    ++*space->sharers;
+    *copy = *space;
 }
 
 void address_space_clear(AddressSpace *space)
 {
-    g_free(space->mappings);
+    if (!space->sharers || --*space->sharers == 0) {
+        g_free(space->mappings);
+        g_free(space->sharers);
+    }
     *space = (AddressSpace){0};
 }
 

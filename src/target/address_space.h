@@ -13,6 +13,7 @@ typedef struct {
 /* A zeroed one is empty. */
 typedef struct {
     Mapping *mappings; /* Sorted and disjoint. */
+    uint32_t *sharers; /* How many spaces have those mappings; NULL if only this one ever did. */
     uint32_t count;
     uint32_t capacity;
     uint32_t last_found;
@@ -20,7 +21,9 @@ typedef struct {
 
 /* Whatever the new mapping overlaps is cut away, as mmap(2) does. */
 void address_space_map(AddressSpace *space, const Mapping *mapping);
-void address_space_copy(AddressSpace *copy, const AddressSpace *space);
+
+/* The two share their mappings until one changes, since most forks go straight on to exec. */
+void address_space_copy(AddressSpace *copy, AddressSpace *space);
 void address_space_clear(AddressSpace *space);
 
 /* The mapping that holds `address`, or NULL. It lasts until the space next changes. */

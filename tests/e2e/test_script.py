@@ -110,6 +110,19 @@ def test_a_fork_copies_maps_and_an_exec_drops_them(sonde):
         ("my demo", "/no/such/demo"), ("other", "[unknown]"), ("my demo", "/no/such/demo")]
 
 
+def test_a_map_after_a_fork_changes_only_its_own_process(sonde):
+    data = demo()
+    data.fork(pid=200)
+    data.fork(pid=300)
+    data.mmap2(BASE, 0x1000, "/parent")
+    data.mmap2(BASE, 0x1000, "/child", pid=200)
+    for pid in 100, 200, 300:
+        data.sample(BASE, pid=pid)
+    data.write()
+    assert [sample.frames[0].dso for sample in sonde.samples()] == [
+        "/parent", "/child", "/no/such/demo"]
+
+
 def test_the_sampling_interrupts_own_frames_are_dropped(sonde):
     data = demo()
     data.mmap(KERNEL, 0x10000, "[kernel.kallsyms]_text", KERNEL, misc=MISC_KERNEL, pid=-1)
