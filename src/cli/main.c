@@ -1,6 +1,7 @@
 #include "cli/options.h"
 #include "cli/terminal.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -76,8 +77,19 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
     return EXIT_SUCCESS;
 }
 
+/* Otherwise a file would take a closed stream's place, and messages would land in it. The stand-ins
+ * cannot be written to, and a command that sonde starts finds those streams closed. */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_streams();
     g_autoptr(GError) error = NULL;
     g_auto(Output) output = {0};
     output_init(&output, STDOUT_FILENO, "standard output");

@@ -211,9 +211,8 @@ static int run(void *data, const Invocation *invocation, GError **error)
         say_what_was_written(recorder, settings->recorder.output, diagnostics);
     int32_t running = recorder_running_command(recorder);
     if (running && !settings->quiet)
-        terminal_say(
-            "the recording has ended; waiting for the program (pid %d), which Ctrl-C stops",
-            running);
+        terminal_say("the recording has ended; waiting for the program (pid %d), which runs on",
+                     running);
 
     Outcome outcome = recorder_await_command(recorder);
     if (failure)

@@ -91,7 +91,7 @@ bool option_duration(void *field, const char *value, GError **error)
 bool option_delay(void *field, const char *value, GError **error)
 {
     int64_t milliseconds;
-    if (!g_ascii_string_to_signed(value, 10, -1, INT32_MAX, &milliseconds, NULL))
+    if (!g_ascii_string_to_signed(value, 10, 0, INT32_MAX, &milliseconds, NULL))
         return error_set(error, "'%s' is not a number of milliseconds", value);
     *(int64_t *)field = milliseconds * 1000;
     return true;

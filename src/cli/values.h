@@ -8,5 +8,5 @@ OptionParser option_period;    /* uint64_t, from 1 */
 OptionParser option_ring_size; /* size_t, in bytes and a power of two, from pages or a size */
 OptionParser option_clock;     /* clockid_t */
 OptionParser option_duration;  /* int64_t, in microseconds, from seconds or a unit */
-OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds; -1 stays negative */
+OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds */
 OptionParser option_task_ids;  /* GArray * of int32_t, made on first use */

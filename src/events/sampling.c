@@ -34,8 +34,9 @@ static struct perf_event_attr shared_attr(const SamplingRequest *request, Allowa
 {
     return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
-        .sample_type =
-            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (request->sample_cpu ? PERF_SAMPLE_CPU : 0),
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                       (request->sample_cpu ? PERF_SAMPLE_CPU : 0) |
+                       (request->identify ? PERF_SAMPLE_IDENTIFIER : 0),
         .read_format = allowance.lost_counts ? PERF_FORMAT_LOST : 0,
         .disabled = true,
         .inherit = request->inherit,
@@ -82,6 +83,7 @@ struct perf_event_attr sampling_tracker_attr(const SamplingRequest *request, All
     attr.config = PERF_COUNT_SW_DUMMY;
     attr.exclude_kernel = attr.exclude_hv = true;
     attr.build_id = allowance.build_ids;
+    attr.inherit = true; /* A thread that is not sampled may still map the code of one that is. */
     track_tasks(&attr);
     return attr;
 }

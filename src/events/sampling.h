@@ -20,6 +20,7 @@ typedef struct {
     clockid_t clock;
     bool inherit;
     bool sample_cpu;
+    bool identify; /* Each record says which descriptor's event made it. */
     bool enable_on_exec;
 } SamplingRequest;
 

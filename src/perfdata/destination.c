@@ -18,7 +18,7 @@ static int open_provisional(Destination *destination, const char *path)
     g_autofree char *name = g_build_filename(folder, ".sonde-XXXXXX", NULL);
     int fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, 0600);
     if (fd >= 0)
-        destination->provisional_path = g_steal_pointer(&name);
+        destination->spare_path = g_steal_pointer(&name);
     return fd;
 }
 
@@ -46,30 +46,67 @@ bool destination_open(Destination *destination, const char *path, GError **error
     return true;
 }
 
+enum {
+    RENAME_OLDEST,
+    RENAME_EARLIER,
+    RENAME_NEW,
+    RENAMES,
+};
+
+/* Publishing moves each file one name along: NEW -> PATH -> PATH.old -> OLDEST. */
+static GStrv list_names(const Destination *destination)
+{
+    GStrv names = g_new0(char *, RENAMES + 2);
+    names[RENAME_OLDEST] = g_strconcat(destination->spare_path, ".old", NULL);
+    names[RENAME_OLDEST + 1] = g_strconcat(destination->path, ".old", NULL);
+    names[RENAME_EARLIER + 1] = g_strdup(destination->path);
+    names[RENAME_NEW + 1] = g_strdup(destination->spare_path);
+    return names;
+}
+
 bool destination_publish(Destination *destination, GError **error)
 {
-    if (!destination->provisional_path)
+    if (!destination->spare_path)
         return true;
-    g_autofree char *old = g_strconcat(destination->path, ".old", NULL);
+    g_auto(GStrv) names = list_names(destination);
     struct stat status;
-    bool keep_earlier = stat(destination->path, &status) == 0 && status.st_size > 0;
-    if (keep_earlier && rename(destination->path, old) != 0)
-        return error_set(error, "cannot move the earlier %s to %s: %s; name another file with -o",
-                         destination->name, old, g_strerror(errno));
-    if (rename(destination->provisional_path, destination->path) != 0)
-        return error_set(error, "cannot create %s: %s; name another file with -o",
-                         destination->name, g_strerror(errno));
-    g_clear_pointer(&destination->provisional_path, g_free);
+    bool keeps_earlier = stat(destination->path, &status) == 0 && status.st_size > 0;
+    for (int step = keeps_earlier ? RENAME_OLDEST : RENAME_NEW; step < RENAMES; step++) {
+        if (step == RENAME_OLDEST &&
+            (lstat(names[step + 1], &status) != 0 || S_ISDIR(status.st_mode)))
+            continue;
+        if (rename(names[step + 1], names[step]) != 0)
+            return error_set(error, "cannot %s %s: %s; name another file with -o",
+                             step == RENAME_NEW ? "create" : "keep as .old the earlier",
+                             destination->name, g_strerror(errno));
+        destination->renames_done |= 1 << step;
+    }
     return true;
+}
+
+void destination_confirm(Destination *destination)
+{
+    if (!destination->spare_path)
+        return;
+    g_auto(GStrv) names = list_names(destination);
+    if (destination->renames_done & 1 << RENAME_OLDEST)
+        unlink(names[RENAME_OLDEST]);
+    g_clear_pointer(&destination->spare_path, g_free);
 }
 
 void destination_clear(Destination *destination)
 {
-    if (destination->provisional_path)
-        unlink(destination->provisional_path);
+    if (destination->spare_path) {
+        g_auto(GStrv) names = list_names(destination);
+        for (int step = RENAME_NEW; step >= 0; step--) {
+            if (destination->renames_done & 1 << step)
+                rename(names[step], names[step + 1]);
+        }
+        unlink(destination->spare_path);
+    }
     if (destination->fd >= 0)
         close(destination->fd);
-    g_free(destination->provisional_path);
+    g_free(destination->spare_path);
     g_free(destination->path);
     *destination = (Destination){.fd = -1};
 }

@@ -168,13 +168,13 @@ static void read_sample(const Header *header, Cursor *body, Record *record)
     uint64_t fields = attr->sample_type;
     Sample *sample = &record->sample;
 
-    optional_word(body, fields & PERF_SAMPLE_IDENTIFIER);
+    sample->id = optional_word(body, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = optional_word(body, fields & PERF_SAMPLE_IP);
     if (fields & PERF_SAMPLE_TID)
         read_task(body, record);
     record->time = optional_word(body, fields & PERF_SAMPLE_TIME);
     sample->address = optional_word(body, fields & PERF_SAMPLE_ADDR);
-    optional_word(body, fields & PERF_SAMPLE_ID);
+    sample->id |= optional_word(body, fields & PERF_SAMPLE_ID);
     optional_word(body, fields & PERF_SAMPLE_STREAM_ID);
     if (fields & PERF_SAMPLE_CPU)
         read_cpu(body, record);

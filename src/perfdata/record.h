@@ -18,6 +18,7 @@ static inline uint64_t words_at(const Words *words, size_t index)
 }
 
 typedef struct {
+    uint64_t id; /* Of the descriptor's event; 0 when the sample does not say. */
     uint64_t ip;
     uint64_t address;
     uint64_t period;

@@ -80,9 +80,10 @@ static void assess_losses(Health *health, const Header *header, const Tally *tal
     if (health->samples_lost)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " samples (%.1f%%) were lost because the recorder fell behind; "
-                        "lower -F or raise -m",
+                        "%s or raise -m",
                         health->samples_lost,
-                        percent(health->samples_lost, health->samples_lost + health->samples));
+                        percent(health->samples_lost, health->samples_lost + health->samples),
+                        header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
     if (header->run.lost_map_records)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " records of processes and their maps were lost, so some code "
@@ -117,8 +118,8 @@ static const char *explain_uncovered(const Health *health, const Header *header,
     if (!attr->inherit)
         return "it was spent in threads or processes that were not followed; leave out "
                "--no-inherit";
-    return "it was spent in tasks that ended before their next sample or could not be followed "
-           "(setuid); raise -F";
+    return "it was spent in tasks that ended before their next sample (raise -F), "
+           "that were running before sonde attached (add them to -p), or that are setuid";
 }
 
 static void assess_coverage(Health *health, const Header *header, const Tally *tally,

@@ -18,8 +18,8 @@ enum {
     TICK_US = 50 * 1000,
     /* Beyond this, samples are left to the rings, which count what they drop. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
-    /* How long a signal that may have gone to the whole process group gets to take effect. */
-    SIGNAL_GRACE_MS = 100,
+    /* A program that takes longer to obey a signal is said to be running on. */
+    SIGNAL_GRACE_MS = 500,
     EXIT_SIGNAL_BASE = 128,
 };
 
@@ -28,8 +28,8 @@ struct Recorder {
     bool attaches; /* The subjects were already running. */
     GArray *subjects;
     Workload workload;
-    int signal_fd;
-    StopSignal stop;
+    Signals signals;
+    int stop_signal; /* The last that asked sonde to stop, or 0. */
 
     Header live;
     Header stored;
@@ -68,6 +68,7 @@ static bool open_sampler(Recorder *recorder, Diagnostics *diagnostics, GError **
     SamplerOptions options = recorder->options->sampler;
     SamplingRequest *request = &options.request;
     options.awaits_exec = !recorder->attaches;
+    request->identify = recorder->attaches;
     request->enable_on_exec = options.awaits_exec && recorder->options->delay_us == 0;
     recorder->sampling = request->enable_on_exec;
 
@@ -143,20 +144,22 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
     recorder->options = options;
     recorder->subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
-    recorder->signal_fd = recorder->destination.fd = -1;
+    recorder->signals.fd = recorder->destination.fd = -1;
     header_init(&recorder->live);
     header_init(&recorder->stored);
     host_describe(&recorder->stored);
     recorder->live.arch = recorder->stored.arch;
     recorder->live.run.version = recorder->stored.run.version = EXTENSION_VERSION;
 
-    if (!find_subjects(recorder, error))
-        return NULL;
-    recorder->signal_fd = signals_open(error);
-    if (recorder->signal_fd < 0 || !open_sampler(recorder, diagnostics, error) ||
-        !destination_open(&recorder->destination, options->output, error))
+    /* Opening a FIFO waits for its reader, so signals are taken over only after that. */
+    if (!find_subjects(recorder, error) ||
+        !destination_open(&recorder->destination, options->output, error) ||
+        !signals_open(&recorder->signals, !recorder->attaches, error) ||
+        !open_sampler(recorder, diagnostics, error))
         return NULL;
     describe_run(recorder);
+    if (recorder->attaches && options->sampler.request.inherit)
+        subjects_note_children(recorder->subjects, diagnostics);
     recorder->writer = writer_new(&recorder->destination, &recorder->stored, error);
     if (!recorder->writer)
         return NULL;
@@ -165,10 +168,12 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
     describe_what_runs(recorder);
 
     int64_t now = g_get_monotonic_time();
-    recorder->start_us = options->delay_us < 0 ? INT64_MAX : now + options->delay_us;
+    recorder->start_us = now + options->delay_us;
     start_sampling_when_due(recorder, now);
-    if (options->command && !workload_release(&recorder->workload, error))
+    if (!destination_publish(&recorder->destination, error) ||
+        (options->command && !workload_release(&recorder->workload, error)))
         return NULL;
+    destination_confirm(&recorder->destination);
     return g_steal_pointer(&recorder);
 }
 
@@ -178,12 +183,11 @@ void recorder_free(Recorder *recorder)
     g_clear_pointer(&recorder->scribe, scribe_free);
     g_clear_pointer(&recorder->writer, writer_free);
     destination_clear(&recorder->destination);
+    signals_close(&recorder->signals);
     workload_clear(&recorder->workload);
     header_clear(&recorder->live);
     header_clear(&recorder->stored);
     g_array_unref(recorder->subjects);
-    if (recorder->signal_fd >= 0)
-        close(recorder->signal_fd);
     g_free(recorder);
 }
 
@@ -193,17 +197,30 @@ static int64_t end_time(const Recorder *recorder)
     return duration && recorder->sampling ? recorder->start_us + duration : INT64_MAX;
 }
 
+/* The program gets the signal as it would have without sonde. */
+static bool take_signal(Recorder *recorder, int timeout_ms)
+{
+    int number = signals_take(&recorder->signals, timeout_ms);
+    if (!number)
+        return false;
+    recorder->stop_signal = number;
+    Workload *workload = &recorder->workload;
+    if (!recorder->attaches && !workload_has_exited(workload) &&
+        !signals_reached(&recorder->signals, number, workload->pid))
+        kill(workload->pid, number);
+    return true;
+}
+
 static bool should_stop(Recorder *recorder)
 {
-    recorder->stop = signals_take(recorder->signal_fd);
-    return recorder->stop.number || workload_has_exited(&recorder->workload) ||
+    return take_signal(recorder, 0) || workload_has_exited(&recorder->workload) ||
            scribe_has_failed(recorder->scribe);
 }
 
 static void drain_until_done(Recorder *recorder)
 {
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
-    struct pollfd signals = {.fd = recorder->signal_fd, .events = POLLIN};
+    struct pollfd signals = {.fd = recorder->signals.fd, .events = POLLIN};
     g_array_append_val(watched, signals);
     sampler_watch(recorder->sampler, watched);
 
@@ -236,7 +253,7 @@ static RunNotes close_accounts(Recorder *recorder)
     if (recorder->workload.exited && !recorder->attaches)
         g_array_index(recorder->subjects, Subject, 0).latest = recorder->workload.time;
     else
-        subjects_refresh(recorder->subjects);
+        subjects_refresh_with_descendants(recorder->subjects);
     CpuTime time = subjects_cpu_time(recorder->subjects);
     return (RunNotes){
         .elapsed_ns = (uint64_t)(g_get_monotonic_time() - recorder->start_us) * 1000,
@@ -247,26 +264,24 @@ static RunNotes close_accounts(Recorder *recorder)
 
 bool recorder_run(Recorder *recorder, GError **error)
 {
-    if (!destination_publish(&recorder->destination, error)) {
-        g_clear_pointer(&recorder->sampler, sampler_free);
-        return false;
-    }
     drain_until_done(recorder);
     RunNotes accounts = close_accounts(recorder);
     GByteArray *round = g_byte_array_new();
     uint64_t lost_map_records = sampler_stop(recorder->sampler, round);
     scribe_send(recorder->scribe, round);
     g_clear_pointer(&recorder->sampler, sampler_free);
-    if (!scribe_finish(recorder->scribe, error))
-        return false;
 
+    /* A pipe's reader may have stalled, and then a further signal has to get the user out. */
+    signals_set_fatal(recorder->destination.is_pipe);
+    bool finished = scribe_finish(recorder->scribe, error);
     RunNotes *run = &recorder->stored.run;
     run->finished = true;
     run->elapsed_ns = accounts.elapsed_ns;
     run->user_ns = accounts.user_ns;
     run->system_ns = accounts.system_ns;
     run->lost_map_records = lost_map_records;
-    bool finished = writer_finish(recorder->writer, error);
+    finished = finished && writer_finish(recorder->writer, error);
+    signals_set_fatal(false);
     destination_clear(&recorder->destination);
     return finished;
 }
@@ -288,14 +303,12 @@ uint64_t recorder_file_size(const Recorder *recorder)
 
 int32_t recorder_running_command(Recorder *recorder)
 {
-    bool left_to_run = !recorder->attaches && !recorder->stop.number;
-    return left_to_run && !workload_has_exited(&recorder->workload) ? recorder->workload.pid : 0;
-}
-
-static StopSignal wait_for_signal(const Recorder *recorder, int timeout_ms)
-{
-    poll(&(struct pollfd){.fd = recorder->signal_fd, .events = POLLIN}, 1, timeout_ms);
-    return signals_take(recorder->signal_fd);
+    Workload *workload = &recorder->workload;
+    if (recorder->attaches || workload_has_exited(workload))
+        return 0;
+    if (recorder->stop_signal)
+        take_signal(recorder, SIGNAL_GRACE_MS);
+    return workload_has_exited(workload) ? 0 : workload->pid;
 }
 
 Outcome recorder_await_command(Recorder *recorder)
@@ -304,28 +317,16 @@ Outcome recorder_await_command(Recorder *recorder)
     if (!workload->pid)
         return (Outcome){0};
     /* A command that only timed the recording has no more to do, and its status means nothing. */
-    if (recorder->attaches && (recorder->stop.number || !workload_has_exited(workload))) {
+    if (recorder->attaches && (recorder->stop_signal || !workload_has_exited(workload))) {
         if (!workload_has_exited(workload))
             kill(workload->pid, SIGTERM);
         return (Outcome){0};
     }
-
-    StopSignal stop = recorder->stop;
-    bool passed_on = false;
-    while (!workload_has_exited(workload)) {
-        bool owed = stop.number && !stop.from_terminal && !passed_on;
-        StopSignal next = wait_for_signal(recorder, owed ? SIGNAL_GRACE_MS : -1);
-        if (owed && !workload_has_exited(workload))
-            passed_on = kill(workload->pid, stop.number) == 0;
-        else if (next.number && stop.number && !workload_has_exited(workload))
-            return (Outcome){EXIT_SIGNAL_BASE + next.number, next.number};
-        if (next.number)
-            stop = next;
-    }
+    while (!workload_has_exited(workload))
+        take_signal(recorder, -1);
     if (WIFEXITED(workload->status))
         return (Outcome){.status = WEXITSTATUS(workload->status)};
-    if (!stop.number)
-        stop = signals_take(recorder->signal_fd);
+    take_signal(recorder, 0);
     int fatal = WTERMSIG(workload->status);
-    return (Outcome){EXIT_SIGNAL_BASE + fatal, fatal == stop.number ? fatal : 0};
+    return (Outcome){EXIT_SIGNAL_BASE + fatal, fatal == recorder->stop_signal ? fatal : 0};
 }

@@ -15,7 +15,7 @@ typedef struct {
     SamplerOptions sampler;
     const char *output;
     uint32_t compression_level;
-    int64_t delay_us;    /* Before sampling starts; negative for never. */
+    int64_t delay_us;    /* Before sampling starts. */
     int64_t duration_us; /* Of the sampling; 0 for no limit. */
 } RecorderOptions;
 
@@ -33,7 +33,7 @@ const Header *recorder_header(const Recorder *recorder);
 const Tally *recorder_tally(const Recorder *recorder);
 uint64_t recorder_file_size(const Recorder *recorder);
 
-/* The id of the command if it is still running and has not been asked to stop, else 0. */
+/* The id of the command if it is still running, else 0. */
 int32_t recorder_running_command(Recorder *recorder);
 
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
     int signal; /* If it died of a signal that sonde was sent as well. */
 } Outcome;
 
-/* Waits for the command. A signal sent to sonde alone is passed on; a second one ends the wait. */
+/* Waits for the command. Here as while recording, a signal sent to sonde alone is passed on. */
 Outcome recorder_await_command(Recorder *recorder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)

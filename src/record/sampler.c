@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "events/limits.h"
 #include "events/open.h"
+#include "perfdata/attr.h"
 #include "perfdata/encode.h"
 #include "record/subject.h"
 #include "stream/rings.h"
@@ -11,12 +12,19 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+enum {
+    /* A busy process always has a newer thread, but those soon inherit their events. */
+    MOST_ATTACH_PASSES = 5,
+    SHORTEST_CLOCK_PERIOD_NS = 10000,
+};
+
 struct Sampler {
     const Header *header;
     GArray *cpus;
     Rings *rings;
     struct perf_event_attr attrs[RING_KINDS];
     GArray *fds[RING_KINDS];
+    Duplicates duplicates;
     uint64_t lost[RING_KINDS]; /* As the rings have reported it. */
 };
 
@@ -56,6 +64,9 @@ static bool open_on_thread(Sampler *sampler, RingKind kind, int32_t tid, GError 
             return false;
         }
         g_array_append_val(sampler->fds[kind], fd);
+        uint64_t id;
+        if (kind == RING_SAMPLES && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+            duplicates_add_id(&sampler->duplicates, id, i);
         if (!rings_attach(sampler->rings, fd, kind, i, error))
             return false;
     }
@@ -63,19 +74,36 @@ static bool open_on_thread(Sampler *sampler, RingKind kind, int32_t tid, GError 
 }
 
 /* Any thread can map code, so all of a process's are tracked even when only some are sampled. */
+static bool open_on_new_threads(Sampler *sampler, const GArray *subjects, int32_t pid,
+                                NumberTable *seen, GError **error)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        int32_t tid = g_array_index(threads, int32_t, i);
+        bool is_new;
+        number_table_insert(seen, (uint64_t)tid, &is_new);
+        if (is_new && !open_on_thread(sampler, RING_TRACKING, tid, error))
+            return false;
+        if (is_new && subjects_include_thread(subjects, pid, tid) &&
+            !open_on_thread(sampler, RING_SAMPLES, tid, error))
+            return false;
+    }
+    return true;
+}
+
 static bool open_on_subjects(Sampler *sampler, const GArray *subjects, GError **error)
 {
     g_autoptr(GArray) processes = subjects_processes(subjects);
     for (guint i = 0; i < processes->len; i++) {
-        int32_t pid = g_array_index(processes, int32_t, i);
-        g_autoptr(GArray) threads = procfs_threads(pid);
-        for (guint j = 0; j < threads->len; j++) {
-            int32_t tid = g_array_index(threads, int32_t, j);
-            if (!open_on_thread(sampler, RING_TRACKING, tid, error))
+        g_auto(NumberTable) seen = {0};
+        for (int pass = 0; pass < MOST_ATTACH_PASSES; pass++) {
+            uint32_t known = seen.count;
+            if (!open_on_new_threads(sampler, subjects, g_array_index(processes, int32_t, i), &seen,
+                                     error))
                 return false;
-            if (subjects_include_thread(subjects, pid, tid) &&
-                !open_on_thread(sampler, RING_SAMPLES, tid, error))
-                return false;
+            if (seen.count == known)
+                break;
+            sampler->duplicates.possible |= pass > 0;
         }
     }
     return sampler->fds[RING_SAMPLES]->len > 0 ||
@@ -164,6 +192,12 @@ Sampler *sampler_new(const SamplerOptions *options, const GArray *subjects, Head
         sampler_free(sampler);
         return NULL;
     }
+    const struct perf_event_attr *attr = &sampler->attrs[RING_SAMPLES];
+    if (attr_is_cpu_clock(attr) && !attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
+        diagnostics_add(diagnostics,
+                        "for cpu-clock, -c counts nanoseconds, and the kernel cannot keep up with "
+                        "fewer than %d; raise it",
+                        SHORTEST_CLOCK_PERIOD_NS);
     add_event(sampler, header);
     if (!options->awaits_exec)
         control(sampler, RING_TRACKING, PERF_EVENT_IOC_ENABLE);
@@ -175,6 +209,7 @@ void sampler_free(Sampler *sampler)
     close_events(sampler);
     for (RingKind kind = 0; kind < RING_KINDS; kind++)
         g_array_unref(sampler->fds[kind]);
+    duplicates_clear(&sampler->duplicates);
     g_clear_pointer(&sampler->rings, rings_free);
     g_clear_pointer(&sampler->cpus, g_array_unref);
     g_free(sampler);
@@ -194,7 +229,8 @@ void sampler_watch(const Sampler *sampler, GArray *poll_fds)
 void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
 {
     for (RingKind kind = with_samples ? RING_SAMPLES : RING_TRACKING; kind < RING_KINDS; kind++)
-        sampler->lost[kind] += rings_drain(sampler->rings, kind, sampler->header, out);
+        sampler->lost[kind] +=
+            rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
 }
 
 /* A ring reports a loss only with its next record, so the last one has to be asked for. */

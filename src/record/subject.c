@@ -49,9 +49,52 @@ bool subjects_refresh(GArray *subjects)
     return any_alive;
 }
 
+static void add_descendants(Subject *subject, const GArray *subjects)
+{
+    g_autoptr(GArray) tree = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    procfs_add_children(subject->pid, tree);
+    for (guint i = 0; i < tree->len; i++) {
+        int32_t pid = g_array_index(tree, int32_t, i);
+        TaskStatus status;
+        if (subjects_include_thread(subjects, pid, 0) || !procfs_status(pid, 0, &status))
+            continue;
+        subject->latest.user_ns += status.own.user_ns + status.children.user_ns;
+        subject->latest.system_ns += status.own.system_ns + status.children.system_ns;
+        procfs_add_children(pid, tree);
+    }
+}
+
+void subjects_refresh_with_descendants(GArray *subjects)
+{
+    FOREACH_SUBJECT(subject, subjects) {
+        if (refresh(subject) && !subject->tid)
+            add_descendants(subject, subjects);
+    }
+}
+
+void subjects_note_children(const GArray *subjects, Diagnostics *diagnostics)
+{
+    g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    FOREACH_SUBJECT(subject, subjects) {
+        if (!subject->tid)
+            procfs_add_children(subject->pid, children);
+    }
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < children->len; i++) {
+        int32_t child = g_array_index(children, int32_t, i);
+        if (!subjects_include_thread(subjects, child, 0))
+            g_string_append_printf(list, "%s%d", list->len ? "," : "", child);
+    }
+    if (list->len)
+        diagnostics_add(diagnostics,
+                        "child processes that were already running are not recorded; "
+                        "to include them, add -p %s",
+                        list->str);
+}
+
 void subjects_restart_clocks(GArray *subjects)
 {
-    subjects_refresh(subjects);
+    subjects_refresh_with_descendants(subjects);
     FOREACH_SUBJECT(subject, subjects)
         subject->at_start = subject->latest;
 }

@@ -1,6 +1,7 @@
 /* The processes and threads that a recording is of, and the CPU time that they use. */
 #pragma once
 
+#include "base/diagnostics.h"
 #include "stream/procfs.h"
 
 typedef struct {
@@ -17,6 +18,12 @@ bool subjects_add_thread(GArray *subjects, int32_t tid, GError **error);
 
 /* Reads their CPU time afresh. False when none is alive. */
 bool subjects_refresh(GArray *subjects);
+
+/* The same, at more cost, with the time of descendants that have not yet been waited for. */
+void subjects_refresh_with_descendants(GArray *subjects);
+
+/* Says so if they have children already, which are not followed. */
+void subjects_note_children(const GArray *subjects, Diagnostics *diagnostics);
 
 /* Counts their CPU time from now. */
 void subjects_restart_clocks(GArray *subjects);

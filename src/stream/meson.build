@@ -1,4 +1,5 @@
 sources += files(
+  'duplicates.c',
   'host.c',
   'merger.c',
   'procfs.c',

@@ -68,6 +68,19 @@ GArray *procfs_threads(int32_t pid)
     return threads;
 }
 
+void procfs_add_children(int32_t pid, GArray *children)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (guint i = 0; i < threads->len; i++) {
+        g_autofree char *list = read_task_file(pid, g_array_index(threads, int32_t, i), "children");
+        int32_t child;
+        for (char *at = list; at && (child = (int32_t)strtol(at, &at, 10)) > 0;) {
+            if (child != getpid())
+                g_array_append_val(children, child);
+        }
+    }
+}
+
 char *procfs_comm(int32_t pid, int32_t tid)
 {
     char *comm = read_task_file(pid, tid, "comm");

@@ -23,6 +23,9 @@ int32_t procfs_process_of(int32_t tid);
 /* An array of int32_t, empty if the process has gone. */
 GArray *procfs_threads(int32_t pid);
 
+/* Appends the ids of the process's children, but for sonde's own, to an array of int32_t. */
+void procfs_add_children(int32_t pid, GArray *children);
+
 /* The thread's name, or NULL. Free it with g_free. */
 char *procfs_comm(int32_t pid, int32_t tid);
 

@@ -159,7 +159,7 @@ static const uint8_t *record_at(Rings *rings, const Ring *ring, uint64_t positio
 }
 
 static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const Header *header,
-                           GByteArray *out)
+                           Duplicates *duplicates, GByteArray *out)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     uint64_t lost = 0;
@@ -169,9 +169,11 @@ static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const 
         if (record.type == PERF_RECORD_LOST)
             lost += record.lost;
         /* In a recording, a LOST record always means samples. */
-        if (decoded && record.type == PERF_RECORD_SAMPLE)
+        bool kept = (record.type != PERF_RECORD_LOST || kind == RING_SAMPLES) &&
+                    duplicates_keep(duplicates, &record);
+        if (kept && decoded && record.type == PERF_RECORD_SAMPLE)
             encode_compact_sample(out, &record);
-        else if (record.type != PERF_RECORD_LOST || kind == RING_SAMPLES)
+        else if (kept)
             encode_bytes(out, record.bytes, record.size);
         tail += record.size;
         __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
@@ -179,10 +181,11 @@ static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const 
     return lost;
 }
 
-uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, GByteArray *out)
+uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, Duplicates *duplicates,
+                     GByteArray *out)
 {
     uint64_t lost = 0;
     for (size_t i = 0; i < rings->cpu_count; i++)
-        lost += drain_ring(rings, ring_at(rings, kind, i), kind, header, out);
+        lost += drain_ring(rings, ring_at(rings, kind, i), kind, header, duplicates, out);
     return lost;
 }

@@ -4,7 +4,7 @@
  * any profiled thread, and their size is settled before the real events are shaped. */
 #pragma once
 
-#include "perfdata/header.h"
+#include "stream/duplicates.h"
 
 #include <poll.h>
 #include <time.h>
@@ -32,4 +32,5 @@ void rings_watch(const Rings *rings, GArray *poll_fds);
 
 /* Moves the records of all rings of a kind to `out`, with stack copies cut to their real length.
  * Returns the number of records that the kernel says it dropped. */
-uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, GByteArray *out);
+uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, Duplicates *duplicates,
+                     GByteArray *out);

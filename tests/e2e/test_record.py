@@ -151,6 +151,19 @@ def test_no_inherit_leaves_out_new_tasks(sonde, puppet):
     assert len({sample.tid for sample in samples}) == 1
 
 
+def test_a_childs_time_before_the_delay_is_not_said_to_be_missing(sonde, puppet):
+    result = sonde("record", "-D", 400, "sh", "-c", '"$0" main 600; true', puppet)
+    assert "not covered" not in result.stderr
+
+
+def test_a_running_childs_time_in_the_kernel_is_said_to_be_missing(unprivileged, puppet):
+    running = Puppet.start(unprivileged, "record", "sh", "-c", 'trap : TERM; "$0"; true', puppet)
+    running.order("kernel", 300)
+    running.process.send(15)
+    wait_until(lambda: "sonde report" in running.process.stderr, "the recording to end")
+    assert "spent in the kernel" in running.process.stderr
+
+
 def test_duration_ends_the_recording_and_not_the_program(sonde, puppet):
     running = Puppet.start(sonde, "record", "--duration", "0.5", puppet)
     running.order("main", 20)

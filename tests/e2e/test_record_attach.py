@@ -3,9 +3,12 @@
 import os
 import shutil
 import signal
+import subprocess
+from collections import Counter
 
 import pytest
 
+from harness.process import wait_until
 from harness.puppet import Puppet, about, count
 from harness.text import percent
 
@@ -42,6 +45,22 @@ def test_several_processes_are_recorded_until_the_last_ends(sonde, tool, puppet)
     recorder.finish()
     samples = sonde.samples()
     assert (count(samples, "in_main"), count(samples, "in_thread")) == (about(100), about(100))
+
+
+def test_threads_that_start_meanwhile_are_sampled_once(sonde, tool, program):
+    relay = tool(program("relay.c")).start(stdin=subprocess.PIPE)
+    wait_until(lambda: relay.stdout, "the relay to start")
+    for _ in range(3):
+        sonde("record", "-p", relay.pid, "--duration", "0.4")
+        by_thread = Counter(sample.tid for sample in sonde.samples() if "runner" in sample.symbols)
+        assert len(by_thread) > 5
+        assert sum(by_thread.values()) / len(by_thread) < 4.2
+
+
+def test_children_that_already_run_are_named(sonde, tool, puppet):
+    running = Puppet.start(tool("sh"), "-c", '"$0"; true', puppet)
+    result = sonde("record", "-p", running.process.pid, "--duration", "0.1")
+    assert f"add -p {running.pid}" in result.stderr
 
 
 def test_one_thread(sonde, tool, puppet):

@@ -50,9 +50,12 @@ def test_the_status_is_known_to_a_sonde_started_with_sigchld_ignored(sonde, pupp
 def test_a_command_that_cannot_run_costs_no_recording(sonde, command, reason, status):
     Path("text").write_text("not a program")
     Path("perf.data").write_text("earlier")
+    Path("perf.data.old").write_text("earliest")
     [line] = sonde("record", command, status=status).stderr.splitlines()
     assert command in line and any(words in line for words in reason.split("|"))
     assert Path("perf.data").read_text() == "earlier"
+    assert Path("perf.data.old").read_text() == "earliest"
+    assert len(os.listdir()) == 3
 
 
 @pytest.mark.parametrize("launcher", [
@@ -118,6 +121,42 @@ def test_a_signal_to_sonde_alone_reaches_the_program(sonde, puppet, number):
     running.process.finish(-number)
     assert not Path(f"/proc/{running.pid}").exists()
     assert_finished_with(sonde, 100)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to sonde", "to the group"])
+def test_a_program_that_carries_on_gets_each_signal_once(sonde, puppet, send):
+    running = Puppet.start(sonde, "record", puppet)
+    running.order("count", int(signal.SIGTERM))
+    for sent in 1, 2:
+        send(running.process.pid, signal.SIGTERM)
+        wait_until(lambda: "runs on" in running.process.stderr, "the recording to end")
+        wait_until(lambda: running.process.stdout.count("signal") >= sent, "the signal")
+        running.order("sleep", 200)
+    running.exit(7)
+    assert running.process.finish(7).stdout.count("signal") == 2
+
+
+def test_a_hang_up_reaches_the_program(sonde, puppet):
+    keyboard, terminal = os.openpty()
+    recorder = sonde.start("record", puppet, "sleep", 100000, stdin=terminal,
+                           preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    wait_until(Path("perf.data").exists, "the recording to start")
+    os.close(keyboard)
+    os.close(terminal)
+    recorder.finish(-signal.SIGHUP)
+
+
+def test_the_program_is_not_started_if_the_file_cannot_be_named(sonde):
+    Path("perf.data").write_text("earlier")
+    Path("perf.data.old").mkdir()
+    assert "perf.data" in sonde.error("record", "touch", "ran")
+    assert sorted(os.listdir()) == ["perf.data", "perf.data.old"]
+    assert Path("perf.data").read_text() == "earlier"
+
+
+def test_a_signal_ends_the_wait_for_a_fifos_reader(sonde):
+    os.mkfifo("fifo")
+    sonde.under("timeout", "0.5")("record", "-o", "fifo", "true", status=124)
 
 
 def test_after_kill_9_the_file_is_readable_and_the_program_runs_on(sonde, puppet):

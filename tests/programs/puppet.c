@@ -150,6 +150,16 @@ static void catch_signal(int number)
     signal(number, exit_with_signal_number);
 }
 
+static void say_signal(int number)
+{
+    write(STDOUT_FILENO, "signal\n", strlen("signal\n"));
+}
+
+static void count_signal(int number)
+{
+    signal(number, say_signal);
+}
+
 static const struct {
     const char *name;
     void (*run)(int number);
@@ -168,6 +178,7 @@ static const struct {
     {"sleep", sleep_milliseconds},
     {"raise", raise_signal},
     {"catch", catch_signal},
+    {"count", count_signal},
     {"exit", exit},
 };
 
