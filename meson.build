@@ -25,6 +25,7 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('libelf'),
   dependency('libdw'),
+  dependency('libtraceevent', include_type: 'system'),
   dependency('libzstd'),
   dependency('libdeflate'),
   dependency('liblzma'),

@@ -73,3 +73,5 @@ extern const Command record_command;
 extern const Command report_command;
 extern const Command script_command;
 extern const Command export_command;
+extern const Command evlist_command;
+extern const Command buildid_list_command;

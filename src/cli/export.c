@@ -83,7 +83,9 @@ const Command export_command = {
     .summary = "Write a recording in another tool's format",
     .examples = "sonde export --format folded | flamegraph.pl > flame.svg\n"
                 "sonde export --format folded --no-inline -o stacks.folded\n",
-    .groups = {{input_options, offsetof(Settings, input)}, {options}},
+    .groups = {{input_options, offsetof(Settings, input)},
+               {vmlinux_options, offsetof(Settings, input)},
+               {options}},
     .defaults = &(const Settings){.input = INPUT_DEFAULTS, .format = formats, .output_path = "-"},
     .settings_size = sizeof(Settings),
     .run = run,

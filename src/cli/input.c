@@ -9,6 +9,16 @@ const Option input_options[] = {
      offsetof(InputSettings, max_stack)},
     {0, "inline", NULL, "Show inlined calls (default); --no-inline leaves them out", option_flag,
      offsetof(InputSettings, inlines)},
+    {0, "symfs", "FOLDER", "Find the recorded machine's files under this folder", option_string,
+     offsetof(InputSettings, search.symfs)},
+    {0, "kallsyms", "FILE", "Name kernel functions from this copy of /proc/kallsyms", option_string,
+     offsetof(InputSettings, search.kallsyms)},
+    {0},
+};
+
+const Option vmlinux_options[] = {
+    {'k', "vmlinux", "FILE", "Name kernel functions from this file", option_string,
+     offsetof(InputSettings, search.vmlinux)},
     {0},
 };
 
@@ -20,6 +30,7 @@ Recording *input_open(InputSettings *settings, Naming naming, GError **error)
         .force = settings->force,
         .max_stack = settings->max_stack,
         .naming = naming,
+        .search = settings->search,
         .progress = settings->hide_progress ? NULL : progress_line_init(&settings->progress),
     };
     return recording_open(&options, error);

@@ -10,6 +10,7 @@ typedef struct {
     bool force;
     bool inlines;
     uint32_t max_stack;
+    Search search;
     bool hide_progress;
     ProgressLine progress;
 } InputSettings;
@@ -20,6 +21,7 @@ typedef struct {
     }
 
 extern const Option input_options[];
+extern const Option vmlinux_options[]; /* Apart, since some commands have another -k. */
 
 /* `naming` is what the view can use; `--no-inline` may take inlines away. Long work shows its
  * progress if standard error is a terminal. */

@@ -6,10 +6,8 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &record_command,
-    &report_command,
-    &script_command,
-    &export_command,
+    &record_command, &report_command, &script_command,
+    &export_command, &evlist_command, &buildid_list_command,
 };
 
 static const Command *find_command(const char *name, GError **error)

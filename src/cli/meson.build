@@ -1,4 +1,6 @@
 sources += files(
+  'buildid_list.c',
+  'evlist.c',
   'export.c',
   'input.c',
   'options.c',

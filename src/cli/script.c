@@ -1,6 +1,7 @@
 #include "views/text/script.h"
 
 #include "cli/input.h"
+#include "views/text/dump.h"
 #include "views/text/header.h"
 
 #include <stdlib.h>
@@ -10,6 +11,7 @@ typedef struct {
     InputSettings input;
     ScriptOptions script;
     bool header_only;
+    bool dump;
 } Settings;
 
 static bool parse_fields(void *field, const char *value, GError **error)
@@ -25,6 +27,9 @@ static const Option options[] = {
     {0, "header", NULL, "Begin with what the recording says of itself", option_flag,
      offsetof(Settings, script.header)},
     {0, "header-only", NULL, "Print only that", option_flag, offsetof(Settings, header_only)},
+    {'D', "dump-raw-trace", NULL, "Print every record instead, as bytes and in words", option_flag,
+     offsetof(Settings, dump)},
+    {0, "no-itrace", .parse = option_ignored},
     {'G', "hide-call-graph", NULL, "Print one line a sample", option_flag,
      offsetof(Settings, script.hide_call_graph)},
     {0, "ns", NULL, "Print times in nanoseconds", option_flag,
@@ -34,6 +39,18 @@ static const Option options[] = {
     {0, "itrace", "OPTIONS", .parse = option_unsupported, .form = VALUE_ATTACHED},
     {0},
 };
+
+static bool print(const Settings *settings, Recording *recording, Output *output, GError **error)
+{
+    if (settings->dump)
+        return dump_print(recording, output, error);
+    if (!settings->header_only)
+        return script_print(recording, &settings->script, output, error);
+    if (!recording_read_header(recording, error))
+        return false;
+    header_print(output, recording_header(recording));
+    return true;
+}
 
 static int run(void *data, const Invocation *invocation, GError **error)
 {
@@ -51,16 +68,12 @@ static int run(void *data, const Invocation *invocation, GError **error)
 
     g_auto(Output) output = {0};
     output_init(&output, STDOUT_FILENO, "standard output");
-    if (settings->header_only) {
-        if (!recording_read_header(recording, error))
-            return EXIT_FAILURE;
-        header_print(&output, recording_header(recording));
-        return output_flush(&output, error) ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
-    if (!script_print(recording, &settings->script, &output, error) ||
-        !output_flush(&output, error))
+    if (!print(settings, recording, &output, error) || !output_flush(&output, error))
         return EXIT_FAILURE;
-    input_print_notices(recording);
+    if (settings->header_only || settings->dump)
+        terminal_warn(recording_diagnostics(recording));
+    else
+        input_print_notices(recording);
     return EXIT_SUCCESS;
 }
 
@@ -70,7 +83,9 @@ const Command script_command = {
     .examples = "sonde script\n"
                 "sonde script -F +pid,+srcline\n"
                 "sonde script --header -F comm,tid,time,ip,sym\n",
-    .groups = {{input_options, offsetof(Settings, input)}, {options}},
+    .groups = {{input_options, offsetof(Settings, input)},
+               {vmlinux_options, offsetof(Settings, input)},
+               {options}},
     .defaults = &(const Settings){.input = INPUT_DEFAULTS},
     .settings_size = sizeof(Settings),
     .run = run,

@@ -2,4 +2,5 @@ sources += files(
   'limits.c',
   'open.c',
   'sampling.c',
+  'tracepoint.c',
 )

@@ -74,6 +74,19 @@ const char *elf_symbols_entry_name(const ElfFile *file, const ElfSection *table,
     return index < opened.count ? table_read(&opened, index, &entry) : NULL;
 }
 
+bool elf_symbols_value_of(const ElfFile *file, const char *name, uint64_t *value)
+{
+    SymbolTable table = table_open(file, elf_file_section_of_type(file, SHT_SYMTAB));
+    for (size_t i = 0; i < table.count; i++) {
+        GElf_Sym entry;
+        if (g_strcmp0(table_read(&table, i, &entry), name) == 0) {
+            *value = entry.st_value;
+            return true;
+        }
+    }
+    return false;
+}
+
 static SymbolBinding binding_of(const Candidate *candidate)
 {
     if (candidate->binding == STB_WEAK)
@@ -101,6 +114,19 @@ static const ElfSection *code_section_at(const ElfFile *file, uint64_t link_addr
     return NULL;
 }
 
+/* A module's sections have no addresses until it is loaded. Only the first, which the kernel puts
+ * at its start, can be placed. */
+static bool is_placed(const ElfFile *file, const ElfSection *section)
+{
+    if (file->header.e_type != ET_REL)
+        return true;
+    for (const ElfSection *earlier = file->sections; earlier < section; earlier++) {
+        if ((earlier->header.sh_flags & SHF_EXECINSTR) && !g_str_has_prefix(earlier->name, ".init"))
+            return false;
+    }
+    return g_str_equal(section->name, ".text");
+}
+
 /* Moves the entry's value to its first instruction, and gives that section or NULL. */
 static const ElfSection *find_code(const ElfFile *binary, const ElfFile *file, GElf_Sym *entry)
 {
@@ -117,7 +143,9 @@ static const ElfSection *find_code(const ElfFile *binary, const ElfFile *file, G
     if (file->header.e_machine == EM_ARM && GELF_ST_TYPE(entry->st_info) == STT_FUNC)
         entry->st_value &= ~UINT64_C(1); /* The mark of Thumb code. */
     bool inside = entry->st_value - section->header.sh_addr < section->header.sh_size;
-    return inside && (section->header.sh_flags & SHF_EXECINSTR) ? section : NULL;
+    return inside && (section->header.sh_flags & SHF_EXECINSTR) && is_placed(file, section)
+               ? section
+               : NULL;
 }
 
 static bool may_name_code(const GElf_Sym *entry, const char *name)

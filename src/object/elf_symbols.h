@@ -23,5 +23,8 @@ bool elf_symbols_find(const ElfSymbols *symbols, uint64_t link_address, ElfSymbo
 /* The name of the indirect function whose resolver starts at `link_address`, or NULL. */
 const char *elf_symbols_indirect_name(const ElfSymbols *symbols, uint64_t link_address);
 
+/* Searches the file's full symbol table from its start. */
+bool elf_symbols_value_of(const ElfFile *file, const char *name, uint64_t *value);
+
 /* The name of entry `index` in the symbol table `table`, or NULL. */
 const char *elf_symbols_entry_name(const ElfFile *file, const ElfSection *table, uint64_t index);

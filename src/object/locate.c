@@ -18,13 +18,13 @@ static bool has_build_id(const ElfFile *file, const BuildId *id)
 }
 
 /* Device numbers are left out: on btrfs and overlayfs, stat's differ from the mapping's. */
-static bool matches(const ElfFile *file, const ObjectKey *key, uint64_t fingerprint)
+static bool matches(const ElfFile *file, const ObjectKey *key, uint64_t fingerprint, bool was_moved)
 {
     if (key->build_id.size)
         return has_build_id(file, &key->build_id);
     if (fingerprint)
         return elf_file_fingerprint(file) == fingerprint;
-    return !key->file.inode || key->file.inode == file->status.st_ino;
+    return was_moved || !key->file.inode || key->file.inode == file->status.st_ino;
 }
 
 static ElfFile *locate_vdso(const ObjectKey *key, bool live)
@@ -49,7 +49,7 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
         return NULL;
 
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(paths, g_strdup(key->path));
+    g_ptr_array_add(paths, search_rooted(&options->search, key->path));
     guint named_paths = 1;
     if (options->live && pid > 0) {
         g_ptr_array_insert(paths, 0, g_strdup_printf("/proc/%d/root%s", pid, key->path));
@@ -63,7 +63,7 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(ElfFile) file =
             elf_file_open(paths->pdata[i], options->live ? ELF_ACCESS_COPY : ELF_ACCESS_MAP);
-        if (file && matches(file, key, fingerprint))
+        if (file && matches(file, key, fingerprint, options->search.symfs))
             return g_steal_pointer(&file);
         changed |= file && i < named_paths;
     }

@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include "base/table.h"
+#include "object/kernel_image.h"
 #include "object/locate.h"
 #include "object/plt.h"
 #include "object/source_index.h"
@@ -21,6 +22,7 @@ typedef struct {
     SourceIndex *source;
     UnwindTable *unwind_table;
     uint64_t fingerprint;
+    uint64_t kernel_bias;
     bool sought_binary;
     bool sought_debug_file;
     bool sought_source;
@@ -29,6 +31,8 @@ typedef struct {
 struct Object {
     ObjectStore *store;
     ObjectKey key;
+    char *short_name;
+    KernelPlace kernel_place; /* Its anchor has a name only in the kernel and modules. */
     int32_t pid;
     uint64_t expected_fingerprint;
     SymbolSet *symbols;
@@ -90,11 +94,25 @@ void object_store_free(ObjectStore *store)
         loaded_clear(&object->loaded);
         symbol_set_free(object->symbols);
         g_free((char *)object->key.path);
+        g_free(object->short_name);
         g_free(object);
     }
     object_table_clear(&store->objects);
     g_array_unref(store->retired);
     g_free(store);
+}
+
+static char *shorten(const ObjectKey *key)
+{
+    const char *path = key->path;
+    const char *slash = path[0] == '[' || g_str_has_prefix(path, "//") ? NULL : strrchr(path, '/');
+    const char *name = slash && slash[1] ? slash + 1 : path;
+    if (key->kind == OBJECT_ANONYMOUS && g_str_has_prefix(name, "perf-"))
+        return g_strdup_printf("[JIT] tid %ld", strtol(name + strlen("perf-"), NULL, 10));
+    const char *suffix = key->kind == OBJECT_MODULE ? strstr(name, ".ko") : NULL;
+    if (!suffix)
+        return g_strdup(name);
+    return g_strdelimit(g_strdup_printf("[%.*s]", (int)(suffix - name), name), "-", '_');
 }
 
 Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
@@ -109,7 +127,10 @@ Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
     if (added) {
         wanted.path = g_strdup(wanted.path);
         slot->value = g_new(Object, 1);
-        *slot->value = (Object){.store = store, .key = wanted, .symbols = symbol_set_new()};
+        *slot->value = (Object){.store = store,
+                                .key = wanted,
+                                .short_name = shorten(&wanted),
+                                .symbols = symbol_set_new()};
         slot->key = &slot->value->key;
     }
     Object *object = slot->value;
@@ -129,9 +150,7 @@ const ObjectKey *object_key(const Object *object)
 
 const char *object_short_name(const Object *object)
 {
-    const char *path = object->key.path;
-    const char *slash = path[0] == '[' || g_str_has_prefix(path, "//") ? NULL : strrchr(path, '/');
-    return slash && slash[1] ? slash + 1 : path;
+    return object->short_name;
 }
 
 static ElfFile *binary_of(Object *object)
@@ -142,7 +161,10 @@ static ElfFile *binary_of(Object *object)
     loaded->sought_binary = true;
     const ObjectStoreOptions *options = &object->store->options;
     loaded->binary =
-        locate_binary(&object->key, object->expected_fingerprint, object->pid, options);
+        object->kernel_place.anchor_name
+            ? kernel_image_locate(&object->key, &object->kernel_place, options,
+                                  &loaded->kernel_bias)
+            : locate_binary(&object->key, object->expected_fingerprint, object->pid, options);
     /* By the time that the recorder asks, the file may have gone. */
     if (options->live && loaded->binary && !loaded->binary->build_id.size)
         loaded->fingerprint = elf_file_fingerprint(loaded->binary);
@@ -202,9 +224,18 @@ void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *
     object->provider_data = data;
 }
 
+void object_set_kernel_place(Object *object, const KernelPlace *place)
+{
+    object->kernel_place = *place;
+}
+
 static bool find_link_address(Object *object, uint64_t offset, uint64_t *link_address)
 {
-    return binary_of(object) && elf_file_link_address(object->loaded.binary, offset, link_address);
+    if (!binary_of(object))
+        return false;
+    *link_address = offset - object->loaded.kernel_bias;
+    return object->kernel_place.anchor_name ||
+           elf_file_link_address(object->loaded.binary, offset, link_address);
 }
 
 static void load_symbols(Object *object)
@@ -229,6 +260,8 @@ static const Symbol *find_file_symbol(Object *object, uint64_t offset)
     bool named = stub || elf_symbols_find(object->loaded.symbols, address, &found);
     uint64_t start;
     uint64_t end;
+    if (object->kernel_place.anchor_name && !named)
+        return NULL;
     if ((!named || found.doubtful) &&
         unwind_table_function_bounds(object_unwind_table(object), address, &start, &end) &&
         (!named || start > found.start))
@@ -269,7 +302,8 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
 {
     *levels = NULL;
     uint64_t address;
-    if (!find_link_address(object, offset, &address))
+    /* A module's DWARF would have to be relocated first. */
+    if (object->key.kind == OBJECT_MODULE || !find_link_address(object, offset, &address))
         return 0;
     Loaded *loaded = &object->loaded;
     if (!loaded->sought_source) {

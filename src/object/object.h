@@ -2,15 +2,16 @@
  * module, or anonymous memory. It is known by build id, else by file identity, and is shared by
  * every process that maps it.
  *
- * Places in an object are file offsets (`offset`); link addresses stay inside this folder. For
- * objects with no file (the kernel, anonymous memory) the offset is the run-time address.
+ * Places in an object are file offsets (`offset`); link addresses stay inside this folder. In the
+ * kernel and in anonymous memory the offset is the run-time address, and in a module it counts from
+ * the module's start.
  *
  * Everything is loaded on first use, and a file is never used unless its identity matches. One
  * thread at a time uses a store and its objects. All strings last as long as the store. */
 #pragma once
 
 #include "base/diagnostics.h"
-#include "base/identity.h"
+#include "object/search.h"
 
 #include <glib.h>
 
@@ -53,6 +54,7 @@ typedef struct {
      * from its path may still be reached through procfs. */
     bool live;
     Diagnostics *diagnostics;
+    Search search; /* Its strings must outlive the store. */
 } ObjectStoreOptions;
 
 ObjectStore *object_store_new(const ObjectStoreOptions *options);
@@ -64,7 +66,7 @@ Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid);
 /* The key that the object was added under. */
 const ObjectKey *object_key(const Object *object);
 
-/* What tables call it: the path's last part, or "[vdso]". */
+/* What tables call it: the path's last part, "[vdso]", or "[MODULE]". */
 const char *object_short_name(const Object *object);
 
 /* The key's build id, else that of the matching file; its size is 0 if there is none. */
@@ -89,6 +91,16 @@ const Symbol *object_find_symbol(Object *object, uint64_t offset);
  * covers an offset; the answer is copied. It and its `data` must outlive the store's last use. */
 typedef bool SymbolProvider(void *data, uint64_t offset, Symbol *symbol);
 void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *data);
+
+/* Where the kernel was. Only with this is a file sought for the kernel or a module. */
+typedef struct {
+    const char *release;     /* NULL when unknown. */
+    const char *anchor_name; /* A symbol, or "". */
+    uint64_t anchor_address; /* Its run-time address; 0 when that was hidden. */
+} KernelPlace;
+
+/* The strings must outlive the store's last use. */
+void object_set_kernel_place(Object *object, const KernelPlace *place);
 
 /* The source at `offset` from DWARF, innermost first: the inlined calls, then the real function.
  * Each level's file and line say where that level is executing. Without `want_lines` they are left

@@ -119,8 +119,8 @@ void encode_map(GByteArray *out, const Record *record)
         encode_u64(out, map->file.inode);
         encode_u64(out, map->file.generation);
     }
-    encode_u32(out, map->executable ? PROT_READ | PROT_EXEC : PROT_READ);
-    encode_u32(out, MAP_PRIVATE);
+    encode_u32(out, map->protection ? map->protection : PROT_READ | PROT_EXEC);
+    encode_u32(out, map->flags ? map->flags : MAP_PRIVATE);
     encode_text(out, map->path);
     end_with_trailer(out, start, record);
 }

@@ -26,9 +26,10 @@ static void encode_string(GByteArray *out, const char *text)
     memcpy(out->data + start, &size, sizeof size);
 }
 
-bool feature_decode_build_id(Header *header, uint16_t misc, Cursor body)
+static bool decode_build_id(Header *header, uint16_t misc, Cursor body, bool has_pid)
 {
-    cursor_u32(&body); /* The machine's pid; `misc` already tells host from guest. */
+    /* The pid is the machine's: -1 for the host, but 0 in old files. So `misc` has to tell. */
+    cursor_bytes(&body, has_pid ? sizeof(int32_t) : 0);
     const uint8_t *id = cursor_bytes(&body, BUILD_ID_FIELD_SIZE);
     const char *path = cursor_string(&body);
     if (body.failed)
@@ -43,13 +44,27 @@ bool feature_decode_build_id(Header *header, uint16_t misc, Cursor body)
     return true;
 }
 
+bool feature_decode_build_id(Header *header, uint16_t misc, Cursor body)
+{
+    return decode_build_id(header, misc, body, true);
+}
+
+/* Before Linux 2.6.35 the entries had no pid. The first then has its path four bytes early. */
+static bool entries_have_pid(Cursor section)
+{
+    cursor_bytes(&section, RECORD_HEADER_SIZE + BUILD_ID_FIELD_SIZE);
+    const char *path = cursor_string(&section);
+    return path[0] != '/' && path[0] != '[';
+}
+
 static void decode_build_ids(Header *header, Cursor *section)
 {
+    bool has_pid = entries_have_pid(*section);
     while (cursor_remaining(section) > 0) {
         cursor_u32(section);
         uint16_t misc = cursor_u16(section);
         uint64_t body_size = (uint64_t)cursor_u16(section) - RECORD_HEADER_SIZE;
-        if (!feature_decode_build_id(header, misc, cursor_slice(section, body_size)))
+        if (!decode_build_id(header, misc, cursor_slice(section, body_size), has_pid))
             cursor_fail(section);
     }
 }
@@ -143,6 +158,23 @@ static bool encode_event_descriptions(const Header *header, GByteArray *out)
     return true;
 }
 
+static void decode_groups(Header *header, Cursor *section)
+{
+    uint32_t count = header->events->len;
+    for (uint32_t left = cursor_u32(section); left > 0 && !section->failed; left--) {
+        decode_string(header, section);
+        uint32_t leader = cursor_u32(section);
+        uint32_t size = cursor_u32(section);
+        if (leader < count && size <= count - leader)
+            header_event(header, leader)->group_size = size;
+    }
+}
+
+static void decode_tracing_data(Header *header, Cursor *section)
+{
+    header_set_tracing_data(header, g_bytes_new(section->at, cursor_remaining(section)));
+}
+
 static void decode_sample_time(Header *header, Cursor *section)
 {
     header->first_sample_time = cursor_u64(section);
@@ -198,6 +230,7 @@ typedef struct {
 } Codec;
 
 static const Codec codecs[] = {
+    [FEATURE_TRACING_DATA] = {decode_tracing_data},
     [FEATURE_BUILD_ID] = {decode_build_ids, encode_build_ids},
     [FEATURE_HOSTNAME] = {.string_field = offsetof(Header, hostname)},
     [FEATURE_OS_RELEASE] = {.string_field = offsetof(Header, os_release)},
@@ -209,6 +242,7 @@ static const Codec codecs[] = {
     [FEATURE_TOTAL_MEMORY] = {decode_total_memory, encode_total_memory},
     [FEATURE_COMMAND_LINE] = {decode_command_line, encode_command_line},
     [FEATURE_EVENT_DESCRIPTIONS] = {decode_event_descriptions, encode_event_descriptions},
+    [FEATURE_GROUPS] = {decode_groups},
     [FEATURE_SAMPLE_TIME] = {decode_sample_time, encode_sample_time},
     [FEATURE_COMPRESSED] = {decode_compression, encode_compression},
     [FEATURE_CLOCK_DATA] = {decode_clock, encode_clock},

@@ -20,6 +20,7 @@ void header_clear(Header *header)
     g_ptr_array_unref(header->events);
     g_array_unref(header->build_ids);
     g_ptr_array_unref(header->command_line);
+    g_bytes_unref(header->tracing_data);
     event_id_table_clear(&header->events_by_id);
     arena_clear(&header->arena);
     *header = (Header){0};
@@ -47,4 +48,10 @@ void header_add_event_id(Header *header, Event *event, uint64_t id)
         return;
     slot->value = event;
     g_array_append_val(event->ids, id);
+}
+
+void header_set_tracing_data(Header *header, GBytes *data)
+{
+    g_bytes_unref(header->tracing_data);
+    header->tracing_data = data;
 }

@@ -12,6 +12,7 @@ typedef struct {
     struct perf_event_attr attr; /* In host order; fields that the file lacks are zero. */
     const char *name;            /* Never NULL. */
     uint32_t index;              /* In `Header.events`. */
+    uint32_t group_size;         /* Of the group that it leads, whose members follow it; else 0. */
     GArray *ids;                 /* Of uint64_t: what records call this event. */
 } Event;
 
@@ -54,6 +55,7 @@ TABLE_DEFINE(EventIdTable, event_id_table, uint64_t, Event *, hash_u64, TABLE_SA
 typedef struct {
     bool swap; /* The file's byte order is not the host's. */
     bool is_pipe;
+    const char *directory; /* For the directory format, its path. */
     uint64_t data_offset;
     uint64_t data_size;
     int64_t modified_time; /* Of the file, in seconds since 1970. */
@@ -77,6 +79,7 @@ typedef struct {
     uint32_t compression_level; /* 0 when not compressed. */
     uint32_t compression_ratio;
     ClockReference clock;
+    GBytes *tracing_data; /* The formats of its tracepoints. */
 
     RunNotes run;
     Arena arena; /* Holds the strings and events. */
@@ -88,6 +91,9 @@ void header_clear(Header *header);
 /* The new event has a name made from its attribute, until a better one is known. */
 Event *header_add_event(Header *header, const struct perf_event_attr *attr);
 void header_add_event_id(Header *header, Event *event, uint64_t id);
+
+/* Takes over `data`. */
+void header_set_tracing_data(Header *header, GBytes *data);
 
 static inline Event *header_event(const Header *header, uint32_t index)
 {

@@ -1,6 +1,7 @@
 sources += files(
   'attr.c',
   'destination.c',
+  'directory.c',
   'encode.c',
   'extension.c',
   'features.c',

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/owner.h"
 #include "perfdata/attr.h"
+#include "perfdata/directory.h"
 #include "perfdata/extension.h"
 #include "perfdata/features.h"
 #include "perfdata/file_header.h"
@@ -23,6 +24,7 @@ struct Reader {
     Header *header;
     Diagnostics *diagnostics;
     Splitter *splitter;
+    Directory *directory; /* NULL for a single file. */
     GBytes *held; /* The last record's block, which taking a tail could otherwise release. */
 };
 
@@ -39,8 +41,15 @@ static bool open_file(Reader *reader, const char *path, bool force, GError **err
                                : "name a recording that you can read with -i";
         return error_set(error, "cannot open %s: %s; %s", reader->name, g_strerror(errno), cure);
     }
-    if (S_ISDIR(status.st_mode))
-        return error_set(error, "%s is a directory; name a recording with -i", reader->name);
+    if (S_ISDIR(status.st_mode)) {
+        int folder = reader->fd;
+        reader->fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        close(folder);
+        if (reader->fd < 0 || fstat(reader->fd, &status) != 0 || !S_ISREG(status.st_mode))
+            return error_set(error, "%s is a directory with no recording in it; name one with -i",
+                             reader->name);
+        reader->header->directory = arena_string(&reader->header->arena, path);
+    }
     reader->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
     reader->header->modified_time = status.st_mtime;
     return force || is_stdin || owner_check(&status, path, error);
@@ -56,11 +65,17 @@ Reader *reader_open(const char *path, bool force, Header *header, Diagnostics *d
         return NULL;
     uint64_t size = header->data_size ? header->data_size : UINT64_MAX;
     reader->splitter = splitter_new(reader->fd, size, header->swap);
+    if (header->directory) {
+        reader->directory = directory_open(path, reader->splitter, header, error);
+        if (!reader->directory)
+            return NULL;
+    }
     return g_steal_pointer(&reader);
 }
 
 void reader_free(Reader *reader)
 {
+    g_clear_pointer(&reader->directory, directory_free);
     g_clear_pointer(&reader->splitter, splitter_free);
     g_bytes_unref(reader->held);
     if (reader->fd >= 0)
@@ -121,7 +136,9 @@ static bool take_extension(Reader *reader, Record *record)
 
 static bool take_tracing_data(Reader *reader, Record *record)
 {
-    splitter_take_tail(reader->splitter, cursor_u32(&record->payload), NULL);
+    GByteArray *data = g_byte_array_new();
+    splitter_take_tail(reader->splitter, cursor_u32(&record->payload), data);
+    header_set_tracing_data(reader->header, g_byte_array_free_to_bytes(data));
     return true;
 }
 
@@ -165,7 +182,8 @@ static void note_end(const Reader *reader, SplitResult result)
 bool reader_next(Reader *reader, RawRecord *record, GError **error)
 {
     g_clear_pointer(&reader->held, g_bytes_unref);
-    SplitResult result = splitter_next(reader->splitter, record);
+    SplitResult result = reader->directory ? directory_next(reader->directory, record)
+                                           : splitter_next(reader->splitter, record);
     if (result == SPLIT_FAILED)
         return error_set(error, "cannot read %s: %s", reader->name, g_strerror(errno));
     if (result != SPLIT_RECORD) {
@@ -186,10 +204,11 @@ bool reader_next(Reader *reader, RawRecord *record, GError **error)
 
 uint64_t reader_position(const Reader *reader)
 {
-    return reader->header->data_offset + splitter_position(reader->splitter);
+    uint64_t in_parts = reader->directory ? directory_position(reader->directory) : 0;
+    return reader->header->data_offset + splitter_position(reader->splitter) + in_parts;
 }
 
 uint64_t reader_size(const Reader *reader)
 {
-    return reader->size;
+    return reader->size + (reader->directory ? directory_size(reader->directory) : 0);
 }

@@ -162,6 +162,18 @@ static void read_sample_tail(Cursor *body, const struct perf_event_attr *attr, S
     sample->cgroup = optional_word(body, fields & PERF_SAMPLE_CGROUP);
 }
 
+/* perf's BPF program for time off the CPU sends the real sample as the payload of its own. */
+static void unwrap_off_cpu_sample(Record *record, bool swap)
+{
+    Sample *sample = &record->sample;
+    Cursor payload = cursor_make(sample->raw, sample->raw_size, swap);
+    read_task(&payload, record);
+    sample->period = cursor_u64(&payload);
+    sample->chain = read_words(&payload, cursor_u64(&payload));
+    sample->ip = sample->chain.count > 1 ? words_at(&sample->chain, 1) : 0;
+    record->misc = (record->misc & ~PERF_RECORD_MISC_CPUMODE_MASK) | PERF_RECORD_MISC_USER;
+}
+
 static void read_sample(const Header *header, Cursor *body, Record *record)
 {
     const struct perf_event_attr *attr = &record->event->attr;
@@ -194,6 +206,9 @@ static void read_sample(const Header *header, Cursor *body, Record *record)
         sample->branches = read_branches(body, attr->branch_sample_type);
     read_user_state(body, attr, sample);
     read_sample_tail(body, attr, sample);
+    if (sample->raw && attr->type == PERF_TYPE_SOFTWARE &&
+        g_str_equal(record->event->name, "offcpu-time"))
+        unwrap_off_cpu_sample(record, body->swap);
 
     if (header->run.version) {
         unsigned end = (record->misc & MISC_UNWIND_END_MASK) >> MISC_UNWIND_END_SHIFT;
@@ -241,7 +256,8 @@ static void read_map(Cursor *body, Record *record)
     record->map.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if (record->type == PERF_RECORD_MMAP2) {
         read_map_identity(body, record);
-        cursor_u64(body); /* Protection and flags. */
+        record->map.protection = cursor_u32(body);
+        record->map.flags = cursor_u32(body);
     }
     record->map.path = cursor_string(body);
 }

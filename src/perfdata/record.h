@@ -17,6 +17,9 @@ static inline uint64_t words_at(const Words *words, size_t index)
     return load_u64(words->bytes + index * sizeof(uint64_t), words->swap);
 }
 
+/* perf gives its totals of time off the CPU made-up times, from here on. */
+#define FIRST_MADE_UP_TIME (UINT64_MAX << 32)
+
 typedef struct {
     uint64_t id; /* Of the descriptor's event; 0 when the sample does not say. */
     uint64_t ip;
@@ -52,6 +55,8 @@ typedef struct {
     BuildId build_id;
     FileId file;
     bool executable;
+    uint32_t protection; /* As for mmap(2); only MMAP2 has these two. */
+    uint32_t flags;
 } MapRecord;
 
 typedef struct {

@@ -193,16 +193,19 @@ static int most_unnamed_first(const void *left, const void *right)
     return strcmp(name_of(a), name_of(b));
 }
 
+/* NULL for the kernel's objects, which have a notice of their own. */
 static const char *cure_for_symbols(Object *object)
 {
     static const char *const by_kind[] = {
         [OBJECT_FILE] = "install the debug symbols, or profile a build that is not stripped",
         [OBJECT_VDSO] = "the kernel names only the entry points of its vDSO",
-        [OBJECT_KERNEL] = "report on the kernel that was recorded, as root",
-        [OBJECT_MODULE] = "report on the kernel that was recorded, as root",
         [OBJECT_ANONYMOUS] = "that code was generated at run time",
     };
-    return object ? by_kind[object_key(object)->kind] : "the recording lacks those processes' maps";
+    if (!object)
+        return "the recording lacks those processes' maps";
+    if (object_key(object)->kind == OBJECT_FILE && !object_has_file(object))
+        return "the file that ran was not found; if it has moved, say where with --symfs";
+    return by_kind[object_key(object)->kind];
 }
 
 static void assess_symbols(Health *health, Recording *recording)
@@ -210,15 +213,18 @@ static void assess_symbols(Health *health, Recording *recording)
     g_auto(ObjectCounts) counts = {0};
     count_by_object(recording, &counts);
     g_autoptr(GArray) lacking = g_array_new(FALSE, FALSE, sizeof(ObjectSamples));
+    uint64_t unnamed = 0;
     TABLE_FOREACH(slot, &counts) {
         health->samples_without_symbols += slot->value.unnamed;
-        if (exceeds(slot->value.unnamed, slot->value.samples, LACKING_SYMBOLS_SHARE)) {
+        if (!exceeds(slot->value.unnamed, slot->value.samples, LACKING_SYMBOLS_SHARE))
+            continue;
+        health->objects_without_symbols += slot->key != NULL;
+        if (cure_for_symbols(slot->key)) {
             g_array_append_val(lacking, slot->value);
-            health->objects_without_symbols += slot->key != NULL;
+            unnamed += slot->value.unnamed;
         }
     }
-    if (lacking->len == 0 ||
-        !exceeds(health->samples_without_symbols, health->samples, NOTABLE_UNNAMED_SHARE))
+    if (!exceeds(unnamed, health->samples, NOTABLE_UNNAMED_SHARE))
         return;
 
     g_array_sort(lacking, most_unnamed_first);
@@ -230,8 +236,7 @@ static void assess_symbols(Health *health, Recording *recording)
         g_string_append_printf(names, " and %u more", lacking->len - OBJECTS_NAMED);
     diagnostics_add(recording_diagnostics(recording),
                     "%.1f%% of the samples are in code without symbols (%s); %s",
-                    percent(health->samples_without_symbols, health->samples), names->str,
-                    cure_for_symbols(worst->object));
+                    percent(unnamed, health->samples), names->str, cure_for_symbols(worst->object));
 }
 
 Health health_assess(Recording *recording)

@@ -1,5 +1,6 @@
 #include "profile/recording.h"
 
+#include "events/tracepoint.h"
 #include "stream/replay.h"
 
 struct Recording {
@@ -10,12 +11,37 @@ struct Recording {
     Target *target;
     Pipeline *pipeline;
     FrameTable *frames;
-    GArray *samples_at; /* Of uint64_t, by FrameId. */
+    TraceFormats *trace_formats; /* NULL until the header has them. */
+    GArray *samples_at;          /* Of uint64_t, by FrameId. */
 
     SampleVisitor *visitor;
     void *visitor_data;
     FrameId stack[STACK_MAX_DEPTH + 1];
 };
+
+static const char *name_kernel_address(void *data, uint64_t address, uint64_t *start)
+{
+    Recording *recording = data;
+    const Mapping *mapping = kernel_find(target_kernel(recording->target), KERNEL_HOST, address);
+    const Symbol *symbol =
+        mapping && mapping->object
+            ? object_find_symbol(mapping->object, mapping_offset(mapping, address))
+            : NULL;
+    if (!symbol)
+        return NULL;
+    *start = address - (mapping_offset(mapping, address) - symbol->offset);
+    return symbol->name;
+}
+
+/* In a pipe they come among the records. */
+static void load_trace_formats(Recording *recording)
+{
+    if (recording->trace_formats || !recording->header.tracing_data)
+        return;
+    recording->trace_formats = trace_formats_new(recording->header.tracing_data);
+    trace_formats_name_events(recording->trace_formats, &recording->header);
+    trace_formats_set_resolver(recording->trace_formats, name_kernel_address, recording);
+}
 
 Recording *recording_open(const RecordingOptions *options, GError **error)
 {
@@ -25,7 +51,7 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
     recording->frames = frame_table_new(options->naming);
     recording->samples_at = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     header_init(&recording->header);
-    ObjectStoreOptions store = {.diagnostics = recording->diagnostics};
+    ObjectStoreOptions store = {.diagnostics = recording->diagnostics, .search = options->search};
     recording->target = target_new(&recording->header, &store);
     recording->pipeline = pipeline_new(&recording->header, recording->target);
     recording->reader = reader_open(options->path, options->force, &recording->header,
@@ -37,6 +63,7 @@ void recording_free(Recording *recording)
 {
     progress_end(recording->options.progress);
     g_clear_pointer(&recording->reader, reader_free);
+    g_clear_pointer(&recording->trace_formats, trace_formats_free);
     pipeline_free(recording->pipeline);
     frame_table_free(recording->frames);
     target_free(recording->target);
@@ -49,6 +76,7 @@ void recording_free(Recording *recording)
 static bool visit_sample(void *data, const Hit *hit, GError **error)
 {
     Recording *recording = data;
+    load_trace_formats(recording);
     const Stack *stack = hit->stack;
     uint32_t limit = recording->options.max_stack ? recording->options.max_stack : UINT32_MAX;
     uint32_t depth = MIN(stack->depth, limit);
@@ -75,9 +103,30 @@ bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, 
     pipeline_set_sink(recording->pipeline, &sink);
     bool read =
         replay_file(recording->reader, &recording->header, pipeline_dispatch, recording->pipeline,
-                    recording->options.progress, recording->diagnostics, error);
+                    recording->options.progress, recording->diagnostics, error) &&
+        pipeline_finish(recording->pipeline, error);
+    load_trace_formats(recording);
     progress_end(recording->options.progress);
     return read;
+}
+
+bool recording_walk(Recording *recording, RecordVisitor *visitor, void *data, GError **error)
+{
+    GError *failure = NULL;
+    RawRecord raw;
+    uint64_t position = reader_position(recording->reader);
+    for (uint64_t end = position; reader_next(recording->reader, &raw, &failure);) {
+        if (reader_position(recording->reader) != end)
+            position = end;
+        end = reader_position(recording->reader);
+        Record record;
+        bool damaged = !record_decode(&recording->header, raw.bytes, &record);
+        if (!visitor(data, &record, damaged, position, error))
+            return false;
+    }
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
 }
 
 bool recording_read_header(Recording *recording, GError **error)
@@ -88,6 +137,7 @@ bool recording_read_header(Recording *recording, GError **error)
         if (record_peek_type(record.bytes, recording->header.swap) == PERF_RECORD_SAMPLE)
             break;
     }
+    load_trace_formats(recording);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
@@ -117,6 +167,23 @@ uint64_t recording_samples_at(const Recording *recording, FrameId frame)
 {
     const GArray *counts = recording->samples_at;
     return frame < counts->len ? g_array_index(counts, uint64_t, frame) : 0;
+}
+
+GPtrArray *recording_objects_hit(Recording *recording)
+{
+    GPtrArray *objects = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (FrameId id = 0; id < frame_table_count(recording->frames); id++) {
+        Object *object = frame_table_frame(recording->frames, id).object;
+        if (object && g_hash_table_add(seen, object))
+            g_ptr_array_add(objects, object);
+    }
+    return objects;
+}
+
+const char *recording_trace_text(Recording *recording, const Record *sample)
+{
+    return recording->trace_formats ? trace_formats_print(recording->trace_formats, sample) : NULL;
 }
 
 Diagnostics *recording_diagnostics(Recording *recording)

@@ -10,6 +10,7 @@ typedef struct {
     bool force;         /* Read a file that belongs to someone else. */
     uint32_t max_stack; /* Keep this many frames from the leaf; 0 keeps all. */
     Naming naming;
+    Search search;
     Progress *progress;
 } RecordingOptions;
 
@@ -26,6 +27,13 @@ void recording_free(Recording *recording);
 /* Visits every sample in time order. With no visitor, it only counts. Call it once. */
 bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error);
 
+/* `position` is the record's place in the file, or that of the compressed record that holds it. */
+typedef bool RecordVisitor(void *data, const Record *record, bool damaged, uint64_t position,
+                           GError **error);
+
+/* Visits every record in the file's own order, in place of a replay. */
+bool recording_walk(Recording *recording, RecordVisitor *visitor, void *data, GError **error);
+
 /* Reads just far enough that the header is as complete as it will be, in place of a replay. */
 bool recording_read_header(Recording *recording, GError **error);
 
@@ -36,6 +44,12 @@ FrameTable *recording_frames(Recording *recording);
 
 /* How many of the samples replayed so far were taken at this frame. */
 uint64_t recording_samples_at(const Recording *recording, FrameId frame);
+
+/* The objects in the stacks replayed so far, in the order of their first appearance. */
+GPtrArray *recording_objects_hit(Recording *recording);
+
+/* A tracepoint sample's payload as text, or NULL. It lasts until the next call. */
+const char *recording_trace_text(Recording *recording, const Record *sample);
 
 /* Notices of trouble with the file and its objects. `health_assess` adds to them. */
 Diagnostics *recording_diagnostics(Recording *recording);

@@ -133,7 +133,8 @@ bool merger_add(Merger *merger, RawRecord record, GError **error)
         run->items = g_renew(Item, run->items, run->capacity);
     }
     run->items[run->count++] = (Item){time, record.bytes};
-    merger->latest_time = MAX(merger->latest_time, time);
+    if (time < FIRST_MADE_UP_TIME)
+        merger->latest_time = MAX(merger->latest_time, time);
     return true;
 }
 

@@ -4,6 +4,9 @@
 
 enum {
     RECORDS_BETWEEN_UPDATES = 256,
+    /* A directory's records come all but sorted, and its files' own rounds say nothing of the
+     * others. */
+    RECORDS_IN_DIRECTORY_ROUND = 1024,
 };
 
 bool replay_file(Reader *reader, const Header *header, RecordHandler *handler, void *data,
@@ -13,7 +16,9 @@ bool replay_file(Reader *reader, const Header *header, RecordHandler *handler, v
     GError *failure = NULL;
     RawRecord record;
     for (uint64_t count = 0; reader_next(reader, &record, &failure); count++) {
-        bool ends_round = record_peek_type(record.bytes, header->swap) == RECORD_FINISHED_ROUND;
+        bool ends_round = header->directory ? count % RECORDS_IN_DIRECTORY_ROUND == 0
+                                            : record_peek_type(record.bytes, header->swap) ==
+                                                  RECORD_FINISHED_ROUND;
         if (!merger_add(merger, record, error) || (ends_round && !merger_end_round(merger, error)))
             return false;
         if (ends_round || count % RECORDS_BETWEEN_UPDATES == 0)

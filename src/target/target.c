@@ -2,7 +2,6 @@
 
 #include "core/cpu.h"
 #include "perfdata/extension.h"
-#include "target/kernel.h"
 #include "target/tasks.h"
 
 TABLE_DEFINE(PathIds, path_ids, const char *, BuildId, hash_string, TABLE_SAME_STRING)
@@ -38,15 +37,23 @@ void target_free(Target *target)
     g_free(target);
 }
 
+/* From the header's table. Two ids for one path mean that the file was replaced: neither is used.
+ */
 static BuildId listed_build_id(Target *target, const char *path)
 {
     const GArray *entries = target->header->build_ids;
     for (; target->build_ids_taken < entries->len; target->build_ids_taken++) {
         const BuildIdEntry *entry = &g_array_index(entries, BuildIdEntry, target->build_ids_taken);
-        if (entry->mode == PERF_RECORD_MISC_USER || entry->mode == PERF_RECORD_MISC_KERNEL)
-            path_ids_insert(&target->build_ids, entry->path, NULL)->value = entry->id;
+        if (entry->mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+            entry->mode == PERF_RECORD_MISC_GUEST_USER)
+            continue;
+        bool added;
+        BuildId *id = &path_ids_insert(&target->build_ids, entry->path, &added)->value;
+        *id = added || build_id_equal(id, &entry->id) ? entry->id : (BuildId){0};
     }
-    const BuildId *id = path_ids_find(&target->build_ids, path);
+    /* sonde's own map records have every id that there is. */
+    const BuildId *id =
+        target->header->run.version ? NULL : path_ids_find(&target->build_ids, path);
     return id ? *id : (BuildId){0};
 }
 
@@ -170,10 +177,19 @@ static void apply_exit(Target *target, const Record *record)
     tasks_exit(&target->tasks, record->tid);
 }
 
+static void apply_kernel_symbol(Target *target, const Record *record)
+{
+    kernel_apply_symbol(target->kernel, &record->kernel_symbol);
+}
+
 static void (*const appliers[])(Target *target, const Record *record) = {
-    [PERF_RECORD_MMAP] = apply_map,  [PERF_RECORD_MMAP2] = apply_map,
-    [PERF_RECORD_COMM] = apply_comm, [PERF_RECORD_FORK] = apply_fork,
-    [PERF_RECORD_EXIT] = apply_exit, [RECORD_EVENT_TYPE] = apply_extension,
+    [PERF_RECORD_MMAP] = apply_map,
+    [PERF_RECORD_MMAP2] = apply_map,
+    [PERF_RECORD_COMM] = apply_comm,
+    [PERF_RECORD_FORK] = apply_fork,
+    [PERF_RECORD_EXIT] = apply_exit,
+    [RECORD_EVENT_TYPE] = apply_extension,
+    [PERF_RECORD_KSYMBOL] = apply_kernel_symbol,
 };
 
 void target_apply(Target *target, const Record *record)
@@ -188,7 +204,7 @@ ThreadView target_thread(Target *target, int32_t pid, int32_t tid)
     return (ThreadView){thread->comm, &thread->process->space};
 }
 
-AddressSpace *target_kernel_space(Target *target)
+Kernel *target_kernel(Target *target)
 {
-    return kernel_space(target->kernel);
+    return target->kernel;
 }

@@ -1,5 +1,7 @@
 #include "unwind/chain.h"
 
+#include "object/unwind_table.h"
+
 typedef struct {
     uint64_t marker;
     uint16_t mode;
@@ -31,13 +33,22 @@ static FrameKind kind_after_marker(uint64_t marker, FrameKind current)
     return current;
 }
 
-static StackFrame resolve(Spaces spaces, uint64_t address, FrameKind kind, bool is_return)
+static const Mapping *find_mapping(Spaces spaces, uint64_t place, FrameKind kind)
 {
-    AddressSpace *space = kind == FRAME_USER ? spaces.user : NULL;
-    if (kind == FRAME_KERNEL)
-        space = spaces.kernel;
+    static const KernelPart parts[] = {
+        [FRAME_KERNEL] = KERNEL_HOST,
+        [FRAME_HYPERVISOR] = KERNEL_HYPERVISOR,
+        [FRAME_GUEST_KERNEL] = KERNEL_GUEST,
+        [FRAME_GUEST_USER] = KERNEL_GUEST_USER,
+    };
+    return kind == FRAME_USER ? address_space_find(spaces.user, place)
+                              : kernel_find(spaces.kernel, parts[kind], place);
+}
+
+static inline StackFrame resolve(Spaces spaces, uint64_t address, FrameKind kind, bool is_return)
+{
     uint64_t place = address - is_return;
-    const Mapping *mapping = space ? address_space_find(space, place) : NULL;
+    const Mapping *mapping = find_mapping(spaces, place, kind);
     return (StackFrame){
         .address = address,
         .object = mapping ? mapping->object : NULL,
@@ -45,6 +56,33 @@ static StackFrame resolve(Spaces spaces, uint64_t address, FrameKind kind, bool 
         .kind = kind,
         .is_return = is_return,
     };
+}
+
+static void insert_frame(Stack *stack, uint32_t index, StackFrame frame)
+{
+    stack->depth = MIN(stack->depth + 1, STACK_MAX_DEPTH);
+    memmove(&stack->frames[index + 1], &stack->frames[index],
+            (stack->depth - 1 - index) * sizeof frame);
+    stack->frames[index] = frame;
+}
+
+static uint32_t count_kernel_frames(const Stack *stack)
+{
+    uint32_t count = 0;
+    while (count < stack->depth && stack->frames[count].kind != FRAME_USER)
+        count++;
+    return count;
+}
+
+/* With --call-graph lbr the CPU keeps the calls that have not returned, latest first. */
+static void take_callers_from_branches(const Words *branches, Spaces spaces, Stack *stack)
+{
+    uint32_t leaf = count_kernel_frames(stack);
+    if (leaf == stack->depth)
+        stack->frames[leaf] = resolve(spaces, words_at(branches, 1), FRAME_USER, false);
+    stack->depth = leaf + 1;
+    for (uint32_t i = 0; i < branches->count && stack->depth < STACK_MAX_DEPTH - 1; i += 3)
+        stack->frames[stack->depth++] = resolve(spaces, words_at(branches, i), FRAME_USER, false);
 }
 
 /* Some kernels begin the chain in the handler of the sampling interrupt, not where it struck. */
@@ -92,22 +130,48 @@ void chain_resolve(const Record *sample, Spaces spaces, Stack *stack)
     if (stack->end == UNWIND_END_UNKNOWN && depth == (limit ? limit : PERF_MAX_STACK_DEPTH))
         stack->end = UNWIND_END_DEPTH;
     drop_interrupt_frames(sample, spaces, stack);
+    if (sample->sample.branches.count &&
+        (sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+        take_callers_from_branches(&sample->sample.branches, spaces, stack);
+}
+
+void chain_add_link_register(const Record *sample, const Cpu *cpu, Spaces spaces, Stack *stack)
+{
+    const Words *registers = &sample->sample.registers;
+    if (registers->count == 0 || cpu->link_register == CPU_NO_REGISTER)
+        return;
+    uint64_t mask = sample->event->attr.sample_regs_user;
+    uint64_t bit = UINT64_C(1) << cpu->sample_bits[cpu->link_register];
+    uint32_t leaf = count_kernel_frames(stack);
+    if (!(mask & bit) || leaf == stack->depth || !stack->frames[leaf].object)
+        return;
+    UnwindTable *table = object_unwind_table(stack->frames[leaf].object);
+    const UnwindRule *rule =
+        table ? unwind_table_find_rule(table, stack->frames[leaf].offset, false) : NULL;
+    uint64_t caller = words_at(registers, __builtin_popcountll(mask & (bit - 1))) & cpu->code_mask;
+    bool has_caller = leaf + 1 < stack->depth && stack->frames[leaf + 1].address == caller;
+    if (rule && rule->kind == UNWIND_RULE_OFFSET && rule->return_register == cpu->link_register &&
+        !has_caller)
+        insert_frame(stack, leaf + 1, resolve(spaces, caller, FRAME_USER, true));
 }
 
 void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack)
 {
     FrameKind kind = kind_of_sample(sample);
     uint64_t ip = sample->sample.ip;
+    StackFrame *leaf = &stack->frames[0];
     bool has_ip = sample->event->attr.sample_type & PERF_SAMPLE_IP;
-    if (stack->depth > 0 && (stack->frames[0].address == ip || !has_ip))
-        return;
-    /* A precise event's chain begins a few instructions late, and is corrected. One from another
-     * mode, as when the kernel's part was left out, lacks the sampled frame altogether. */
-    if (stack->depth == 0 || stack->frames[0].kind != kind) {
-        stack->depth = MIN(stack->depth + 1, STACK_MAX_DEPTH);
-        memmove(stack->frames + 1, stack->frames, (stack->depth - 1) * sizeof(StackFrame));
-    }
-    stack->frames[0] = resolve(spaces, ip, kind, false);
+    /* A chain from another mode, as when the kernel's part was left out, lacks the sampled frame.
+     * A precise event's chain begins a few instructions late. */
+    if (stack->depth == 0 || (has_ip && leaf->kind != kind && leaf->address != ip))
+        insert_frame(stack, 0, resolve(spaces, ip, kind, false));
+    else if (has_ip && (leaf->address != ip || leaf->kind != kind))
+        *leaf = resolve(spaces, ip, kind, false);
+
+    /* User code runs at a kernel address in the vsyscall page. A precise sample's mode is taken
+     * later than its address, so there the two merely disagree. */
+    if (!leaf->object && leaf->kind == FRAME_USER && !(sample->misc & PERF_RECORD_MISC_EXACT_IP))
+        leaf->object = kernel_object_for_user_address(spaces.kernel, leaf->address);
 }
 
 size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES])

@@ -5,17 +5,22 @@
  * frame that a signal interrupted, which other readers take no notice of. */
 #pragma once
 
-#include "perfdata/record.h"
-#include "target/address_space.h"
+#include "core/cpu.h"
+#include "target/kernel.h"
 #include "unwind/stack.h"
 
 typedef struct {
     AddressSpace *user;
-    AddressSpace *kernel;
+    Kernel *kernel;
 } Spaces;
 
 /* Starts `stack` afresh from the sample's chain, which may be empty. */
 void chain_resolve(const Record *sample, Spaces spaces, Stack *stack);
+
+/* A leaf that keeps its return address in the link register has no frame record, so a chain of
+ * frame pointers passes over its caller. This puts the caller back, if the sample has that
+ * register. */
+void chain_add_link_register(const Record *sample, const Cpu *cpu, Spaces spaces, Stack *stack);
 
 /* Makes sure that the stack begins at the place that was sampled. */
 void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack);

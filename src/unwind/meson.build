@@ -1,5 +1,7 @@
 sources += files(
   'chain.c',
+  'deferred.c',
+  'members.c',
   'pipeline.c',
   'stack_copy.c',
 )

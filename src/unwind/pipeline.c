@@ -1,6 +1,8 @@
 #include "unwind/pipeline.h"
 
 #include "unwind/chain.h"
+#include "unwind/deferred.h"
+#include "unwind/members.h"
 #include "unwind/stack_copy.h"
 
 struct Pipeline {
@@ -9,11 +11,15 @@ struct Pipeline {
     Sink sink;
     Unwinder *unwinder;
     const Cpu *cpu; /* NULL until the header names one that can be unwound. */
+    Deferred *deferred;
+    Readings readings;
     Tally tally;
     uint64_t lost_in_rings;
     uint64_t lost_in_totals;
     Stack stack;
 };
+
+static RecordHandler expand_sample;
 
 Pipeline *pipeline_new(const Header *header, Target *target)
 {
@@ -21,6 +27,7 @@ Pipeline *pipeline_new(const Header *header, Target *target)
     pipeline->header = header;
     pipeline->target = target;
     pipeline->unwinder = unwinder_new();
+    pipeline->deferred = deferred_new(header, expand_sample, pipeline);
     pipeline->tally.events = g_array_new(FALSE, TRUE, sizeof(EventTally));
     return pipeline;
 }
@@ -28,6 +35,8 @@ Pipeline *pipeline_new(const Header *header, Target *target)
 void pipeline_free(Pipeline *pipeline)
 {
     unwinder_free(pipeline->unwinder);
+    deferred_free(pipeline->deferred);
+    readings_clear(&pipeline->readings);
     g_array_unref(pipeline->tally.events);
     g_free(pipeline);
 }
@@ -53,9 +62,11 @@ static EventTally *tally_for(Tally *tally, const Event *event)
 static void count_sample(Tally *tally, const Record *record, UnwindEnd end)
 {
     EventTally *event = tally_for(tally, record->event);
-    if (event->samples++ == 0 || record->time < event->first_time)
-        event->first_time = record->time;
-    event->last_time = MAX(event->last_time, record->time);
+    event->samples++;
+    if (record->time < FIRST_MADE_UP_TIME) {
+        event->first_time = event->last_time ? MIN(event->first_time, record->time) : record->time;
+        event->last_time = MAX(event->last_time, record->time);
+    }
     event->period += record->sample.period;
     tally->unwind_ends[end]++;
 }
@@ -92,8 +103,6 @@ static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *
         stack->end = UNWIND_END_WHOLE; /* A kernel thread. */
         return;
     }
-    if (!pipeline->cpu && pipeline->header->arch)
-        pipeline->cpu = cpu_find(pipeline->header->arch);
     if (!pipeline->cpu) {
         stack->end = UNWIND_END_NO_RULE;
         return;
@@ -118,14 +127,17 @@ static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *
     }
 }
 
-static bool dispatch_sample(Pipeline *pipeline, const Record *record, GError **error)
+static bool dispatch_sample(void *data, const Record *record, GError **error)
 {
+    Pipeline *pipeline = data;
     if (!pipeline->sink.sample) {
         count_sample(&pipeline->tally, record, record->sample.end);
         return true;
     }
     ThreadView thread = target_thread(pipeline->target, record->pid, record->tid);
-    Spaces spaces = {.user = thread.space, .kernel = target_kernel_space(pipeline->target)};
+    Spaces spaces = {.user = thread.space, .kernel = target_kernel(pipeline->target)};
+    if (!pipeline->cpu && pipeline->header->arch)
+        pipeline->cpu = cpu_find(pipeline->header->arch);
     Stack *stack = &pipeline->stack;
     Hit hit = {.record = record, .comm = thread.comm, .stack = stack};
 
@@ -134,10 +146,19 @@ static bool dispatch_sample(Pipeline *pipeline, const Record *record, GError **e
     hit.unwound = (record->event->attr.sample_type & needed) == needed && !has_user_frames(stack);
     if (hit.unwound)
         unwind_copy(pipeline, record, thread.space);
+    else if (pipeline->cpu)
+        chain_add_link_register(record, pipeline->cpu, spaces, stack);
     chain_anchor_leaf(record, spaces, stack);
 
     count_sample(&pipeline->tally, record, stack->end);
     return pipeline->sink.sample(pipeline->sink.data, &hit, error);
+}
+
+static bool expand_sample(void *data, const Record *record, GError **error)
+{
+    Pipeline *pipeline = data;
+    return members_expand(&pipeline->readings, pipeline->header, record, dispatch_sample, pipeline,
+                          error);
 }
 
 bool pipeline_dispatch(void *data, const Record *record, GError **error)
@@ -149,11 +170,18 @@ bool pipeline_dispatch(void *data, const Record *record, GError **error)
         pipeline->tally.unknown_records++;
 
     if (record->type == PERF_RECORD_SAMPLE)
-        return dispatch_sample(pipeline, record, error);
+        return deferred_add_sample(pipeline->deferred, record, error);
+    if (!deferred_add_other(pipeline->deferred, record, error))
+        return false;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         count_loss(pipeline, record);
     target_apply(pipeline->target, record);
     return !pipeline->sink.other || pipeline->sink.other(pipeline->sink.data, record, error);
+}
+
+bool pipeline_finish(Pipeline *pipeline, GError **error)
+{
+    return deferred_finish(pipeline->deferred, error);
 }
 
 const Tally *pipeline_tally(const Pipeline *pipeline)

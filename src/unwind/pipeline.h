@@ -50,6 +50,10 @@ void pipeline_set_sink(Pipeline *pipeline, const Sink *sink);
 
 /* A RecordHandler, whose data is the pipeline. */
 bool pipeline_dispatch(void *data, const Record *record, GError **error);
+
+/* Hands on the samples that still wait for the rest of their call chains. */
+bool pipeline_finish(Pipeline *pipeline, GError **error);
+
 const Tally *pipeline_tally(const Pipeline *pipeline);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)

@@ -3,6 +3,8 @@ sources += files(
   'output.c',
   'text/attr.c',
   'text/call_graph.c',
+  'text/dump.c',
+  'text/evlist.c',
   'text/header.c',
   'text/script.c',
   'text/script_fields.c',

@@ -64,6 +64,26 @@ static void print_event(Output *output, const Event *event)
     output_text(output, "\n");
 }
 
+void header_print_group(Output *output, const Header *header, const Event *leader)
+{
+    for (uint32_t i = 0; i < leader->group_size; i++) {
+        output_text(output, i ? "," : "{");
+        output_name(output, header_event(header, leader->index + i)->name, 0);
+    }
+    output_text(output, "}");
+}
+
+static void print_groups(Output *output, const Header *header)
+{
+    for (uint32_t i = 0; i < header->events->len; i++) {
+        if (header_event(header, i)->group_size < 2)
+            continue;
+        output_text(output, "# group: ");
+        header_print_group(output, header, header_event(header, i));
+        output_text(output, "\n");
+    }
+}
+
 static void print_time(Output *output, const char *label, uint64_t ns)
 {
     output_format(output, "# time of %s sample : %" PRIu64 ".%06" PRIu64 "\n", label,
@@ -108,6 +128,7 @@ void header_print(Output *output, const Header *header)
     print_command_line(output, header);
     for (uint32_t i = 0; i < header->events->len; i++)
         print_event(output, header_event(header, i));
+    print_groups(output, header);
     print_run(output, header);
     output_text(output, "# ========\n#\n");
 }

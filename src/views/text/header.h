@@ -5,3 +5,6 @@
 #include "views/output.h"
 
 void header_print(Output *output, const Header *header);
+
+/* As "{a,b}". */
+void header_print_group(Output *output, const Header *header, const Event *leader);

@@ -206,8 +206,8 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
     if (!fields)
         return true;
     bool has_place = fields & PLACE_FIELDS;
-    bool has_chain = has_place && (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
-                     !script->options->hide_call_graph;
+    bool has_chain = has_place && !script->options->hide_call_graph &&
+                     ((attr->sample_type & PERF_SAMPLE_CALLCHAIN) || hit->stack->depth > 1);
 
     print_task(output, hit, fields, has_chain);
     if (fields & FIELD_TIME)
@@ -219,6 +219,10 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
     if (fields & FIELD_EVENT) {
         output_name(output, record->event->name, event_width(script));
         output_text(output, ": ");
+    }
+    if (fields & FIELD_TRACE) {
+        const char *payload = recording_trace_text(script->recording, record);
+        output_name(output, payload ? payload : "[no format for this payload]", 0);
     }
     if (fields & FIELD_ADDR)
         output_format(output, "%16" G_GINT64_MODIFIER "x", record->sample.address);

@@ -1,0 +1,152 @@
+#include "events/tracepoint.h"
+
+#include <event-parse.h>
+#include <stdlib.h>
+
+static const char magic[] = "\x17\x08\x44tracing";
+
+enum {
+    /* libtraceevent reads strings to their terminator, and arrays by lengths in the payload. */
+    PAYLOAD_ROOM = 2 * (RECORD_MAX_SIZE + 1),
+};
+
+struct TraceFormats {
+    struct tep_handle *parser;
+    bool swap;
+    struct trace_seq text;
+    TraceResolver *resolver;
+    void *resolver_data;
+    uint8_t payload[PAYLOAD_ROOM];
+};
+
+static void parse_system(TraceFormats *formats, Cursor *data, const char *system)
+{
+    for (uint32_t left = cursor_u32(data); left > 0 && !data->failed; left--) {
+        uint64_t size = cursor_u64(data);
+        const uint8_t *format = cursor_bytes(data, size);
+        if (format)
+            tep_parse_event(formats->parser, (const char *)format, (unsigned long)size, system);
+    }
+}
+
+/* Constant strings that payloads hold by their address: lines of `0xADDRESS : "TEXT"`. */
+static void parse_strings(TraceFormats *formats, Cursor strings)
+{
+    g_autofree char *listing = g_strndup((const char *)strings.at, cursor_remaining(&strings));
+    for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
+        char *text;
+        unsigned long long address = strtoull(line, &text, 16);
+        if (g_str_has_prefix(text, " : \"") && strlen(text) > strlen(" : \"\""))
+            tep_register_print_string(formats->parser, text + strlen(" : "), address);
+    }
+}
+
+static void parse(TraceFormats *formats, Cursor *data)
+{
+    const uint8_t *found = cursor_bytes(data, strlen(magic));
+    if (!found || memcmp(found, magic, strlen(magic)) != 0)
+        return;
+    cursor_string(data); /* The version. */
+    bool big_endian = cursor_u8(data);
+    formats->swap = data->swap = big_endian != HOST_IS_BIG_ENDIAN;
+    tep_set_file_bigendian(formats->parser, big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_local_bigendian(formats->parser,
+                            HOST_IS_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_long_size(formats->parser, cursor_u8(data) == 4 ? 4 : 8);
+    cursor_u32(data); /* The page size. */
+    /* Two descriptions of ftrace's own ring, which samples do not use. */
+    for (int i = 0; i < 2; i++) {
+        cursor_string(data);
+        cursor_bytes(data, cursor_u64(data));
+    }
+    parse_system(formats, data, "ftrace");
+    for (uint32_t left = cursor_u32(data); left > 0 && !data->failed; left--)
+        parse_system(formats, data, cursor_string(data));
+    cursor_bytes(data, cursor_u32(data)); /* Kernel symbols, which perf leaves empty. */
+    parse_strings(formats, cursor_slice(data, cursor_u32(data)));
+}
+
+TraceFormats *trace_formats_new(GBytes *tracing_data)
+{
+    tep_set_loglevel(TEP_LOG_NONE);
+    TraceFormats *formats = g_new0(TraceFormats, 1);
+    formats->parser = tep_alloc();
+    trace_seq_init(&formats->text);
+    size_t size;
+    const void *bytes = g_bytes_get_data(tracing_data, &size);
+    Cursor data = cursor_make(bytes, size, false);
+    parse(formats, &data);
+    return formats;
+}
+
+void trace_formats_free(TraceFormats *formats)
+{
+    trace_seq_destroy(&formats->text);
+    tep_free(formats->parser);
+    g_free(formats);
+}
+
+static struct tep_event *find_format(TraceFormats *formats, const Event *event)
+{
+    bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT && event->attr.config <= INT_MAX;
+    return is_tracepoint ? tep_find_event(formats->parser, (int)event->attr.config) : NULL;
+}
+
+void trace_formats_name_events(TraceFormats *formats, Header *header)
+{
+    for (uint32_t i = 0; i < header->events->len; i++) {
+        Event *event = header_event(header, i);
+        const struct tep_event *format = find_format(formats, event);
+        if (!format || !g_str_has_prefix(event->name, "tracepoint:"))
+            continue;
+        g_autofree char *name = g_strconcat(format->system, ":", format->name, NULL);
+        event->name = arena_string(&header->arena, name);
+    }
+}
+
+static char *resolve(void *data, unsigned long long *address, char **module)
+{
+    TraceFormats *formats = data;
+    uint64_t start = *address;
+    const char *name = formats->resolver(formats->resolver_data, *address, &start);
+    *address = start;
+    *module = NULL;
+    return (char *)name;
+}
+
+void trace_formats_set_resolver(TraceFormats *formats, TraceResolver *resolver, void *data)
+{
+    formats->resolver = resolver;
+    formats->resolver_data = data;
+    tep_set_function_resolver(formats->parser, resolve, formats);
+}
+
+/* The library trusts a format's offsets. */
+static bool fields_fit(const struct tep_format_field *field, uint32_t payload_size)
+{
+    for (; field; field = field->next) {
+        if (field->offset < 0 || field->size < 0 ||
+            (uint64_t)field->offset + (uint64_t)field->size > RECORD_MAX_SIZE ||
+            (uint32_t)field->offset > payload_size)
+            return false;
+    }
+    return true;
+}
+
+const char *trace_formats_print(TraceFormats *formats, const Record *sample)
+{
+    struct tep_event *format = find_format(formats, sample->event);
+    uint32_t size = sample->sample.raw_size;
+    /* The payload begins with its format's number, by which the library finds that. */
+    if (!format || size < sizeof(uint16_t) ||
+        load_u16(sample->sample.raw, formats->swap) != format->id ||
+        !fields_fit(format->format.common_fields, size) || !fields_fit(format->format.fields, size))
+        return NULL;
+    memcpy(formats->payload, sample->sample.raw, size);
+    struct tep_record record = {.data = formats->payload, .size = (int)size, .cpu = sample->cpu};
+    trace_seq_reset(&formats->text);
+    tep_print_event(formats->parser, &formats->text, &record, "%s", TEP_PRINT_INFO);
+    trace_seq_terminate(&formats->text);
+    memset(formats->payload, 0, size);
+    return formats->text.buffer;
+}

@@ -1,0 +1,161 @@
+#include "target/kernel_names.h"
+
+#include "stream/host.h"
+#include "target/kallsyms.h"
+
+#include <sys/utsname.h>
+
+struct KernelNames {
+    const Header *header;
+    ObjectStoreOptions options;
+    Arena arena;
+    BuildId build_id;
+    KernelPlace place;
+
+    bool tried;
+    Kallsyms *listing; /* NULL unless it is the recorded kernel's. */
+    uint64_t slide;    /* Added to a recorded address, it gives the listing's. */
+};
+
+typedef struct {
+    KernelNames *names;
+    const char *module; /* NULL for the kernel itself. */
+    uint64_t start;     /* The run-time address of offset 0. */
+} Served;
+
+KernelNames *kernel_names_new(const Header *header, const ObjectStoreOptions *options)
+{
+    KernelNames *names = g_new(KernelNames, 1);
+    *names = (KernelNames){.header = header, .options = *options, .place.anchor_name = ""};
+    return names;
+}
+
+void kernel_names_free(KernelNames *names)
+{
+    g_clear_pointer(&names->listing, kallsyms_free);
+    arena_clear(&names->arena);
+    g_free(names);
+}
+
+static bool is_running_kernel(const KernelNames *names)
+{
+    if (names->options.live)
+        return true;
+    BuildId running = host_kernel_build_id();
+    if (running.size && names->build_id.size)
+        return build_id_equal(&running, &names->build_id);
+    struct utsname system;
+    uname(&system);
+    return g_strcmp0(names->header->os_release, system.release) == 0 &&
+           g_strcmp0(names->header->hostname, system.nodename) == 0;
+}
+
+/* Without both anchors the kernel may have moved by any amount, unless the user vouches for it. */
+static bool adopt(KernelNames *names, Kallsyms *listing, bool is_vouched_for)
+{
+    if (!listing)
+        return false;
+    uint64_t anchor = kallsyms_anchor(listing, names->place.anchor_name);
+    bool anchored = anchor && names->place.anchor_address;
+    if (!anchored && !is_vouched_for) {
+        kallsyms_free(listing);
+        return false;
+    }
+    names->listing = listing;
+    names->slide = anchored ? anchor - names->place.anchor_address : 0;
+    return true;
+}
+
+static bool adopt_kept_listing(KernelNames *names)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    if (names->header->directory)
+        g_ptr_array_add(paths,
+                        g_build_filename(names->header->directory, "kcore_dir/kallsyms", NULL));
+    search_add_stored(&names->options.search, &names->build_id, "kallsyms", paths);
+    for (guint i = 0; i < paths->len; i++) {
+        if (g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR) &&
+            adopt(names, kallsyms_load(paths->pdata[i], NULL), false))
+            return true;
+    }
+    return false;
+}
+
+static void load_listing(KernelNames *names)
+{
+    names->tried = true;
+    Diagnostics *diagnostics = names->options.diagnostics;
+    const char *named = names->options.search.kallsyms;
+    g_autoptr(GError) error = NULL;
+    if (named) {
+        if (!adopt(names, kallsyms_load(named, &error), true))
+            diagnostics_add(diagnostics, "kernel functions have no names: %s", error->message);
+        return;
+    }
+    /* The running kernel's comes first, since it alone knows the modules that are loaded now. */
+    bool is_running = is_running_kernel(names);
+    if ((is_running && adopt(names, kallsyms_load("/proc/kallsyms", NULL), false)) ||
+        adopt_kept_listing(names))
+        return;
+    if (is_running || (names->place.anchor_name[0] && !names->place.anchor_address))
+        diagnostics_add(diagnostics,
+                        "kernel addresses %s hidden, so kernel functions have no names; use root, "
+                        "or: sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
+                        names->place.anchor_address || names->options.live ? "are" : "were");
+    else
+        diagnostics_add(diagnostics,
+                        "this machine does not run the recorded kernel, so some kernel "
+                        "functions have no names; give its /proc/kallsyms with --kallsyms, or its "
+                        "vmlinux with -k");
+}
+
+static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
+{
+    const Served *served = data;
+    KernelNames *names = served->names;
+    /* sonde's recorder has already stored every name that a listing could give it. */
+    if (names->header->run.version && !names->options.live && !names->options.search.kallsyms &&
+        names->place.anchor_address)
+        return false;
+    if (!names->tried)
+        load_listing(names);
+    if (!names->listing)
+        return false;
+    const KernelSymbol *found =
+        kallsyms_find(names->listing, served->start + offset + names->slide);
+    if (!found)
+        return false;
+    /* Modules and generated code do not move with the kernel, so only the same boot's listing
+     * serves for them. */
+    bool is_own = g_strcmp0(found->module, served->module) == 0 || !served->module;
+    if (!is_own || (found->module && names->slide) || found->address - names->slide < served->start)
+        return false;
+    *symbol = (Symbol){
+        .offset = found->address - names->slide - served->start,
+        .size = found->size,
+        .name = found->name,
+    };
+    return true;
+}
+
+static void serve(KernelNames *names, Object *object, const char *module, uint64_t start)
+{
+    Served served = {names, module, start};
+    object_set_symbol_provider(object, provide_symbol,
+                               arena_copy(&names->arena, &served, sizeof served));
+}
+
+void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPlace *place)
+{
+    names->build_id = object_key(image)->build_id;
+    names->place = *place;
+    serve(names, image, NULL, 0);
+}
+
+void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start)
+{
+    const char *bracketed = object_short_name(module);
+    char *name = arena_string(&names->arena, bracketed + (bracketed[0] == '['));
+    name[strcspn(name, "]")] = '\0';
+    serve(names, module, name, start);
+}

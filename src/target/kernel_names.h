@@ -1,0 +1,16 @@
+/* Names for the kernel and its modules from a kallsyms listing: the one that the user gave, one
+ * kept with the recording or in a cache, or this machine's if it runs the recorded kernel. It is
+ * read only when a frame needs it. */
+#pragma once
+
+#include "object/object.h"
+#include "perfdata/header.h"
+
+typedef struct KernelNames KernelNames;
+
+KernelNames *kernel_names_new(const Header *header, const ObjectStoreOptions *options);
+void kernel_names_free(KernelNames *names);
+
+/* Each makes the listing the object's symbol provider. The place's strings must last. */
+void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPlace *place);
+void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start);
