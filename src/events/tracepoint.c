@@ -100,7 +100,7 @@ void trace_formats_name_events(TraceFormats *formats, Header *header)
         if (!format || !g_str_has_prefix(event->name, "tracepoint:"))
             continue;
         g_autofree char *name = g_strconcat(format->system, ":", format->name, NULL);
-        event->name = arena_string(&header->arena, name);
+        header_name_event(header, event, name);
     }
 }
 

@@ -136,7 +136,7 @@ static void decode_event_descriptions(Header *header, Cursor *section)
         Event *by_place = i < header->events->len ? header_event(header, i) : NULL;
         Event *event = by_id ? *by_id : by_place;
         if (event && *name && !section->failed)
-            event->name = name;
+            header_name_event(header, event, name);
     }
 }
 

@@ -26,16 +26,27 @@ void header_clear(Header *header)
     *header = (Header){0};
 }
 
+void header_name_event(Header *header, Event *event, const char *name)
+{
+    event->name = event->common_name = arena_string(&header->arena, name);
+    g_auto(GStrv) parts = g_strsplit(name, "/", 3);
+    bool on_core_type = g_str_has_prefix(name, "cpu_") || g_str_has_prefix(name, "armv");
+    if (!on_core_type || g_strv_length(parts) < 3 || strchr(parts[1], '='))
+        return;
+    g_autofree char *common = g_strconcat(parts[1], *parts[2] ? ":" : "", parts[2], NULL);
+    event->common_name = arena_string(&header->arena, common);
+}
+
 Event *header_add_event(Header *header, const struct perf_event_attr *attr)
 {
     g_autofree char *name = attr_name(attr);
     Event *event = arena_new(&header->arena, Event, 1);
     *event = (Event){
         .attr = *attr,
-        .name = arena_string(&header->arena, name),
         .index = header->events->len,
         .ids = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
+    header_name_event(header, event, name);
     g_ptr_array_add(header->events, event);
     return event;
 }

@@ -11,9 +11,11 @@
 typedef struct {
     struct perf_event_attr attr; /* In host order; fields that the file lacks are zero. */
     const char *name;            /* Never NULL. */
-    uint32_t index;              /* In `Header.events`. */
-    uint32_t group_size;         /* Of the group that it leads, whose members follow it; else 0. */
-    GArray *ids;                 /* Of uint64_t: what records call this event. */
+    /* The same for all core types of a hybrid CPU, as "cycles" for "cpu_atom/cycles/". */
+    const char *common_name;
+    uint32_t index;      /* In `Header.events`. */
+    uint32_t group_size; /* Of the group that it leads, whose members follow it; else 0. */
+    GArray *ids;         /* Of uint64_t: what records call this event. */
 } Event;
 
 typedef struct {
@@ -91,6 +93,8 @@ void header_clear(Header *header);
 /* The new event has a name made from its attribute, until a better one is known. */
 Event *header_add_event(Header *header, const struct perf_event_attr *attr);
 void header_add_event_id(Header *header, Event *event, uint64_t id);
+
+void header_name_event(Header *header, Event *event, const char *name);
 
 /* Takes over `data`. */
 void header_set_tracing_data(Header *header, GBytes *data);

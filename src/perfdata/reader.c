@@ -119,7 +119,7 @@ static bool take_event_update(Reader *reader, Record *record)
     Event **event = event_id_table_find(&header->events_by_id, cursor_u64(&record->payload));
     const char *name = kind == EVENT_UPDATE_NAME ? cursor_string(&record->payload) : "";
     if (event && *name)
-        (*event)->name = arena_string(&header->arena, name);
+        header_name_event(header, *event, name);
     return !record->payload.failed;
 }
 

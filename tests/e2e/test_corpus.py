@@ -71,7 +71,8 @@ def test_stacks_reach_main(sonde, corpus, name):
     stacks = Counter(tuple(sample.symbols[:3]) for sample in samples_of(sonde, corpus, name)
                      if sample.symbols[0].startswith("leaf_"))
     heavy, light = LEAVES[name]
-    assert stacks == {("leaf_heavy", "outer", "main"): heavy, ("leaf_light", "outer", "main"): light}
+    assert stacks == {("leaf_heavy", "outer", "main"): heavy,
+                      ("leaf_light", "outer", "main"): light}
 
 
 @pytest.mark.parametrize("name", ["x86_64/module.data", "s390x/callchain.data", "s390x/sched.data"])
@@ -104,8 +105,8 @@ def test_tracepoint_payloads(sonde, corpus):
 
 def test_a_leaders_sample_counts_for_its_group(sonde, corpus):
     expected = parse_script((corpus / "arm64/group.script.txt").read_text())
-    assert [(sample.event, sample.period) for sample in samples_of(sonde, corpus, "arm64/group.data")
-            ] == [(sample.event, sample.period) for sample in expected]
+    assert [(sample.event, sample.period) for sample in expected] == [
+        (sample.event, sample.period) for sample in samples_of(sonde, corpus, "arm64/group.data")]
 
 
 def test_a_directory_is_read_in_time_order(sonde, corpus):

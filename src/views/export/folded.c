@@ -32,6 +32,11 @@ static bool same_path(Path a, Path b)
 
 TABLE_DEFINE(PathValues, path_values, Path, uint64_t, hash_path, same_path)
 
+static bool is_part_of(const Event *event, const Event *chosen)
+{
+    return event == chosen || g_str_equal(event->common_name, chosen->common_name);
+}
+
 static const Event *choose_event(Recording *recording)
 {
     const Header *header = recording_header(recording);
@@ -39,11 +44,12 @@ static const Event *choose_event(Recording *recording)
     for (uint32_t i = 0; i < header->events->len; i++) {
         if (tally_event(recording_tally(recording), i).samples == 0)
             continue;
-        if (chosen)
-            diagnostics_add(recording_diagnostics(recording),
-                            "folded stacks hold one event, so only %s was exported", chosen->name);
-        else
+        if (!chosen)
             chosen = header_event(header, i);
+        else if (!is_part_of(header_event(header, i), chosen))
+            diagnostics_add(recording_diagnostics(recording),
+                            "folded stacks hold one event, so only %s was exported",
+                            chosen->common_name);
     }
     return chosen;
 }
@@ -52,11 +58,12 @@ static const Event *choose_event(Recording *recording)
 static uint64_t *sum_by_stack(const Profile *profile, const Event *event)
 {
     uint64_t *values = g_new0(uint64_t, profile->stacks->len);
+    const Header *header = recording_header(profile->recording);
     bool by_samples = attr_measures_cpu_time(&event->attr);
     for (uint32_t i = 0; i < profile->chunks->len; i++) {
         const SampleChunk *chunk = g_ptr_array_index(profile->chunks, i);
         for (uint32_t row = 0; row < chunk->count; row++) {
-            if (chunk->event[row] == event->index)
+            if (is_part_of(header_event(header, chunk->event[row]), event))
                 values[chunk->stack[row]] += by_samples ? 1 : chunk->period[row];
         }
     }

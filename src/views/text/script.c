@@ -180,7 +180,7 @@ static int event_width(Script *script)
 {
     const Header *header = recording_header(script->recording);
     for (; script->events_measured < header->events->len; script->events_measured++) {
-        size_t width = strlen(header_event(header, script->events_measured)->name);
+        size_t width = strlen(header_event(header, script->events_measured)->common_name);
         script->event_width = MAX(script->event_width, (int)MIN(width, 200));
     }
     return script->event_width;
@@ -217,7 +217,7 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
         output_text(output, " ");
     }
     if (fields & FIELD_EVENT) {
-        output_name(output, record->event->name, event_width(script));
+        output_name(output, record->event->common_name, event_width(script));
         output_text(output, ": ");
     }
     if (fields & FIELD_TRACE) {
