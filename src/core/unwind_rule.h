@@ -15,6 +15,7 @@ typedef enum {
     UNWIND_RULE_SIGNAL,        /* The kernel's signal context is at that address. */
     UNWIND_RULE_FRAME_POINTER, /* There is no CFI: the frame pointer is followed, if it is sane. */
     UNWIND_RULE_GENERAL,       /* `row` has to be interpreted. */
+    UNWIND_RULE_OTHER_STACK,   /* The caller is out of reach: this code switches stacks. */
 } UnwindRuleKind;
 
 enum {

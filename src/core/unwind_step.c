@@ -244,6 +244,8 @@ static inline UnwindEnd step(const UnwindRule *rule, UnwindState *state)
         return step_by_frame_pointer(state);
     case UNWIND_RULE_GENERAL:
         return step_by_row(rule->row, state);
+    case UNWIND_RULE_OTHER_STACK:
+        return UNWIND_END_NOT_COPIED;
     default:
         return UNWIND_END_BAD_FRAME;
     }

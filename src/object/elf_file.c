@@ -85,12 +85,28 @@ static bool is_needed(const GElf_Shdr *header, const char *name)
     return false;
 }
 
+static bool is_needed_for_go(const char *name)
+{
+    return g_str_has_prefix(name, ".go") || g_str_has_prefix(name, ".data.rel.ro") ||
+           g_str_equal(name, ".noptrdata");
+}
+
 static const char *section_name(Elf *elf, const GElf_Shdr *header)
 {
     size_t names;
     const char *name =
         elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
     return name ? name : "";
+}
+
+static bool is_go(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && g_str_equal(section_name(elf, &header), ".noptrdata"))
+            return true;
+    }
+    return false;
 }
 
 static bool copy_needed_parts(ElfFile *file, int descriptor)
@@ -108,10 +124,13 @@ static bool copy_needed_parts(ElfFile *file, int descriptor)
     bool copied = copy_part(file, descriptor, 0, sizeof header) &&
                   copy_part(file, descriptor, header.e_phoff, segments * header.e_phentsize) &&
                   copy_part(file, descriptor, header.e_shoff, sections * header.e_shentsize);
+    bool go = is_go(elf);
     for (size_t i = 1; copied && i < sections; i++) {
         GElf_Shdr section;
-        if (gelf_getshdr(elf_getscn(elf, i), &section) &&
-            is_needed(&section, section_name(elf, &section)))
+        if (!gelf_getshdr(elf_getscn(elf, i), &section))
+            continue;
+        const char *name = section_name(elf, &section);
+        if (is_needed(&section, name) || (go && is_needed_for_go(name)))
             copied = copy_part(file, descriptor, section.sh_offset, section.sh_size);
     }
     return copied && is_unchanged(file, descriptor);

@@ -6,6 +6,8 @@ sources += files(
   'elf_file.c',
   'elf_symbols.c',
   'frame_section.c',
+  'go_module.c',
+  'go_table.c',
   'kernel_image.c',
   'locate.c',
   'object.c',
@@ -15,4 +17,5 @@ sources += files(
   'source_index.c',
   'symbol_set.c',
   'unwind_table.c',
+  'vdso32.c',
 )

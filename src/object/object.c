@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include "base/table.h"
+#include "object/go_table.h"
 #include "object/kernel_image.h"
 #include "object/locate.h"
 #include "object/plt.h"
@@ -19,6 +20,7 @@ typedef struct {
     ElfFile *embedded_symbols;
     ElfSymbols *symbols;
     Plt *plt;
+    GoTable *go;
     SourceIndex *source;
     UnwindTable *unwind_table;
     uint64_t fingerprint;
@@ -26,6 +28,7 @@ typedef struct {
     bool sought_binary;
     bool sought_debug_file;
     bool sought_source;
+    bool sought_go;
 } Loaded;
 
 struct Object {
@@ -71,6 +74,7 @@ static void loaded_clear(void *data)
     Loaded *loaded = data;
     g_clear_pointer(&loaded->unwind_table, unwind_table_free);
     g_clear_pointer(&loaded->source, source_index_free);
+    g_clear_pointer(&loaded->go, go_table_free);
     g_clear_pointer(&loaded->plt, plt_free);
     g_clear_pointer(&loaded->symbols, elf_symbols_free);
     g_clear_pointer(&loaded->embedded_symbols, elf_file_free);
@@ -238,6 +242,14 @@ static bool find_link_address(Object *object, uint64_t offset, uint64_t *link_ad
            elf_file_link_address(object->loaded.binary, offset, link_address);
 }
 
+static GoTable *go_table_of(Loaded *loaded)
+{
+    if (!loaded->sought_go)
+        loaded->go = go_table_new(loaded->binary);
+    loaded->sought_go = true;
+    return loaded->go;
+}
+
 static void load_symbols(Object *object)
 {
     Loaded *loaded = &object->loaded;
@@ -257,7 +269,9 @@ static const Symbol *find_file_symbol(Object *object, uint64_t offset)
 
     ElfSymbol found = {0};
     bool stub = plt_find(object->loaded.plt, address, &found);
-    bool named = stub || elf_symbols_find(object->loaded.symbols, address, &found);
+    const GoTable *go = go_table_of(&object->loaded);
+    bool named = stub || (go && go_table_find_symbol(go, address, &found)) ||
+                 elf_symbols_find(object->loaded.symbols, address, &found);
     uint64_t start;
     uint64_t end;
     if (object->kernel_place.anchor_name && !named)
@@ -306,6 +320,10 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
     if (object->key.kind == OBJECT_MODULE || !find_link_address(object, offset, &address))
         return 0;
     Loaded *loaded = &object->loaded;
+    GoTable *go = go_table_of(loaded);
+    size_t count = go ? go_table_find_source(go, address, want_lines, levels) : 0;
+    if (count)
+        return count;
     if (!loaded->sought_source) {
         loaded->sought_source = true;
         loaded->source = source_index_new(loaded->binary, object->key.path);
@@ -329,8 +347,10 @@ static void unwind_load_code(void *object, uint64_t offset, uint64_t size)
 UnwindTable *object_unwind_table(Object *object)
 {
     Loaded *loaded = &object->loaded;
-    if (!loaded->unwind_table && binary_of(object))
+    if (!loaded->unwind_table && binary_of(object)) {
         loaded->unwind_table =
             unwind_table_new(loaded->binary->elf, unwind_debug_file, unwind_load_code, object);
+        unwind_table_use_go(loaded->unwind_table, go_table_of(loaded));
+    }
     return loaded->unwind_table;
 }

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "core/known_code.h"
 #include "object/frame_section.h"
+#include "object/go_table.h"
 
 #include <gelf.h>
 
@@ -52,6 +53,7 @@ struct UnwindTable {
     UnwindDebugFile *debug_file;
     UnwindLoadCode *load_code;
     void *callback_data;
+    const GoTable *go;
     FrameSection sources[SOURCE_COUNT];
     bool loaded[SOURCE_COUNT];
     uint64_t entry_start;
@@ -85,6 +87,11 @@ void unwind_table_free(UnwindTable *table)
     rule_set_clear(&table->rules);
     arena_clear(&table->arena);
     g_free(table);
+}
+
+void unwind_table_use_go(UnwindTable *table, const GoTable *go)
+{
+    table->go = go;
 }
 
 const Cpu *unwind_table_cpu(const UnwindTable *table)
@@ -276,6 +283,20 @@ static const UnwindRule *find_entry_rule(UnwindTable *table, uint64_t link_addre
     return keep_rule(table, (UnwindRule){.kind = UNWIND_RULE_OUTERMOST});
 }
 
+/* Go's own CFI does not say where a stack ends or is switched, so its table comes first. */
+static const UnwindRule *find_go_rule(UnwindTable *table, const GElf_Phdr *segment, uint64_t offset,
+                                      bool is_return)
+{
+    uint64_t link_address = offset - segment->p_offset + segment->p_vaddr;
+    UnwindRule rule;
+    ElfSymbol function;
+    if (go_table_find_rule(table->go, table->cpu, link_address, is_return, &rule))
+        return keep_rule(table, rule);
+    return go_table_find_symbol(table->go, link_address, &function)
+               ? find_known_code(table, segment, offset, is_return)
+               : NULL;
+}
+
 const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bool is_return)
 {
     GElf_Phdr segment;
@@ -283,6 +304,8 @@ const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bo
         return NULL;
     uint64_t link_address = offset - segment.p_offset + segment.p_vaddr;
     const UnwindRule *rule = find_cfi_rule(table, SOURCE_EH_FRAME, link_address);
+    if (!rule && table->go)
+        rule = find_go_rule(table, &segment, offset, is_return);
     if (!rule)
         rule = find_cfi_rule(table, SOURCE_DEBUG_FRAME, link_address);
     if (!rule)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef struct GoTable GoTable;
 typedef struct UnwindTable UnwindTable;
 
 /* Gives the separate debug file, or NULL. Called at most once, and only when the binary's own CFI
@@ -21,6 +22,9 @@ typedef void UnwindLoadCode(void *data, uint64_t offset, uint64_t size);
 UnwindTable *unwind_table_new(Elf *binary, UnwindDebugFile *debug_file, UnwindLoadCode *load_code,
                               void *data);
 void unwind_table_free(UnwindTable *table);
+
+/* Go code is then unwound by `go`, which may be NULL and must outlive the table. */
+void unwind_table_use_go(UnwindTable *table, const GoTable *go);
 
 /* The CPU that the rules are for, or NULL if sonde cannot unwind this file's. */
 const Cpu *unwind_table_cpu(const UnwindTable *table);

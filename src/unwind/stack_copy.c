@@ -53,7 +53,8 @@ static inline const UnwindRule *find_rule(Unwinder *unwinder, const Cpu *cpu,
     uint64_t place = frame->offset * 4 + (cpu->word_size == 4 ? 2 : 0) + frame->is_return;
     uint64_t hash = (place + (uintptr_t)frame->object) * 0x9e3779b97f4a7c15;
     CachedRule *cached = &unwinder->cache[hash >> (64 - CACHE_BITS)];
-    if (G_UNLIKELY(cached->object != frame->object || cached->place != place))
+    /* A file that was out of reach may be found later, through another process. */
+    if (G_UNLIKELY(cached->object != frame->object || cached->place != place || !cached->rule))
         *cached = (CachedRule){frame->object, place, look_up_rule(cpu, frame)};
     return cached->rule;
 }
