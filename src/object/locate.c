@@ -1,5 +1,7 @@
 #include "object/locate.h"
 
+#include "object/vdso32.h"
+
 #include <link.h>
 #include <lzma.h>
 #include <stdlib.h>
@@ -43,6 +45,8 @@ static ElfFile *locate_vdso(const ObjectKey *key, bool live)
 ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
                        const ObjectStoreOptions *options)
 {
+    if (key->kind == OBJECT_VDSO && options->live && g_str_equal(key->path, "[vdso32]"))
+        return vdso32_read(pid);
     if (key->kind == OBJECT_VDSO)
         return locate_vdso(key, options->live);
     if (key->kind != OBJECT_FILE || key->path[0] != '/')

@@ -139,6 +139,44 @@ def test_a_32_bit_program(sonde, program):
     assert stacks_under(record(sonde, binary), "leaf") == {("leaf", "realigned", "run", "_start")}
 
 
+@pytest.fixture
+def narrow(program):
+    """Builds stacks.c for i386, with the real C library."""
+    if platform.machine() != "x86_64":
+        pytest.skip("it needs x86 code")
+    try:
+        subprocess.run([program("stacks.c", "-m32")])
+    except OSError:
+        pytest.skip("this kernel does not run 32-bit programs")
+    return lambda *flags: program("stacks.c", "-m32", *flags)
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_32_bit_system_calls(sonde, narrow, flags):
+    samples = record(sonde, narrow(*flags), "syscalls")
+    for stack in stacks_under(samples, "__kernel_vsyscall"):
+        assert stack[-1] == "_start" or "in_syscalls" not in stack
+    assert percent(samples, lambda sample: "_start" in sample.symbols) > 90
+    assert_whole(samples, ["in_syscalls", "main"])
+
+
+def test_32_bit_signal_frames(sonde, narrow):
+    for stack in stacks_under(record(sonde, narrow(), "signal"), "leaf"):
+        assert stack[1] == "handler" and stack[2].endswith("sigreturn")
+        assert stack[stack.index("interrupted") + 1] == "main" and stack[-1] == "_start"
+
+
+def test_a_later_process_serves_the_32_bit_vdso(sonde, narrow):
+    samples = record(sonde, "sh", "-c", f"{narrow()}; {narrow()} syscalls")
+    assert_whole(samples, ["in_syscalls", "main"])
+
+
+def test_32_bit_copies_from_perf(sonde, perf, narrow):
+    perf("record", "-N", "-e", "cpu-clock:u", "-F", "999", "--call-graph", "dwarf", narrow(),
+         "plain")
+    assert_whole(sonde.samples("--no-inline"), PLAIN)
+
+
 def assert_deep_stack_is_whole(sonde, program, kilobytes, *options):
     # Lazy binding would briefly add kilobytes of its own.
     samples = record(sonde, *options, program("stacks.c", "-Wl,-z,now"), "deep", str(kilobytes))

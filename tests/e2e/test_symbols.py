@@ -30,7 +30,8 @@ def copy(binary):
 
 
 def symbols(binary):
-    rows = [line.split() for line in run("llvm-nm", "--defined-only", binary).splitlines()]
+    rows = [line.split(maxsplit=2)
+            for line in run("llvm-nm", "--defined-only", binary).splitlines()]
     return {name: int(address, 16) for address, _, name in rows}
 
 

@@ -61,6 +61,15 @@ static NOINLINE void in_vdso(int unused)
     }
 }
 
+static NOINLINE void in_syscalls(int unused)
+{
+    for (int64_t end = thread_nanoseconds() + MILLISECONDS * 1000000LL;
+         thread_nanoseconds() < end;) {
+        for (int i = 0; i < 1000; i++)
+            getppid();
+    }
+}
+
 static NOINLINE void forked(int unused)
 {
     if (fork() == 0)
@@ -138,9 +147,9 @@ static const struct {
     const char *name;
     void (*run)(int number);
 } kinds[] = {
-    {"plain", plain},         {"signal", interrupted}, {"alternate", on_alternate_stack},
-    {"vdso", in_vdso},        {"fork", forked},        {"thread", threaded},
-    {"deep", deep},
+    {"plain", plain},         {"signal", interrupted},   {"alternate", on_alternate_stack},
+    {"vdso", in_vdso},        {"fork", forked},          {"thread", threaded},
+    {"deep", deep},           {"syscalls", in_syscalls},
 #ifdef __x86_64__
     {"generated", generated}, {"plt", through_plt},
 #endif

@@ -39,6 +39,8 @@ class Field(IntFlag):
     CPU = 1 << 7
     PERIOD = 1 << 8
     STREAM_ID = 1 << 9
+    REGS_USER = 1 << 12
+    STACK_USER = 1 << 13
     IDENTIFIER = 1 << 16
 
 
@@ -80,6 +82,7 @@ class Event:
     period: int = 1  # A frequency, with the flag "freq".
     fields: int = USUAL_FIELDS
     flags: Sequence[str] = ("mmap", "mmap2", "comm", "task", "sample_id_all")
+    user_registers: int = 0
 
 
 def _terminated(text: str | bytes) -> bytes:
@@ -232,8 +235,9 @@ class Recording:
         # A big-endian compiler fills a bit-field from the top.
         positions = [ATTRIBUTE_FLAGS.index(flag) for flag in event.flags]
         flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in positions)
-        return self.pack("2I5Q", event.type, self.attribute_size, event.config, event.period,
-                         event.fields, 0, flags).ljust(self.attribute_size, b"\0")
+        known = self.pack("2I5Q32xQ", event.type, self.attribute_size, event.config, event.period,
+                          event.fields, 0, flags, event.user_registers)
+        return known[:self.attribute_size].ljust(self.attribute_size, b"\0")
 
     def _event_descriptions(self) -> bytes:
         return self.pack("2I", len(self.events), self.attribute_size) + b"".join(
