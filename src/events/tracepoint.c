@@ -1,23 +1,49 @@
 #include "events/tracepoint.h"
 
 #include <event-parse.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static const char magic[] = "\x17\x08\x44tracing";
 
 enum {
     /* libtraceevent reads strings to their terminator, and arrays by lengths in the payload. */
     PAYLOAD_ROOM = 2 * (RECORD_MAX_SIZE + 1),
+    TRIAL_SECONDS = 10,
 };
+
+TABLE_DEFINE(Verdicts, verdicts, int, bool, hash_u64, TABLE_SAME)
 
 struct TraceFormats {
     struct tep_handle *parser;
     bool swap;
+    Verdicts safe_formats; /* By number. */
     struct trace_seq text;
     TraceResolver *resolver;
     void *resolver_data;
     uint8_t payload[PAYLOAD_ROOM];
 };
+
+/* libtraceevent crashes on some damaged formats, so its first use of each is tried in a child. */
+static bool survives(void (*work)(TraceFormats *formats, void *input), TraceFormats *formats,
+                     void *input)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
+        for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
+            signal(crashes[i], _exit);
+        close(STDERR_FILENO);
+        alarm(TRIAL_SECONDS);
+        formats->resolver = NULL;
+        work(formats, input);
+        _exit(0);
+    }
+    int status = 0;
+    return child > 0 && (waitpid(child, &status, 0) < 0 || status == 0);
+}
 
 static void parse_system(TraceFormats *formats, Cursor *data, const char *system)
 {
@@ -41,8 +67,9 @@ static void parse_strings(TraceFormats *formats, Cursor strings)
     }
 }
 
-static void parse(TraceFormats *formats, Cursor *data)
+static void parse(TraceFormats *formats, void *cursor)
 {
+    Cursor *data = cursor;
     const uint8_t *found = cursor_bytes(data, strlen(magic));
     if (!found || memcmp(found, magic, strlen(magic)) != 0)
         return;
@@ -75,7 +102,8 @@ TraceFormats *trace_formats_new(GBytes *tracing_data)
     size_t size;
     const void *bytes = g_bytes_get_data(tracing_data, &size);
     Cursor data = cursor_make(bytes, size, false);
-    parse(formats, &data);
+    if (survives(parse, formats, &data))
+        parse(formats, &data);
     return formats;
 }
 
@@ -83,6 +111,7 @@ void trace_formats_free(TraceFormats *formats)
 {
     trace_seq_destroy(&formats->text);
     tep_free(formats->parser);
+    verdicts_clear(&formats->safe_formats);
     g_free(formats);
 }
 
@@ -108,7 +137,8 @@ static char *resolve(void *data, unsigned long long *address, char **module)
 {
     TraceFormats *formats = data;
     uint64_t start = *address;
-    const char *name = formats->resolver(formats->resolver_data, *address, &start);
+    const char *name =
+        formats->resolver ? formats->resolver(formats->resolver_data, *address, &start) : NULL;
     *address = start;
     *module = NULL;
     return (char *)name;
@@ -133,6 +163,13 @@ static bool fields_fit(const struct tep_format_field *field, uint32_t payload_si
     return true;
 }
 
+static void print(TraceFormats *formats, void *record)
+{
+    trace_seq_reset(&formats->text);
+    tep_print_event(formats->parser, &formats->text, record, "%s", TEP_PRINT_INFO);
+    trace_seq_terminate(&formats->text);
+}
+
 const char *trace_formats_print(TraceFormats *formats, const Record *sample)
 {
     struct tep_event *format = find_format(formats, sample->event);
@@ -144,9 +181,12 @@ const char *trace_formats_print(TraceFormats *formats, const Record *sample)
         return NULL;
     memcpy(formats->payload, sample->sample.raw, size);
     struct tep_record record = {.data = formats->payload, .size = (int)size, .cpu = sample->cpu};
-    trace_seq_reset(&formats->text);
-    tep_print_event(formats->parser, &formats->text, &record, "%s", TEP_PRINT_INFO);
-    trace_seq_terminate(&formats->text);
+    bool is_new;
+    bool *safe = &verdicts_insert(&formats->safe_formats, format->id, &is_new)->value;
+    if (is_new)
+        *safe = survives(print, formats, &record);
+    if (*safe)
+        print(formats, &record);
     memset(formats->payload, 0, size);
-    return formats->text.buffer;
+    return *safe ? formats->text.buffer : NULL;
 }

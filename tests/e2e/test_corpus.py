@@ -103,6 +103,17 @@ def test_tracepoint_payloads(sonde, corpus):
     assert (len(ours), sum("prev_state=S" in payload for payload in ours)) == (33, 20)
 
 
+@pytest.mark.parametrize("whole, damaged", [
+    (b"long prev_state;", b"long prev_sta1e;"), (b"REC->next_prio\n", b"REC->next_pid%0"),
+    (b"offset:24;", b"offset:-4;"),
+])
+def test_a_damaged_tracepoint_format(sonde, corpus, folder, whole, damaged):
+    contents = (corpus / "s390x/sched.data").read_bytes()
+    assert whole in contents
+    (folder / "perf.data").write_bytes(contents.replace(whole, damaged))
+    assert sonde("script").stdout.count("sched:sched_switch: ") == 33
+
+
 def test_a_leaders_sample_counts_for_its_group(sonde, corpus):
     expected = parse_script((corpus / "arm64/group.script.txt").read_text())
     assert [(sample.event, sample.period) for sample in expected] == [

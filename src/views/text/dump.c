@@ -35,7 +35,7 @@ static void describe_sample(Output *output, const Record *record)
         output_format(output, "\n... FP chain: nr:%u", sample->chain.count);
     for (uint32_t i = 0; i < sample->chain.count; i++)
         output_format(output, "\n..... %2u: %016" PRIx64, i, words_at(&sample->chain, i));
-    if (sample->branches.bytes)
+    if (record->event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
         output_format(output, "\n... branch stack: nr:%u", sample->branches.count / 3);
     for (uint32_t i = 0; i < sample->branches.count; i += 3)
         output_format(output, "\n..... %2u: %016" PRIx64 " -> %016" PRIx64, i / 3,
