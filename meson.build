@@ -1,7 +1,9 @@
 project('sonde', 'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+  default_options: [
+    'c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true', 'sysconfdir=/etc',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -9,6 +11,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
   '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  '-DSONDE_SYSCONFDIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir')),
   cc.get_supported_arguments(
     '-Wshadow',
     '-Wstrict-prototypes',
@@ -23,6 +26,7 @@ add_project_arguments(
 
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+  dependency('inih'),
   dependency('libelf'),
   dependency('libdw'),
   dependency('libtraceevent', include_type: 'system'),

@@ -67,8 +67,11 @@ typedef struct {
     /* Returns the exit status. If it sets `error`, that is printed. */
     int (*run)(void *settings, const Invocation *invocation, GError **error);
     void (*clear)(void *settings); /* Frees what its parsers made; may be NULL. */
+    /* Runs between the configuration's options and the command line's; may be NULL. */
+    void (*configured)(void *settings);
 } Command;
 
+extern const Command config_command;
 extern const Command record_command;
 extern const Command report_command;
 extern const Command script_command;

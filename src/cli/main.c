@@ -1,3 +1,4 @@
+#include "cli/config.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
 
@@ -6,8 +7,8 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &record_command, &report_command, &script_command,
-    &export_command, &evlist_command, &buildid_list_command,
+    &record_command, &report_command,       &script_command, &export_command,
+    &evlist_command, &buildid_list_command, &config_command,
 };
 
 static const Command *find_command(const char *name, GError **error)
@@ -33,17 +34,37 @@ static void print_overview(Output *output)
     output_text(output, "\n'sonde COMMAND --help' gives a command's options.\n");
 }
 
-static int run_command(const Command *command, char **argv, Output *output, GError **error)
+/* The command line is read twice: first to learn whether and how to read the configuration, and
+ * then on top of that. */
+static bool preview(const Command *command, char **argv, Parsed *parsed, GError **error)
 {
     g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
+    bool valid = options_parse(command, argv + 2, settings, parsed, error);
+    if (command->clear)
+        command->clear(settings);
+    return valid;
+}
+
+static int run_command(const Command *command, char **argv, Output *output, GError **error)
+{
     Parsed parsed;
-    int status = EXIT_SUCCESS;
-    if (!options_parse(command, argv + 2, settings, &parsed, error))
-        status = EXIT_USAGE;
-    else if (parsed.wants_help)
+    if (!preview(command, argv, &parsed, error))
+        return EXIT_USAGE;
+    if (parsed.wants_help) {
         options_print_help(command, output);
-    else
-        status = command->run(settings, &(Invocation){argv, parsed.operands}, error);
+        return EXIT_SUCCESS;
+    }
+    g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
+    g_autoptr(Config) config = NULL;
+    if (command != &config_command) {
+        config = config_load(parsed.forced, error);
+        if (!config)
+            return EXIT_FAILURE;
+        config_apply(config, command, settings);
+    }
+    int status = options_parse(command, argv + 2, settings, &parsed, error)
+                     ? command->run(settings, &(Invocation){argv, parsed.operands}, error)
+                     : EXIT_USAGE;
     if (command->clear)
         command->clear(settings);
     return status;

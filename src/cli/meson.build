@@ -1,5 +1,7 @@
 sources += files(
   'buildid_list.c',
+  'config.c',
+  'config_keys.c',
   'evlist.c',
   'export.c',
   'input.c',

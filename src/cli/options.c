@@ -15,8 +15,9 @@ typedef struct {
 
 typedef struct {
     const Command *command;
-    char **next;
+    char **next; /* NULL when the option is not from the command line. */
     void *settings;
+    bool forced;
 } Parser;
 
 bool option_flag(void *field, const char *value, GError **error)
@@ -140,13 +141,15 @@ static bool apply(Parser *parser, Match match, const char *shown, const char *at
     void *field = (char *)parser->settings + match.offset + option->field;
     if (attached && (!option->value || match.negated))
         return error_set(error, "option %s takes no value", shown);
+    if (g_strcmp0(option->name, "force") == 0)
+        parser->forced = !match.negated;
     if (match.negated) {
         if (option->parse == option_flag)
             *(bool *)field = false;
         return true;
     }
     const char *value = attached;
-    const char *following = *parser->next;
+    const char *following = parser->next ? *parser->next : NULL;
     if (option->value && !value && following &&
         (option->form == VALUE_REQUIRED || (option->form == VALUE_OPTIONAL && *following != '-')))
         value = *parser->next++;
@@ -155,7 +158,8 @@ static bool apply(Parser *parser, Match match, const char *shown, const char *at
         return error_set(error, "option %s needs a value: %s", shown, option->value);
     if (option->parse(field, value, error))
         return true;
-    g_prefix_error(error, "%s: ", shown);
+    if (parser->next)
+        g_prefix_error(error, "%s: ", shown);
     return false;
 }
 
@@ -202,12 +206,28 @@ bool options_parse(const Command *command, char **arguments, void *settings, Par
             return false;
     }
     parsed->operands = parser.next;
+    parsed->forced = parser.forced;
     if (*parser.next && !command->operands)
         return error_set(error,
                          "unexpected argument '%s'; name a recording with -i, and see "
                          "'sonde %s --help'",
                          *parser.next, command->name);
     return true;
+}
+
+bool options_apply(const Command *command, const char *text, void *settings, GError **error)
+{
+    return parse_long(&(Parser){command, NULL, settings}, text, error);
+}
+
+bool options_include(const Command *command, const char *name)
+{
+    Match match = {0};
+    for (size_t group = 0; next_option(command, &group, &match);) {
+        if (g_strcmp0(match.option->name, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void print_option(const Option *option, Output *output)

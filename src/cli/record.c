@@ -17,9 +17,21 @@ typedef struct {
     GArray *tids;
     bool no_inherit;
     bool quiet;
+    bool force;
+    uint64_t default_frequency;
+    uint32_t default_stack_copy_size;
 } Settings;
 
 #define REQUEST(field) offsetof(Settings, recorder.sampler.request.field)
+
+static bool parse_stack_size(void *field, const char *value, GError **error)
+{
+    uint64_t size;
+    if (!option_number(value, 1, LARGEST_STACK_COPY + 8, &size, error))
+        return false;
+    *(uint32_t *)field = (uint32_t)MIN((size + 7) / 8 * 8, LARGEST_STACK_COPY);
+    return true;
+}
 
 static bool parse_call_graph(void *data, const char *value, GError **error)
 {
@@ -35,10 +47,8 @@ static bool parse_call_graph(void *data, const char *value, GError **error)
     SamplingRequest *request = &((Settings *)data)->recorder.sampler.request;
     request->stack_copy_size = 0;
     if (g_str_has_prefix(value, "dwarf,")) {
-        uint64_t size;
-        if (!option_number(value + strlen("dwarf,"), 1, LARGEST_STACK_COPY + 8, &size, error))
+        if (!parse_stack_size(&request->stack_copy_size, value + strlen("dwarf,"), error))
             return false;
-        request->stack_copy_size = (uint32_t)MIN((size + 7) / 8 * 8, LARGEST_STACK_COPY);
         value = "dwarf";
     }
     for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
@@ -81,6 +91,8 @@ static const Option options[] = {
     {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
     {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp or none",
      parse_call_graph},
+    {0, "stack-dump-size", "SIZE", NULL, parse_stack_size,
+     offsetof(Settings, default_stack_copy_size)},
     {'D', "delay", "MS", "Start sampling after this many milliseconds", option_delay,
      offsetof(Settings, recorder.delay_us)},
     {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
@@ -95,6 +107,8 @@ static const Option options[] = {
     {'z', "compression-level", "N",
      "Compress at this zstd level, or with 0 not at all (default: 3)", parse_compression,
      offsetof(Settings, recorder.compression_level), VALUE_ATTACHED},
+    {'f', "force", NULL, "Trust files that belong to someone else", option_flag,
+     offsetof(Settings, force)},
     {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
     {0},
 };
@@ -146,7 +160,9 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     if (request->frequency && request->period)
         return error_set(error, "-F and -c both say how often to sample; give only one");
     if (!request->frequency)
-        request->frequency = SAMPLING_DEFAULT_FREQUENCY;
+        request->frequency = settings->default_frequency;
+    if (!request->stack_copy_size && request->call_graph == CALL_GRAPH_DWARF)
+        request->stack_copy_size = settings->default_stack_copy_size;
     /* As with perf, naming threads means those threads alone. */
     request->inherit = !settings->no_inherit && (settings->pids || !settings->tids);
     return true;
@@ -229,6 +245,15 @@ static void clear(void *data)
     g_clear_pointer(&settings->tids, g_array_unref);
 }
 
+/* A configured frequency gives way to -c as well as to -F. */
+static void keep_default_frequency(void *data)
+{
+    Settings *settings = data;
+    uint64_t *frequency = &settings->recorder.sampler.request.frequency;
+    settings->default_frequency = *frequency ? *frequency : SAMPLING_DEFAULT_FREQUENCY;
+    *frequency = 0;
+}
+
 static const Settings defaults = {
     .recorder =
         {
@@ -250,4 +275,5 @@ const Command record_command = {
     .settings_size = sizeof(Settings),
     .run = run,
     .clear = clear,
+    .configured = keep_default_frequency,
 };

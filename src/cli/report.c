@@ -114,7 +114,9 @@ static bool parse_children(void *field, const char *value, GError **error)
 
 static bool parse_no_children(void *field, const char *value, GError **error)
 {
-    ((ReportSettings *)field)->table.children = false;
+    ReportSettings *settings = field;
+    settings->asked_for_table = true;
+    settings->table.children = false;
     return true;
 }
 
@@ -122,7 +124,9 @@ static const Keys default_keys = {3, {DIMENSION_COMMAND, DIMENSION_OBJECT, DIMEN
 
 static bool parse_sort(void *field, const char *value, GError **error)
 {
-    Keys *keys = field;
+    ReportSettings *settings = field;
+    settings->asked_for_table = true;
+    Keys *keys = &settings->table.keys;
     bool adds = value[0] == '+';
     *keys = adds ? default_keys : (Keys){0};
     return keys_parse(keys, value + adds, error);
@@ -142,8 +146,7 @@ static const Option options[] = {
     {0, "stdio", NULL, "print perf's table, and not the summary", option_flag,
      FIELD(asked_for_table)},
     {'s', "sort", "KEY,...",
-     "group by comm, pid, tid, tgid, cpu, dso, symbol, symoff, srcline or srcfile", parse_sort,
-     FIELD(table.keys)},
+     "group by comm, pid, tid, tgid, cpu, dso, symbol, symoff, srcline or srcfile", parse_sort},
     {0, "children", NULL, "show and sort by total cost (the default)", parse_children},
     {0, "no-children", NULL, "show and sort by self cost", parse_no_children},
     {'g', "call-graph", "WORD,...",
@@ -151,6 +154,8 @@ static const Option options[] = {
      "function|srcline|address, percent|period|count",
      parse_call_graph, 0, VALUE_OPTIONAL},
     {0, "no-call-graph", NULL, NULL, parse_no_call_graph},
+    {0, "graph-threshold", "PERCENT", NULL, option_percent, FIELD(table.graph.threshold)},
+    {0, "graph-print-limit", "N", NULL, option_count, FIELD(table.graph.print_limit)},
     {'G', "inverted", NULL, "start call graphs at the outermost caller", option_flag,
      FIELD(inverted)},
     {0, "percent-limit", "PERCENT", "hide rows and branches below this share", parse_percent_limit},
@@ -254,9 +259,9 @@ static const Option other_perf_options[] = {
 static bool wants_table(const ReportSettings *settings)
 {
     const TableLayout *table = &settings->table;
-    return settings->asked_for_table || settings->inverted || table->keys.count ||
-           !table->children || table->show_samples || table->show_period ||
-           table->hide_unresolved || table->quiet || table->show_header || table->separator;
+    return settings->asked_for_table || settings->inverted || table->show_samples ||
+           table->show_period || table->hide_unresolved || table->quiet || table->show_header ||
+           table->separator;
 }
 
 static TableLayout complete_layout(const ReportSettings *settings)
@@ -388,6 +393,13 @@ static int run_report(void *settings, const Invocation *invocation, GError **err
     return reported ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* The configuration shapes the table, but only the command line asks for it. */
+static void forget_requests(void *data)
+{
+    ReportSettings *settings = data;
+    settings->asked_for_table = settings->asked_for_graph = false;
+}
+
 const Command report_command = {
     .name = "report",
     .summary = "Show where the time went",
@@ -402,4 +414,5 @@ const Command report_command = {
     .defaults = &defaults,
     .settings_size = sizeof(ReportSettings),
     .run = run_report,
+    .configured = forget_requests,
 };

@@ -51,6 +51,7 @@ def tool(folder: Path) -> Iterator[MakeTool]:
     """Makes a Tool of any executable."""
     environment = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "LANG": "C.UTF-8", "TERM": "xterm"}
     environment |= STRICT_ENVIRONMENT | private_home(folder.parent / "home")
+    environment["SONDE_SYSCONFDIR"] = str(folder.parent / "etc")
     with contextlib.ExitStack() as cleanup:
         yield lambda path: Tool(Path(path), folder, environment, cleanup)
 
