@@ -110,7 +110,8 @@ static const KnownCode arm64_code[] = {
 };
 
 static const KnownCode s390x_code[] = {
-    /* A PLT stub. */
+    /* The head of a PLT, and a stub. */
+    {"e310f0380024 c010" ANY32 " d207f0301008 e31010100004 07f1"},
     {"c010" ANY32 " e31010000004 07f1 0d10 e310100c0014 c0f4"},
     /* rt_sigreturn and sigreturn. */
     {"0aad", UNWIND_RULE_SIGNAL, 344},

@@ -42,6 +42,7 @@ typedef struct {
 struct DwarfPackage {
     ElfFile *file;
     Cursor sections[PART_COUNT];
+    bool is_lone_unit; /* It has no index. */
     uint32_t column_count;
     uint32_t unit_count;
     uint32_t slot_count;
@@ -99,7 +100,8 @@ DwarfPackage *dwarf_package_open(const char *path, const ElfFile *skeletons)
     DwarfPackage *package = g_new0(DwarfPackage, 1);
     package->file = file;
     package->unit_files = g_ptr_array_new_with_free_func(unit_file_free);
-    if (!elf_file_load_dwarf(file) || !read_index(package)) {
+    package->is_lone_unit = !elf_file_section(file, ".debug_cu_index");
+    if (!elf_file_load_dwarf(file) || !(package->is_lone_unit || read_index(package))) {
         dwarf_package_free(package);
         return NULL;
     }
@@ -144,7 +146,7 @@ static Cursor share_of(const DwarfPackage *package, Dwarf_Die *skeleton, uint32_
                                    number_of(skeleton, DW_AT_GNU_addr_base));
     if (part == PART_RANGES)
         cursor_bytes(&section, number_of(skeleton, DW_AT_GNU_ranges_base));
-    if (!parts[part].column)
+    if (!parts[part].column || package->is_lone_unit)
         return section;
     for (size_t column = 0; column < package->column_count; column++) {
         if (word_at(package, package->offsets, column) != parts[part].column)
@@ -181,12 +183,26 @@ static void headers_init(Headers *image, uint8_t byte_order)
     elf64_xlatetof(&sections, &sections, byte_order);
 }
 
+static bool find_unit(Dwarf *dwarf, uint64_t id, Dwarf_Die *found)
+{
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
+        uint64_t own_id = 0;
+        dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &own_id, NULL, NULL);
+        if (die.addr && (own_id == id || number_of(&die, DW_AT_GNU_dwo_id) == id)) {
+            *found = die;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool dwarf_package_unit(DwarfPackage *package, Dwarf_Die *skeleton, Dwarf_Die *unit)
 {
     uint64_t id = 0;
     dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
     uint32_t row = id ? find_row(package, id) : 0;
-    if (!row)
+    if (!id || (!row && !package->is_lone_unit))
         return false;
 
     UnitFile *file = g_new0(UnitFile, 1);
@@ -202,6 +218,5 @@ bool dwarf_package_unit(DwarfPackage *package, Dwarf_Die *skeleton, Dwarf_Die *u
         data->d_size = cursor_remaining(&share);
     }
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    Dwarf_CU *first;
-    return file->dwarf && dwarf_get_units(file->dwarf, NULL, &first, NULL, NULL, unit, NULL) == 0;
+    return file->dwarf && find_unit(file->dwarf, id, unit);
 }

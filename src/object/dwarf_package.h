@@ -10,8 +10,8 @@
 
 typedef struct DwarfPackage DwarfPackage;
 
-/* `skeletons` is the file whose DWARF is open and holds the skeleton units. NULL if `path` is not
- * a package. */
+/* `skeletons` is the file whose DWARF is open and holds the skeleton units. A .dwo file counts as a
+ * package of one unit. NULL if `path` is neither. */
 DwarfPackage *dwarf_package_open(const char *path, const ElfFile *skeletons);
 void dwarf_package_free(DwarfPackage *package);
 

@@ -36,7 +36,10 @@ TABLE_DEFINE(PathTable, path_table, const char *, const char *, hash_pointer, TA
 
 struct SourceIndex {
     DwarfFile *file;
+    const ElfFile *elf;
+    char *binary_folder;
     DwarfPackage *package;
+    GPtrArray *split_files; /* Of DwarfPackage: the .dwo files found near the binary. */
     DieNames *names;
     Arena arena;
     GPtrArray *scopes; /* The values of every range index are positions in this. */
@@ -55,6 +58,9 @@ SourceIndex *source_index_new(ElfFile *file, const char *binary_path)
         return NULL;
     SourceIndex *index = g_new0(SourceIndex, 1);
     index->file = dwarf;
+    index->elf = file;
+    index->binary_folder = g_path_get_dirname(binary_path);
+    index->split_files = g_ptr_array_new_with_free_func((GDestroyNotify)dwarf_package_free);
     g_autofree char *package_path = g_strconcat(binary_path, ".dwp", NULL);
     index->package = dwarf_package_open(package_path, file);
     index->names = die_names_new();
@@ -83,6 +89,8 @@ void source_index_free(SourceIndex *index)
     arena_clear(&index->arena);
     die_names_free(index->names);
     g_clear_pointer(&index->package, dwarf_package_free);
+    g_ptr_array_unref(index->split_files);
+    g_free(index->binary_folder);
     dwarf_file_free(index->file);
     g_free(index);
 }
@@ -199,27 +207,73 @@ static const char *string_of(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
-/* libdw would open whatever the skeleton names, even a FIFO. */
-static bool has_split_file(Dwarf_Die *unit)
+static const char *split_file_name(Dwarf_Die *unit)
+{
+    const char *name = string_of(unit, DW_AT_dwo_name);
+    return name ? name : string_of(unit, DW_AT_GNU_dwo_name);
+}
+
+/* Where the compiler wrote it. libdw would open whatever is there, even a FIFO. */
+static bool find_split_in_place(Dwarf_Die *unit, const char *name, Dwarf_Die *split)
 {
     const char *folder = string_of(unit, DW_AT_comp_dir);
-    const char *name = string_of(unit, DW_AT_dwo_name);
-    if (!name)
-        name = string_of(unit, DW_AT_GNU_dwo_name);
-    if (!name)
+    g_autofree char *path = g_build_filename(folder && name[0] != '/' ? folder : "", name, NULL);
+    if (path[0] == '/' && g_file_test(path, G_FILE_TEST_IS_REGULAR)) /* libdw checks its id. */
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, split, NULL, NULL, NULL);
+    return split->addr != NULL;
+}
+
+static bool find_split_in_package(DwarfPackage *package, Scope *unit, Dwarf_Die *split)
+{
+    if (!package || !dwarf_package_unit(package, &unit->die, split))
         return false;
-    g_autofree char *path = g_build_filename(folder && name[0] != '/' ? folder : "/", name, NULL);
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    dwarf_lowpc(&unit->die, &unit->base);
+    return true;
+}
+
+static bool find_split_by_binary(SourceIndex *index, Scope *unit, const char *name,
+                                 Dwarf_Die *split)
+{
+    g_autofree char *path = g_build_filename(index->binary_folder, name, NULL);
+    DwarfPackage *file = dwarf_package_open(path, index->elf);
+    if (file)
+        g_ptr_array_add(index->split_files, file);
+    return find_split_in_package(file, unit, split);
 }
 
 static void index_functions(SourceIndex *index, Scope *unit)
 {
     Dwarf_Die split = {0};
-    if (index->package && dwarf_package_unit(index->package, &unit->die, &split))
-        dwarf_lowpc(&unit->die, &unit->base);
-    else if (has_split_file(&unit->die)) /* libdw checks its id. */
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    const char *name = split_file_name(&unit->die);
+    if (!find_split_in_package(index->package, unit, &split) && name &&
+        !find_split_in_place(&unit->die, name, &split) &&
+        !find_split_by_binary(index, unit, name, &split) && strchr(name, '/'))
+        find_split_by_binary(index, unit, strrchr(name, '/') + 1, &split);
     add_functions(index, unit, split.addr ? &split : &unit->die, true, 0);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : 0;
+}
+
+static const void *origin_of(Dwarf_Die *die)
+{
+    Dwarf_Attribute reference;
+    Dwarf_Die origin;
+    bool found = dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &reference), &origin);
+    return found ? origin.addr : die->addr;
+}
+
+/* gcc splits a function to inline its head, and may then inline the rest back. Unlike recursion,
+ * that call is placed at the function's own name. */
+static bool is_rejoined_part(Dwarf_Die *call, Dwarf_Die *caller)
+{
+    return origin_of(call) == origin_of(caller) &&
+           number_of(call, DW_AT_call_line) == number_of(call, DW_AT_decl_line) &&
+           number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column);
 }
 
 static void add_calls(SourceIndex *index, Scope *function, Dwarf_Die *parent, Scope *caller,
@@ -318,6 +372,8 @@ size_t source_index_find(SourceIndex *index, uint64_t link_address, bool want_li
     if (want_lines)
         find_line(index, unit, link_address, &level);
     for (; call && call->caller; call = call->caller) {
+        if (is_rejoined_part(&call->die, &call->caller->die))
+            continue;
         if (!call->name)
             call->name = die_names_find(index->names, &call->die);
         /* A call whose name is lost, with a dwz file say, counts as part of its caller. */

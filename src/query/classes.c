@@ -33,6 +33,7 @@ struct Classes {
     GString *scratch[DIMENSION_COUNT]; /* By column. */
     TupleTable ids;
     GPtrArray *tuples; /* Of arrays of Value, by ClassId. */
+    bool without_object;
     Arena arena;
 };
 
@@ -49,6 +50,13 @@ Classes *classes_new(const Keys *keys, Scope scope)
         classes->scratch[column] = g_string_new(NULL);
     }
     return classes;
+}
+
+void classes_name_objects(Classes *classes)
+{
+    classes->without_object = true;
+    for (uint32_t i = 0; i < classes->keys.count; i++)
+        classes->without_object &= classes->keys.ids[i] != DIMENSION_OBJECT;
 }
 
 void classes_free(Classes *classes)
@@ -88,7 +96,8 @@ ClassId *classes_intern_places(Classes *classes, const Catalog *catalog)
 {
     ClassId *ids = g_new(ClassId, catalog->place_count);
     for (PlaceId id = 0; id < catalog->place_count; id++)
-        ids[id] = classes_intern(classes, &(Subject){catalog, .place = &catalog->places[id]});
+        ids[id] = classes_intern(classes, &(Subject){catalog, .place = &catalog->places[id],
+                                                     .without_object = classes->without_object});
     return ids;
 }
 

@@ -13,6 +13,9 @@ typedef struct Classes Classes;
 Classes *classes_new(const Keys *keys, Scope scope);
 void classes_free(Classes *classes);
 
+/* Unless the object is a key, an unnamed function's text will say which it is in. */
+void classes_name_objects(Classes *classes);
+
 ClassId classes_intern(Classes *classes, const Subject *subject);
 
 /* The class of every place, by PlaceId. Free it with g_free. */

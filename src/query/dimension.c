@@ -57,9 +57,12 @@ static Value describe_object(const Subject *subject, GString *scratch)
 static Value describe_function(const Subject *subject, GString *scratch)
 {
     const Function *function = subject->place->function;
+    bool add_object = subject->without_object && function->symbol && function->symbol->unnamed;
+    if (add_object)
+        g_string_printf(scratch, "%s (%s)", function->name, object_short_name(function->object));
     return (Value){
         .prefix = kind_marks[function->kind],
-        .text = function->name,
+        .text = add_object ? scratch->str : function->name,
         .suffix = function->inlined ? " (inlined)" : NULL,
         .identity = function,
     };

@@ -19,6 +19,7 @@ typedef struct {
     const Catalog *catalog;
     Context context;
     const Place *place;
+    bool without_object; /* Nothing else in the row says which object this is. */
 } Subject;
 
 /* It reads as prefix, text, suffix, and sorts by rank and then text. */

@@ -55,6 +55,7 @@ Grouping *grouping_new(const Selection *selection, bool totals)
     grouping->selection = selection;
     grouping->totals = totals;
     grouping->place_classes = classes_new(&selection->query.keys, SCOPE_PLACE);
+    classes_name_objects(grouping->place_classes);
     grouping->class_of_place = classes_intern_places(grouping->place_classes, selection->catalog);
     grouping->rows = g_array_new(FALSE, FALSE, sizeof(Row));
 

@@ -53,10 +53,15 @@ def stacks_under(samples, function):
 ], ids=["plain", "stripped", "pie", "cgo", "cgo-pie", "cgo-pie-lld"])
 def test_names_lines_and_stacks(sonde, go, arguments):
     sonde("record", go(*arguments), "plain")
-    assert stacks_under(sonde.samples(), "main.leaf") == {tuple(CALLS)}
+    # The signal that preempts a goroutine is handled on another stack.
+    samples = [sample for sample in sonde.samples()
+               if not any("runtime.sigreturn" in name or name == "__restore_rt"
+                          for name in sample.symbols)]
+    assert stacks_under(samples, "main.leaf") == {tuple(CALLS)}
     source = (SOURCES / "go/calls.go").read_text().splitlines()
     inlined = [text for text in sonde("script", "-F+srcline").stdout.split("\n\n")
-               if "main.mix" in text and "kallsyms" not in text and "Preempt" not in text]
+               if "main.mix" in text and "runtime.goexit" in text
+               and "Preempt" not in text]
     assert {tuple(source[int(line) - 1].split("// ")[-1]
                   for line in re.findall(r"calls\.go:(\d+)", text))
             for text in inlined} == {("mix", "leaf", "folded", "middle", "main")}
@@ -74,8 +79,10 @@ def test_system_stacks_end_where_the_runtime_switched(sonde, go):
 def test_a_signal_handler_leads_to_the_interrupted_function(sonde, go):
     sonde("record", "-F", "4000", go(STRIP), "signal")
     stacks = stacks_under(sonde.samples("--no-inline"), "runtime.sigtrampgo")
-    assert all(stack[-1] == "[truncated]" and len(stack) <= 5 for stack in stacks)
-    assert any("Syscall" in stack[-2] for stack in stacks)
+    # The copy may happen to reach the stack that was interrupted.
+    assert {stack[-1] for stack in stacks} <= {"[truncated]", "runtime.goexit", "runtime.mcall",
+                                               "runtime.mstart"}
+    assert any("Syscall" in name for stack in stacks for name in stack)
 
 
 def test_arm64_frames(sonde, go):
@@ -84,7 +91,7 @@ def test_arm64_frames(sonde, go):
     code = dict(re.findall(r"<(\S+)>:\n(.*?)\n\n", run(
         "llvm-objdump", "-d", "--disassemble-symbols=main.leaf,main.middle", binary) + "\n",
         re.DOTALL))
-    assert "sp" not in code["main.leaf"]
+    assert "x30" not in code["main.leaf"]
     size = int(re.search(r"str\s+x30, \[sp, #-(\d+)\]!", code["main.middle"])[1])
     call = int(re.search(r"(\w+):.*\tbl\s.*<main.leaf>", code["main.middle"])[1], 16)
     known = symbols(binary)

@@ -1,11 +1,13 @@
 """Stacks are whole, and hold the calls that the program was written to make."""
 
 import platform
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from harness.perfdata import Event, Field, Recording
 from harness.programs import SOURCES
 from harness.text import percent
 
@@ -175,6 +177,20 @@ def test_32_bit_copies_from_perf(sonde, perf, narrow):
     perf("record", "-N", "-e", "cpu-clock:u", "-F", "999", "--call-graph", "dwarf", narrow(),
          "plain")
     assert_whole(sonde.samples("--no-inline"), PLAIN)
+
+
+def test_copies_from_a_32_bit_kernel(sonde, narrow):
+    """At a function's first instruction, the return address is on top of the stack."""
+    binary = narrow("-static")
+    code = subprocess.check_output(["objdump", "-d", binary], text=True)
+    call, leaf = re.search(r"<middle>:.*?(\w+):[^\n]*call +(\w+) <leaf", code, re.DOTALL).groups()
+    fields = Field.IP | Field.TID | Field.TIME | Field.REGS_USER | Field.STACK_USER
+    data = Recording(Event(fields=fields, user_registers=3 << 7), arch="i686")
+    data.mmap2(0x8048000, binary.stat().st_size, str(binary))
+    data.sample(int(leaf, 16),
+                tail=data.pack("4Q2IQ", 1, 0x7000, int(leaf, 16), 8, int(call, 16) + 5, 0, 4))
+    data.write()
+    assert sonde.samples("--no-inline")[0].symbols == ["leaf", "middle", "[truncated]"]
 
 
 def assert_deep_stack_is_whole(sonde, program, kilobytes, *options):

@@ -149,7 +149,7 @@ def test_function_descriptors(sonde):
 
 
 def test_stripped_functions_are_bounded_by_their_cfi(sonde, program):
-    binary = copy(program("inlined.cc", "-Wl,--export-dynamic-symbol=mark"))
+    binary = copy(program("inlined.cc", "-Wl,--export-dynamic-symbol=mark", name="stripped"))
     known = symbols(binary)
     climb = known["_ZN4city5Tower5climbEi"]
     places = [known["mark"], climb, call_of_mark(binary), known["main"]]
@@ -157,11 +157,17 @@ def test_stripped_functions_are_bounded_by_their_cfi(sonde, program):
     record_at(binary, places)
     names = [sample.symbols[0].split()[0] for sample in sonde.samples()]
     assert names == ["mark", *[f"<static>@{start:#x}" for start in (climb, climb, known["main"])]]
+    for keys, suffix in [("sym", " (stripped)"), ("dso,sym", "")]:
+        row = f"<static>@{climb:#x}{suffix}"
+        table = sonde("report", "--stdio", "-g", "none", "--sort", keys).stdout
+        assert re.search(rf"\[\.\] {re.escape(row)} *$", table, re.MULTILINE)
 
 
 @pytest.mark.parametrize("compiler, flags", [
     *[(compiler, flags) for compiler in ("g++", "clang++") for flags in (
         "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gz -no-pie")],
+    # Calls across units use DW_FORM_ref_addr, whose size changed after version 2.
+    ("g++", "-flto -gdwarf-2"), ("g++", "-flto -gdwarf-3"),
     ("g++", "-flto"), ("clang++", "-flto -fuse-ld=lld"),
     ("g++", "-gz=zlib-gnu"), ("g++", "-Wl,--compress-debug-sections=zstd"),
     ("clang++", "-ffunction-sections -fuse-ld=lld -Wl,--gc-sections"),
@@ -195,6 +201,33 @@ def test_split_dwarf(sonde, compiler, version, packer):
     assert chain_at(sonde, binary, call_of_mark(binary)) == CHAIN[-1:]
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("version", [4, 5])
+def test_split_dwarf_near_a_moved_binary(sonde, compiler, version):
+    os.makedirs("built/parts")
+    command = (compiler, "-O2", "-g", f"-gdwarf-{version}", "-gsplit-dwarf", "-c",
+               f"-fdebug-prefix-map={Path.cwd()}=.", SOURCES / "inlined.cc")
+    run("env", "-C", "built", *command, "-o", "parts/inlined.o")
+    run(compiler, "built/parts/inlined.o", "-o", "built/inlined")
+    os.rename("built", "moved")
+    binary = Path("moved/inlined").resolve()
+    assert chain_at(sonde, binary, call_of_mark(binary)) == CHAIN
+    os.rename("moved/parts/inlined.dwo", "moved/inlined.dwo")
+    assert chain_at(sonde, binary, call_of_mark(binary)) == CHAIN
+    run(*command, "-Dcity=town", "-o", "moved/inlined.o")
+    assert chain_at(sonde, binary, call_of_mark(binary)) == CHAIN[-1:]
+
+
+def test_only_recursion_inlines_a_function_into_itself(sonde, program):
+    binary = program("self_inlined.c")
+    for name, recurses in ("rejoined", False), ("recursive", True):
+        code = run("objdump", "-dl", "--inlines", f"--disassemble={name}", binary)
+        assert re.search(rf"inlined by .*\({name}\)", code)
+        addresses = [int(address, 16) for address in re.findall(r"^ +(\w+):", code, re.MULTILINE)]
+        stacks = stacks_at(sonde, binary, addresses)
+        assert any(stack.count(name) > 1 for stack in stacks) == recurses
+
+
 def test_dwz(sonde, program):
     binary = copy(program("inlined.cc"))
     shutil.copy(binary, "twin")
@@ -226,6 +259,18 @@ def test_debuglink_is_used_only_with_its_crc(sonde, program, debug_file):
     with open(debug_file, "ab") as file:
         file.write(b"x")
     assert chain_at(sonde, binary, address)[0].startswith("<static>@")
+
+
+@pytest.mark.parametrize("kept", [None, 0, 0.5])
+def test_a_missing_or_cut_debug_file_leaves_the_symbols(sonde, program, kept):
+    binary = copy(program("inlined.cc"))
+    debug_file = Path("inlined.debug")
+    run("objcopy", "--only-keep-debug", binary, debug_file)
+    os.truncate(debug_file, int(debug_file.stat().st_size * (kept or 0)) + 4)
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={debug_file}", binary)
+    if kept is None:
+        debug_file.unlink()
+    assert chain_at(sonde, binary, call_of_mark(binary)) == CHAIN[-1:]
 
 
 def test_build_id_folder(sonde):

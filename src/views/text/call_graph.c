@@ -82,7 +82,9 @@ static const Place *place_at(const CallGraph *graph, const CallNode *node, uint3
 
 static void print_name(CallGraph *graph, const Place *place)
 {
-    output_name(graph->output, place->function->name, 0);
+    Subject alone = {.place = place, .without_object = true};
+    output_name(graph->output, dimensions[DIMENSION_FUNCTION].describe(&alone, graph->scratch).text,
+                0);
     if (graph->layout.key != GRAPH_BY_FUNCTION && place->function->kind != FRAME_TRUNCATED) {
         Subject subject = {graph->selection->catalog, .place = place};
         const char *line = dimensions[DIMENSION_LINE].describe(&subject, graph->scratch).text;
