@@ -1,5 +1,8 @@
 #include "object/locate.h"
 
+#include "object/file_identity.h"
+#include "object/holds.h"
+
 #include "object/vdso32.h"
 
 #include <link.h>
@@ -19,14 +22,13 @@ static bool has_build_id(const ElfFile *file, const BuildId *id)
     return file->build_id.size && build_id_equal(&file->build_id, id);
 }
 
-/* Device numbers are left out: on btrfs and overlayfs, stat's differ from the mapping's. */
 static bool matches(const ElfFile *file, const ObjectKey *key, uint64_t fingerprint, bool was_moved)
 {
     if (key->build_id.size)
         return has_build_id(file, &key->build_id);
     if (fingerprint)
         return elf_file_fingerprint(file) == fingerprint;
-    return was_moved || !key->file.inode || key->file.inode == file->status.st_ino;
+    return was_moved || file_identity_matches(&key->file, file->path, &file->status);
 }
 
 static ElfFile *locate_vdso(const ObjectKey *key, bool live)
@@ -51,6 +53,9 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
         return locate_vdso(key, options->live);
     if (key->kind != OBJECT_FILE || key->path[0] != '/')
         return NULL;
+    ElfFile *held = options->holds ? holds_open(options->holds, key) : NULL;
+    if (held)
+        return held;
 
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, search_rooted(&options->search, key->path));

@@ -119,12 +119,17 @@ static char *shorten(const ObjectKey *key)
     return g_strdelimit(g_strdup_printf("[%.*s]", (int)(suffix - name), name), "-", '_');
 }
 
+size_t object_path_length(const char *path)
+{
+    return strlen(path) - (g_str_has_suffix(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
+}
+
 Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
 {
     ObjectKey wanted = *key;
     g_autofree char *undeleted = NULL;
     if (g_str_has_suffix(key->path, DELETED_SUFFIX))
-        wanted.path = undeleted = g_strndup(key->path, strlen(key->path) - strlen(DELETED_SUFFIX));
+        wanted.path = undeleted = g_strndup(key->path, object_path_length(key->path));
 
     bool added;
     ObjectTableSlot *slot = object_table_insert(&store->objects, &wanted, &added);

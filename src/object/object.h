@@ -15,6 +15,7 @@
 
 #include <glib.h>
 
+typedef struct Holds Holds;
 typedef struct ObjectStore ObjectStore;
 typedef struct Object Object;
 typedef struct UnwindTable UnwindTable;
@@ -53,12 +54,16 @@ typedef struct {
     /* The processes run now, on this machine: the vDSO is this kernel's, and a file that has gone
      * from its path may still be reached through procfs. */
     bool live;
+    Holds *holds; /* Tried before any path; may be NULL. */
     Diagnostics *diagnostics;
     Search search; /* Its strings must outlive the store. */
 } ObjectStoreOptions;
 
 ObjectStore *object_store_new(const ObjectStoreOptions *options);
 void object_store_free(ObjectStore *store);
+
+/* Without the mark that the kernel adds to the path of a deleted file. */
+size_t object_path_length(const char *path);
 
 /* Finds or adds the object. `pid` is a process that maps it, for live stores. No file is read. */
 Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid);

@@ -60,7 +60,7 @@ typedef struct {
     const char *directory; /* For the directory format, its path. */
     uint64_t data_offset;
     uint64_t data_size;
-    int64_t modified_time; /* Of the file, in seconds since 1970. */
+    int64_t modified_ns; /* Of the file, since 1970. */
 
     GPtrArray *events; /* Of Event. */
     EventIdTable events_by_id;

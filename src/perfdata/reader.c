@@ -51,7 +51,8 @@ static bool open_file(Reader *reader, const char *path, bool force, GError **err
         reader->header->directory = arena_string(&reader->header->arena, path);
     }
     reader->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    reader->header->modified_time = status.st_mtime;
+    reader->header->modified_ns =
+        (int64_t)((uint64_t)status.st_mtime * 1000000000 + (uint64_t)status.st_mtim.tv_nsec);
     return force || is_stdin || owner_check(&status, path, error);
 }
 

@@ -1,4 +1,5 @@
 sources += files(
+  'keeper.c',
   'names.c',
   'recorder.c',
   'sampler.c',

@@ -16,6 +16,8 @@
 
 enum {
     TICK_US = 50 * 1000,
+    /* Every new map or task wakes the recorder, and they come in bursts. */
+    REST_MS = 1,
     /* Beyond this, samples are left to the rings, which count what they drop. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
     /* A program that takes longer to obey a signal is said to be running on. */
@@ -243,6 +245,7 @@ static void drain_until_done(Recorder *recorder)
         GByteArray *round = g_byte_array_new();
         sampler_drain(recorder->sampler, scribe_backlog(recorder->scribe) < LARGEST_BACKLOG, round);
         scribe_send(recorder->scribe, round);
+        poll(&signals, 1, REST_MS);
     }
 }
 

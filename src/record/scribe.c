@@ -1,6 +1,7 @@
 #include "record/scribe.h"
 
 #include "perfdata/encode.h"
+#include "record/keeper.h"
 #include "record/names.h"
 #include "stream/merger.h"
 #include "unwind/chain.h"
@@ -15,6 +16,8 @@ enum {
 struct Scribe {
     Header *stored;
     Writer *writer;
+    Holds *holds;
+    Keeper *keeper;
     Target *target;
     Pipeline *pipeline;
     Merger *merger;
@@ -105,13 +108,16 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, Diagnosti
     Scribe *scribe = g_new0(Scribe, 1);
     scribe->stored = stored;
     scribe->writer = writer;
-    scribe->target =
-        target_new(live, &(ObjectStoreOptions){.live = true, .diagnostics = diagnostics});
+    scribe->holds = holds_new();
+    scribe->target = target_new(
+        live,
+        &(ObjectStoreOptions){.live = true, .holds = scribe->holds, .diagnostics = diagnostics});
     scribe->pipeline = pipeline_new(live, scribe->target);
     pipeline_set_sink(scribe->pipeline, &(Sink){write_sample, write_other, scribe});
     scribe->merger = merger_new(live, pipeline_dispatch, scribe->pipeline);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();
+    scribe->keeper = keeper_new(live, scribe->holds, scribe->rounds);
     scribe->thread = g_thread_new("sonde-scribe", run, scribe);
     return scribe;
 }
@@ -125,13 +131,14 @@ void scribe_free(Scribe *scribe)
     merger_free(scribe->merger);
     pipeline_free(scribe->pipeline);
     target_free(scribe->target);
+    holds_free(scribe->holds);
     g_free(scribe);
 }
 
 void scribe_send(Scribe *scribe, GByteArray *round)
 {
     scribe->backlog += round->len;
-    g_async_queue_push(scribe->rounds, g_byte_array_free_to_bytes(round));
+    keeper_send(scribe->keeper, round);
 }
 
 size_t scribe_backlog(const Scribe *scribe)
@@ -146,6 +153,7 @@ bool scribe_has_failed(const Scribe *scribe)
 
 bool scribe_finish(Scribe *scribe, GError **error)
 {
+    keeper_finish(g_steal_pointer(&scribe->keeper));
     g_async_queue_push(scribe->rounds, scribe);
     g_thread_join(g_steal_pointer(&scribe->thread));
     if (!scribe->failure)

@@ -32,7 +32,8 @@ static size_t page_size(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-static bool ring_open(Ring *ring, int cpu, size_t size, clockid_t clock, GError **error)
+static bool ring_open(Ring *ring, RingKind kind, int cpu, size_t size, clockid_t clock,
+                      GError **error)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
@@ -41,7 +42,8 @@ static bool ring_open(Ring *ring, int cpu, size_t size, clockid_t clock, GError 
         .exclude_kernel = true,
         .exclude_hv = true,
         .watermark = true,
-        .wakeup_watermark = (uint32_t)(size / 8),
+        /* A file that has just been mapped may soon be gone. */
+        .wakeup_watermark = kind == RING_TRACKING ? 1 : (uint32_t)(size / 8),
         .use_clockid = true,
         .clockid = clock,
     };
@@ -82,8 +84,8 @@ static bool open_all(Rings *rings, const GArray *cpus, const size_t *sizes, cloc
 {
     for (size_t i = 0; i < rings->cpu_count; i++) {
         for (RingKind kind = 0; kind < RING_KINDS; kind++) {
-            if (!ring_open(ring_at(rings, kind, i), g_array_index(cpus, int, i), sizes[kind], clock,
-                           error))
+            if (!ring_open(ring_at(rings, kind, i), kind, g_array_index(cpus, int, i), sizes[kind],
+                           clock, error))
                 return false;
         }
     }

@@ -3,6 +3,7 @@ sources += files(
   'kallsyms.c',
   'kernel.c',
   'kernel_names.c',
+  'replaced.c',
   'target.c',
   'tasks.c',
 )

@@ -2,6 +2,7 @@
 
 #include "core/cpu.h"
 #include "perfdata/extension.h"
+#include "target/replaced.h"
 #include "target/tasks.h"
 
 TABLE_DEFINE(PathIds, path_ids, const char *, BuildId, hash_string, TABLE_SAME_STRING)
@@ -11,6 +12,7 @@ struct Target {
     ObjectStore *store;
     Kernel *kernel;
     Tasks tasks;
+    bool files_moved;
     PathIds build_ids;
     uint32_t build_ids_taken;  /* Of the header's, which grow as a pipe is read. */
     GPtrArray *stored_objects; /* Of Object, by the index that the recording gives them. */
@@ -20,6 +22,7 @@ Target *target_new(const Header *header, const ObjectStoreOptions *options)
 {
     Target *target = g_new0(Target, 1);
     target->header = header;
+    target->files_moved = options->search.symfs != NULL;
     target->store = object_store_new(options);
     target->kernel = kernel_new(header, target->store, options);
     target->stored_objects = g_ptr_array_new();
@@ -96,6 +99,8 @@ static void map_for_process(Target *target, const Record *record, const MapRecor
     }
     if (key.build_id.size == 0)
         key.build_id = listed_build_id(target, key.path);
+    if (!map->build_id.size && !target->header->run.version && !target->files_moved)
+        replaced_check(target->header, record, &key);
     mapping.object = object_store_get(target->store, &key, record->pid);
     Thread *thread = tasks_thread(&target->tasks, record->pid, record->tid);
     address_space_map(&thread->process->space, &mapping);

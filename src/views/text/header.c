@@ -18,7 +18,7 @@ static void print_text(Output *output, const char *label, const char *text)
 static void print_capture_time(Output *output, const Header *header)
 {
     int64_t seconds = header->clock.wall_ns ? (int64_t)(header->clock.wall_ns / NS_PER_SECOND)
-                                            : header->modified_time;
+                                            : header->modified_ns / 1000000000;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(seconds);
     g_autofree char *text = time ? g_date_time_format(time, "%a %b %_d %H:%M:%S %Y") : NULL;
     print_text(output, "captured on   ", text);
