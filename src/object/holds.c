@@ -188,8 +188,9 @@ static void make_room(Holds *holds, size_t bytes)
             continue;
         }
         holds->copied_bytes -= hold->copied_bytes;
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holds->lock);
+        g_mutex_lock(&holds->lock);
         g_hash_table_remove(holds->by_name, hold->name);
+        g_mutex_unlock(&holds->lock);
     }
 }
 
@@ -213,8 +214,9 @@ static void add_hold(Holds *holds, const ObjectKey *key, int32_t pid, int descri
     make_room(holds, hold->copied_bytes);
     holds->copied_bytes += hold->copied_bytes;
     g_queue_push_tail(&holds->by_age, hold);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holds->lock);
+    g_mutex_lock(&holds->lock);
     g_hash_table_insert(holds->by_name, hold->name, hold);
+    g_mutex_unlock(&holds->lock);
 }
 
 static bool renew(Holds *holds, const ObjectKey *key, int32_t pid)
@@ -252,9 +254,12 @@ static bool is_intact(const Hold *hold)
 static Hold *acquire(Holds *holds, const ObjectKey *key)
 {
     g_autofree char *name = name_of(key);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holds->lock);
+    g_mutex_lock(&holds->lock);
     Hold *hold = g_hash_table_lookup(holds->by_name, name);
-    return hold ? g_atomic_rc_box_acquire(hold) : NULL;
+    if (hold)
+        g_atomic_rc_box_acquire(hold);
+    g_mutex_unlock(&holds->lock);
+    return hold;
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hold, hold_release)
