@@ -107,7 +107,9 @@ static bool read_lines(ConfigFile *file, bool force, GError **error)
     size_t capacity = 0;
     for (ssize_t length; (length = getline(&line, &capacity, stream)) > 0;) {
         g_ptr_array_add(file->lines, g_strndup(line, strcspn(line, "\n")));
-        if (strlen(line) != (size_t)length)
+        /* Text after a zero byte, or after a lone carriage return, would be silently lost. */
+        const char *end = line + strcspn(line, "\r\n");
+        if (end + strspn(end, "\r\n") != line + length)
             note_bad_line(file, file->lines->len);
     }
     return !ferror(stream) || error_set(error, "cannot read %s: %s", file->path, g_strerror(errno));

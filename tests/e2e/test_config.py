@@ -56,7 +56,8 @@ def test_setting_keeps_comments_order_and_links(sonde):
     assert Path("real").read_text() == expected
 
 
-@pytest.mark.parametrize("line", ["frq = 1", "freq = fast", "freq =", "[report", 'freq = "1'])
+@pytest.mark.parametrize("line", ["frq = 1", "freq = fast", "freq =", "[report", 'freq = "1',
+                                  "# a\rfreq = 1", "freq = 1\0"])
 def test_a_mistake_names_its_line(sonde, line):
     path = write(USER, f"[record]\n\n\t{line}\n")
     assert f"{path}:3: " in sonde.error("report")
