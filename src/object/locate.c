@@ -2,7 +2,6 @@
 
 #include "object/file_identity.h"
 #include "object/holds.h"
-
 #include "object/vdso32.h"
 
 #include <link.h>

@@ -3,5 +3,6 @@
 
 #include "object/elf_file.h"
 
-/* NULL if the process has gone, is not 32-bit any more, or may not be read. */
+/* If that process has gone or may not be read, a tiny one is started to stand in for it. NULL if
+ * that fails too. */
 ElfFile *vdso32_read(int32_t pid);

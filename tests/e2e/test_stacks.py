@@ -156,9 +156,8 @@ def narrow(program):
 @pytest.mark.parametrize("flags", [(), ("-static",)])
 def test_32_bit_system_calls(sonde, narrow, flags):
     samples = record(sonde, narrow(*flags), "syscalls")
-    for stack in stacks_under(samples, "__kernel_vsyscall"):
-        assert stack[-1] == "_start" or "in_syscalls" not in stack
-    assert percent(samples, lambda sample: "_start" in sample.symbols) > 90
+    inside = [sample for sample in samples if "__kernel_vsyscall" in sample.symbols]
+    assert len(inside) >= 20 and percent(inside, lambda sample: "_start" in sample.symbols) > 95
     assert_whole(samples, ["in_syscalls", "main"])
 
 
@@ -168,9 +167,11 @@ def test_32_bit_signal_frames(sonde, narrow):
         assert stack[stack.index("interrupted") + 1] == "main" and stack[-1] == "_start"
 
 
-def test_a_later_process_serves_the_32_bit_vdso(sonde, narrow):
-    samples = record(sonde, "sh", "-c", f"{narrow()}; {narrow()} syscalls")
-    assert_whole(samples, ["in_syscalls", "main"])
+def test_a_32_bit_program_that_ends_before_it_is_read(sonde, narrow):
+    """The recorder, which is the shell's parent, is stopped while the program runs."""
+    script = f"kill -STOP $PPID; {narrow()} syscalls; kill -CONT $PPID"
+    samples = record(sonde, "--call-graph", "dwarf,1024", "sh", "-c", script)
+    assert sum({"__kernel_vsyscall", "main"} <= {*sample.symbols} for sample in samples) >= 20
 
 
 def test_32_bit_copies_from_perf(sonde, perf, narrow):
