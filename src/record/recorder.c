@@ -16,8 +16,8 @@
 
 enum {
     TICK_US = 50 * 1000,
-    /* Every new map or task wakes the recorder, and they come in bursts. */
-    REST_MS = 1,
+    /* Maps and tasks come in bursts, so after a round they wake the recorder no sooner. */
+    REST_MS = 5,
     /* Beyond this, samples are left to the rings, which count what they drop. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
     /* A program that takes longer to obey a signal is said to be running on. */
@@ -224,7 +224,9 @@ static void drain_until_done(Recorder *recorder)
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     struct pollfd signals = {.fd = recorder->signals.fd, .events = POLLIN};
     g_array_append_val(watched, signals);
-    sampler_watch(recorder->sampler, watched);
+    sampler_watch(recorder->sampler, RING_SAMPLES, watched);
+    guint urgent = watched->len;
+    sampler_watch(recorder->sampler, RING_TRACKING, watched);
 
     int64_t next_tick = 0;
     while (!should_stop(recorder)) {
@@ -239,13 +241,14 @@ static void drain_until_done(Recorder *recorder)
             next_tick = now + TICK_US;
         }
         int64_t due = MIN(next_tick, recorder->sampling ? end_time(recorder) : recorder->start_us);
-        poll(&g_array_index(watched, struct pollfd, 0), watched->len,
-             (int)((due - now + 999) / 1000));
+        int wait_ms = (int)((due - now + 999) / 1000);
+        struct pollfd *fds = &g_array_index(watched, struct pollfd, 0);
+        if (poll(fds, urgent, MIN(wait_ms, REST_MS)) == 0 && wait_ms > REST_MS)
+            poll(fds, watched->len, wait_ms - REST_MS);
 
         GByteArray *round = g_byte_array_new();
         sampler_drain(recorder->sampler, scribe_backlog(recorder->scribe) < LARGEST_BACKLOG, round);
         scribe_send(recorder->scribe, round);
-        poll(&signals, 1, REST_MS);
     }
 }
 

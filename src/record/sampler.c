@@ -6,7 +6,6 @@
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
 #include "record/subject.h"
-#include "stream/rings.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -220,9 +219,9 @@ void sampler_start(Sampler *sampler)
     control(sampler, RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
 }
 
-void sampler_watch(const Sampler *sampler, GArray *poll_fds)
+void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds)
 {
-    rings_watch(sampler->rings, poll_fds);
+    rings_watch(sampler->rings, kind, poll_fds);
 }
 
 /* Samples go first, so that no sample is taken in before the map that it lies in. */

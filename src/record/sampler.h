@@ -3,6 +3,7 @@
 
 #include "base/diagnostics.h"
 #include "events/sampling.h"
+#include "stream/rings.h"
 
 typedef struct {
     SamplingRequest request; /* A stack copy size of 0 leaves it to the size of the rings. */
@@ -21,7 +22,7 @@ void sampler_free(Sampler *sampler);
 /* Not needed if the request has `enable_on_exec`. */
 void sampler_start(Sampler *sampler);
 
-void sampler_watch(const Sampler *sampler, GArray *poll_fds);
+void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds);
 
 /* One round. Without `with_samples` they stay in the rings, where the kernel counts any overflow.
  */

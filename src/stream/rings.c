@@ -138,10 +138,10 @@ bool rings_attach(Rings *rings, int event_fd, RingKind kind, size_t cpu_index, G
                           g_strerror(cause));
 }
 
-void rings_watch(const Rings *rings, GArray *poll_fds)
+void rings_watch(const Rings *rings, RingKind kind, GArray *poll_fds)
 {
-    for (size_t i = 0; i < RING_KINDS * rings->cpu_count; i++) {
-        struct pollfd watch = {.fd = rings->all[i].fd, .events = POLLIN};
+    for (size_t i = 0; i < rings->cpu_count; i++) {
+        struct pollfd watch = {.fd = ring_at(rings, kind, i)->fd, .events = POLLIN};
         g_array_append_val(poll_fds, watch);
     }
 }

@@ -27,8 +27,8 @@ size_t rings_sample_size(const Rings *rings);
 /* Sends an event's records to the ring of the CPU at this place in `cpus`. */
 bool rings_attach(Rings *rings, int event_fd, RingKind kind, size_t cpu_index, GError **error);
 
-/* Appends a `struct pollfd` for each ring, which is readable when the ring wants draining. */
-void rings_watch(const Rings *rings, GArray *poll_fds);
+/* Appends a `struct pollfd` for each ring of a kind, readable when the ring wants draining. */
+void rings_watch(const Rings *rings, RingKind kind, GArray *poll_fds);
 
 /* Moves the records of all rings of a kind to `out`, with stack copies cut to their real length.
  * Returns the number of records that the kernel says it dropped. */
