@@ -95,7 +95,8 @@ def test_arm64_frames(sonde, go):
     size = int(re.search(r"str\s+x30, \[sp, #-(\d+)\]!", code["main.middle"])[1])
     call = int(re.search(r"(\w+):.*\tbl\s.*<main.leaf>", code["main.middle"])[1], 16)
     known = symbols(binary)
-    stack = struct.pack("<Q", known["runtime.goexit.abi0"] + 4).ljust(size + 16, b"\0")
+    goexit = known.get("runtime.goexit.abi0") or known["runtime.goexit"]
+    stack = struct.pack("<Q", goexit + 4).ljust(size + 16, b"\0")
 
     data = Recording(Event(fields=Field.IP | Field.TID | Field.TIME | Field.CALLCHAIN
                            | Field.REGS_USER | Field.STACK_USER, user_registers=7 << 30),
