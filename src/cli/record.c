@@ -17,7 +17,6 @@ typedef struct {
     GArray *tids;
     bool no_inherit;
     bool quiet;
-    bool force;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
 } Settings;
@@ -108,7 +107,9 @@ static const Option options[] = {
      "Compress at this zstd level, or with 0 not at all (default: 3)", parse_compression,
      offsetof(Settings, recorder.compression_level), VALUE_ATTACHED},
     {'f', "force", NULL, "Trust files that belong to someone else", option_flag,
-     offsetof(Settings, force)},
+     offsetof(Settings, recorder.force)},
+    {0, "jit", NULL, "Have Node, Java, .NET and Python name the code that they generate",
+     option_flag, offsetof(Settings, recorder.jit)},
     {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
     {0},
 };
@@ -157,6 +158,9 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     if (!recorder->command && !recorder->pids && !recorder->tids)
         return error_set(error, "nothing to record; give a command, as in 'sonde record ./app', or "
                                 "a process with -p");
+    if (recorder->jit && (recorder->pids || recorder->tids))
+        return error_set(error, "--jit works only on a command that sonde starts; leave it out, "
+                                "and any map or jitdump that the process writes is still read");
     if (request->frequency && request->period)
         return error_set(error, "-F and -c both say how often to sample; give only one");
     if (!request->frequency)

@@ -40,6 +40,7 @@ struct Object {
     uint64_t expected_fingerprint;
     SymbolSet *symbols;
     SymbolProvider *provider;
+    SourceProvider *source_provider;
     void *provider_data;
     Loaded loaded;
 };
@@ -233,6 +234,11 @@ void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *
     object->provider_data = data;
 }
 
+void object_set_source_provider(Object *object, SourceProvider *provider)
+{
+    object->source_provider = provider;
+}
+
 void object_set_kernel_place(Object *object, const KernelPlace *place)
 {
     object->kernel_place = *place;
@@ -320,6 +326,10 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
                           const SourceLevel **levels)
 {
     *levels = NULL;
+    if (object->source_provider && want_lines) {
+        *levels = object->source_provider(object->provider_data, offset);
+        return *levels != NULL;
+    }
     uint64_t address;
     /* A module's DWARF would have to be relocated first. */
     if (object->key.kind == OBJECT_MODULE || !find_link_address(object, offset, &address))

@@ -3,8 +3,8 @@
  * every process that maps it.
  *
  * Places in an object are file offsets (`offset`); link addresses stay inside this folder. In the
- * kernel and in anonymous memory the offset is the run-time address, and in a module it counts from
- * the module's start.
+ * kernel the offset is the run-time address, and in a module it counts from the module's start. For
+ * anonymous memory, see target/jit.h.
  *
  * Everything is loaded on first use, and a file is never used unless its identity matches. One
  * thread at a time uses a store and its objects. All strings last as long as the store. */
@@ -55,6 +55,7 @@ typedef struct {
      * from its path may still be reached through procfs. */
     bool live;
     Holds *holds; /* Tried before any path; may be NULL. */
+    bool force;   /* Believe a JIT's files whoever owns them. */
     Diagnostics *diagnostics;
     Search search; /* Its strings must outlive the store. */
 } ObjectStoreOptions;
@@ -96,6 +97,10 @@ const Symbol *object_find_symbol(Object *object, uint64_t offset);
  * covers an offset; the answer is copied. It and its `data` must outlive the store's last use. */
 typedef bool SymbolProvider(void *data, uint64_t offset, Symbol *symbol);
 void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *data);
+
+/* The same for lines, with the same `data`. The answer, or NULL, lasts until the next call. */
+typedef const SourceLevel *SourceProvider(void *data, uint64_t offset);
+void object_set_source_provider(Object *object, SourceProvider *provider);
 
 /* Where the kernel was. Only with this is a file sought for the kernel or a module. */
 typedef struct {

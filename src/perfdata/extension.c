@@ -25,7 +25,7 @@ Extension extension_open(Cursor body)
     };
 }
 
-static size_t begin(GByteArray *out, ExtensionKind kind)
+size_t extension_begin(GByteArray *out, ExtensionKind kind)
 {
     size_t start = encode_begin(out, RECORD_EVENT_TYPE, 0);
     encode_bytes(out, magic, sizeof magic);
@@ -34,7 +34,7 @@ static size_t begin(GByteArray *out, ExtensionKind kind)
     return start;
 }
 
-static void end(GByteArray *out, size_t start)
+void extension_end(GByteArray *out, size_t start)
 {
     static const uint8_t zeros[SMALLEST_RECORD];
     encode_bytes(out, zeros, SMALLEST_RECORD - MIN(out->len - start, SMALLEST_RECORD));
@@ -43,30 +43,30 @@ static void end(GByteArray *out, size_t start)
 
 void extension_encode_run_start(GByteArray *out, const RunNotes *run)
 {
-    size_t start = begin(out, EXTENSION_RUN_START);
+    size_t start = extension_begin(out, EXTENSION_RUN_START);
     encode_u32(out, run->call_graph);
     encode_u32(out, run->stack_copy_size);
     encode_text(out, run->target);
-    end(out, start);
+    extension_end(out, start);
 }
 
 void extension_encode_run_end(GByteArray *out, const RunNotes *run)
 {
-    size_t start = begin(out, EXTENSION_RUN_END);
+    size_t start = extension_begin(out, EXTENSION_RUN_END);
     encode_u64(out, run->elapsed_ns);
     encode_u64(out, run->user_ns);
     encode_u64(out, run->system_ns);
     encode_u64(out, run->lost_map_records);
-    end(out, start);
+    extension_end(out, start);
 }
 
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section)
 {
-    size_t start = begin(out, EXTENSION_FEATURE);
+    size_t start = extension_begin(out, EXTENSION_FEATURE);
     encode_u32(out, feature);
     encode_u32(out, section->len);
     encode_bytes(out, section->data, section->len);
-    end(out, start);
+    extension_end(out, start);
 }
 
 bool extension_decode_header(Header *header, Extension extension)
@@ -94,7 +94,7 @@ bool extension_decode_header(Header *header, Extension extension)
 
 void extension_encode_object(GByteArray *out, const StoredObject *object)
 {
-    size_t start = begin(out, EXTENSION_OBJECT);
+    size_t start = extension_begin(out, EXTENSION_OBJECT);
     encode_u32(out, object->index);
     encode_u32(out, object->kind);
     encode_u64(out, object->fingerprint);
@@ -105,7 +105,7 @@ void extension_encode_object(GByteArray *out, const StoredObject *object)
     encode_u64(out, object->file.inode);
     encode_u64(out, object->file.generation);
     encode_text(out, object->path);
-    end(out, start);
+    extension_end(out, start);
 }
 
 bool extension_decode_object(Cursor payload, StoredObject *object)
@@ -126,13 +126,13 @@ bool extension_decode_object(Cursor payload, StoredObject *object)
 
 void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol)
 {
-    size_t start = begin(out, EXTENSION_SYMBOL);
+    size_t start = extension_begin(out, EXTENSION_SYMBOL);
     encode_u32(out, symbol->object_index);
     encode_u32(out, symbol->unnamed ? SYMBOL_UNNAMED : 0);
     encode_u64(out, symbol->offset);
     encode_u64(out, symbol->size);
     encode_text(out, symbol->name);
-    end(out, start);
+    extension_end(out, start);
 }
 
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol)

@@ -15,6 +15,7 @@ typedef enum {
     EXTENSION_FEATURE = 3,
     EXTENSION_OBJECT = 4,
     EXTENSION_SYMBOL = 5,
+    EXTENSION_JIT_FUNCTION = 8,
 } ExtensionKind;
 
 /* An object that samples were taken in. It comes before its symbols and those samples. */
@@ -48,6 +49,10 @@ Extension extension_open(Cursor body);
 bool extension_decode_header(Header *header, Extension extension);
 bool extension_decode_object(Cursor payload, StoredObject *object);
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);
+
+/* The fields of a record go between these two. */
+size_t extension_begin(GByteArray *out, ExtensionKind kind);
+void extension_end(GByteArray *out, size_t start);
 
 void extension_encode_run_start(GByteArray *out, const RunNotes *run);
 void extension_encode_run_end(GByteArray *out, const RunNotes *run);

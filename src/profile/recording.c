@@ -51,8 +51,10 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
     recording->frames = frame_table_new(options->naming);
     recording->samples_at = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     header_init(&recording->header);
-    ObjectStoreOptions store = {.diagnostics = recording->diagnostics, .search = options->search};
+    ObjectStoreOptions store = {
+        .force = options->force, .diagnostics = recording->diagnostics, .search = options->search};
     recording->target = target_new(&recording->header, &store);
+    jit_set_recording(target_jit(recording->target), options->path);
     recording->pipeline = pipeline_new(&recording->header, recording->target);
     recording->reader = reader_open(options->path, options->force, &recording->header,
                                     recording->diagnostics, error);

@@ -30,6 +30,7 @@ struct Recorder {
     bool attaches; /* The subjects were already running. */
     GArray *subjects;
     Workload workload;
+    JitRuntimes *runtimes; /* NULL without --jit. */
     Signals signals;
     int stop_signal; /* The last that asked sonde to stop, or 0. */
 
@@ -58,6 +59,8 @@ static bool find_subjects(Recorder *recorder, GError **error)
             return false;
     }
     recorder->attaches = recorder->subjects->len > 0;
+    if (options->jit)
+        recorder->runtimes = jit_runtimes_enable(options->command);
     if (options->command && !workload_prepare(&recorder->workload, options->command,
                                               g_str_equal(options->output, "-"), error))
         return false;
@@ -165,8 +168,9 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
     recorder->writer = writer_new(&recorder->destination, &recorder->stored, error);
     if (!recorder->writer)
         return NULL;
-    recorder->scribe =
-        scribe_new(&recorder->live, &recorder->stored, recorder->writer, diagnostics);
+    ObjectStoreOptions store = {.live = true, .force = options->force, .diagnostics = diagnostics};
+    recorder->scribe = scribe_new(&recorder->live, &recorder->stored, recorder->writer, &store,
+                                  recorder->runtimes);
     describe_what_runs(recorder);
 
     int64_t now = g_get_monotonic_time();
@@ -183,6 +187,7 @@ void recorder_free(Recorder *recorder)
 {
     g_clear_pointer(&recorder->sampler, sampler_free);
     g_clear_pointer(&recorder->scribe, scribe_free);
+    g_clear_pointer(&recorder->runtimes, jit_runtimes_free);
     g_clear_pointer(&recorder->writer, writer_free);
     destination_clear(&recorder->destination);
     signals_close(&recorder->signals);

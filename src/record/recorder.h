@@ -17,6 +17,8 @@ typedef struct {
     uint32_t compression_level;
     int64_t delay_us;    /* Before sampling starts. */
     int64_t duration_us; /* Of the sampling; 0 for no limit. */
+    bool jit;            /* Ask the command's runtimes to describe their code. */
+    bool force;
 } RecorderOptions;
 
 typedef struct Recorder Recorder;

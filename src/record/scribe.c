@@ -1,6 +1,7 @@
 #include "record/scribe.h"
 
 #include "perfdata/encode.h"
+#include "record/jit_names.h"
 #include "record/keeper.h"
 #include "record/names.h"
 #include "stream/merger.h"
@@ -22,6 +23,7 @@ struct Scribe {
     Pipeline *pipeline;
     Merger *merger;
     StoredNames names;
+    JitNames *jit_names;
     int64_t last_flush_us;
     uint64_t chain[CHAIN_MAX_ENTRIES];
 
@@ -58,6 +60,10 @@ static void write_process_map(Scribe *scribe, const Record *record, GByteArray *
     Record identified = *record;
     if (mapping)
         identified.map.build_id = *object_build_id(mapping->object);
+    /* Only now can a file of generated code be told from a binary. */
+    if (mapping && object_key(mapping->object)->kind == OBJECT_ANONYMOUS &&
+        identified.map.file.inode)
+        identified.map.path = "//anon";
     encode_map(out, &identified);
 }
 
@@ -65,6 +71,7 @@ static bool write_other(void *data, const Record *record, GError **error)
 {
     Scribe *scribe = data;
     GByteArray *out = writer_buffer(scribe->writer);
+    jit_names_observe(scribe->jit_names, record);
     if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER)
         write_process_map(scribe, record, out);
     else
@@ -86,6 +93,7 @@ static bool work_through(Scribe *scribe, GBytes *round, GError **error)
     if (now - scribe->last_flush_us < FLUSH_INTERVAL_US)
         return true;
     scribe->last_flush_us = now;
+    jit_names_store(scribe->jit_names, false, writer_buffer(scribe->writer));
     return writer_flush(scribe->writer, error);
 }
 
@@ -100,18 +108,21 @@ static void *run(void *data)
     }
     if (!scribe->failure)
         merger_finish(scribe->merger, &scribe->failure);
+    jit_names_store(scribe->jit_names, true, writer_buffer(scribe->writer));
     return NULL;
 }
 
-Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, Diagnostics *diagnostics)
+Scribe *scribe_new(const Header *live, Header *stored, Writer *writer,
+                   const ObjectStoreOptions *options, JitRuntimes *runtimes)
 {
     Scribe *scribe = g_new0(Scribe, 1);
     scribe->stored = stored;
     scribe->writer = writer;
     scribe->holds = holds_new();
-    scribe->target = target_new(
-        live,
-        &(ObjectStoreOptions){.live = true, .holds = scribe->holds, .diagnostics = diagnostics});
+    ObjectStoreOptions store = *options;
+    store.holds = scribe->holds;
+    scribe->target = target_new(live, &store);
+    scribe->jit_names = jit_names_new(target_jit(scribe->target), runtimes);
     scribe->pipeline = pipeline_new(live, scribe->target);
     pipeline_set_sink(scribe->pipeline, &(Sink){write_sample, write_other, scribe});
     scribe->merger = merger_new(live, pipeline_dispatch, scribe->pipeline);
@@ -128,6 +139,7 @@ void scribe_free(Scribe *scribe)
         scribe_finish(scribe, NULL);
     g_async_queue_unref(scribe->rounds);
     stored_names_clear(&scribe->names);
+    jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);
     pipeline_free(scribe->pipeline);
     target_free(scribe->target);

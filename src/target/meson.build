@@ -1,5 +1,11 @@
 sources += files(
   'address_space.c',
+  'jit.c',
+  'jit_dump.c',
+  'jit_files.c',
+  'jit_map.c',
+  'jit_stored.c',
+  'jit_table.c',
   'kallsyms.c',
   'kernel.c',
   'kernel_names.c',

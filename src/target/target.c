@@ -11,6 +11,7 @@ struct Target {
     const Header *header;
     ObjectStore *store;
     Kernel *kernel;
+    Jit *jit;
     Tasks tasks;
     bool files_moved;
     PathIds build_ids;
@@ -25,6 +26,7 @@ Target *target_new(const Header *header, const ObjectStoreOptions *options)
     target->files_moved = options->search.symfs != NULL;
     target->store = object_store_new(options);
     target->kernel = kernel_new(header, target->store, options);
+    target->jit = jit_new(header, target->store, options);
     target->stored_objects = g_ptr_array_new();
     tasks_init(&target->tasks);
     return target;
@@ -36,6 +38,7 @@ void target_free(Target *target)
     path_ids_clear(&target->build_ids);
     g_ptr_array_unref(target->stored_objects);
     object_store_free(target->store);
+    jit_free(target->jit);
     kernel_free(target->kernel);
     g_free(target);
 }
@@ -60,18 +63,6 @@ static BuildId listed_build_id(Target *target, const char *path)
     return id ? *id : (BuildId){0};
 }
 
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {
-        "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(path, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 static bool is_narrow_vdso(const Target *target, const MapRecord *map)
 {
     const Cpu *cpu = target->header->arch ? cpu_find(target->header->arch) : NULL;
@@ -86,22 +77,21 @@ static void map_for_process(Target *target, const Record *record, const MapRecor
         .end = map->start + MIN(map->size, ~map->start),
         .offset = map->offset,
     };
-    char jit_path[32];
-    if (is_anonymous(map->path)) {
-        /* perf's name for a process's generated code. */
-        g_snprintf(jit_path, sizeof jit_path, "/tmp/perf-%d.map", record->pid);
-        key = (ObjectKey){.kind = OBJECT_ANONYMOUS, .path = jit_path};
-        mapping.offset = map->start;
-    } else if (g_str_equal(map->path, "[vdso]")) {
+    if (g_str_equal(map->path, "[vdso]")) {
         key.kind = OBJECT_VDSO;
         key.path = is_narrow_vdso(target, map) ? "[vdso32]" : "[vdso]";
         mapping.offset = 0;
     }
     if (key.build_id.size == 0)
         key.build_id = listed_build_id(target, key.path);
-    if (!map->build_id.size && !target->header->run.version && !target->files_moved)
-        replaced_check(target->header, record, &key);
-    mapping.object = object_store_get(target->store, &key, record->pid);
+    mapping.object = jit_claim(target->jit, record, &key);
+    if (mapping.object) {
+        mapping.offset = map->start;
+    } else {
+        if (!map->build_id.size && !target->header->run.version && !target->files_moved)
+            replaced_check(target->header, record, &key);
+        mapping.object = object_store_get(target->store, &key, record->pid);
+    }
     Thread *thread = tasks_thread(&target->tasks, record->pid, record->tid);
     address_space_map(&thread->process->space, &mapping);
 }
@@ -199,6 +189,7 @@ static void (*const appliers[])(Target *target, const Record *record) = {
 
 void target_apply(Target *target, const Record *record)
 {
+    jit_apply(target->jit, record);
     if (record->type < G_N_ELEMENTS(appliers) && appliers[record->type])
         appliers[record->type](target, record);
 }
@@ -207,6 +198,11 @@ ThreadView target_thread(Target *target, int32_t pid, int32_t tid)
 {
     Thread *thread = tasks_thread(&target->tasks, pid, tid);
     return (ThreadView){thread->comm, &thread->process->space};
+}
+
+Jit *target_jit(Target *target)
+{
+    return target->jit;
 }
 
 Kernel *target_kernel(Target *target)

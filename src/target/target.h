@@ -2,6 +2,7 @@
  * mapped. Records are applied in time order, and look-ups answer as of the last one. */
 #pragma once
 
+#include "target/jit.h"
 #include "target/kernel.h"
 
 typedef struct Target Target;
@@ -22,6 +23,7 @@ void target_apply(Target *target, const Record *record);
  * the next record is applied. */
 ThreadView target_thread(Target *target, int32_t pid, int32_t tid);
 
+Jit *target_jit(Target *target);
 Kernel *target_kernel(Target *target);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)

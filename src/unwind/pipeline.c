@@ -115,6 +115,8 @@ static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *
         .registers = sample->registers.bytes,
         .bytes = sample->stack,
         .size = sample->stack_size,
+        .jit = jit_image(target_jit(pipeline->target), record->pid),
+        .time = record->time,
     };
     uint32_t kernel_depth = stack->depth;
     unwinder_walk(pipeline->unwinder, &copy, space, stack);
@@ -124,6 +126,19 @@ static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *
     if (kernel_depth > 0 && sample->stack_size == 0 && nothing_mapped) {
         stack->depth = kernel_depth;
         stack->end = UNWIND_END_WHOLE;
+    }
+}
+
+static void locate_generated_code(Pipeline *pipeline, const Record *record)
+{
+    JitImage *image = jit_image(target_jit(pipeline->target), record->pid);
+    for (uint32_t i = 0; image && i < pipeline->stack.depth; i++) {
+        StackFrame *frame = &pipeline->stack.frames[i];
+        if (frame->kind != FRAME_USER || !frame->object ||
+            object_key(frame->object)->kind != OBJECT_ANONYMOUS)
+            continue;
+        frame->object = image->object;
+        frame->offset = jit_image_locate(image, frame->offset, record->time);
     }
 }
 
@@ -149,6 +164,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     else if (pipeline->cpu)
         chain_add_link_register(record, pipeline->cpu, spaces, stack);
     chain_anchor_leaf(record, spaces, stack);
+    locate_generated_code(pipeline, record);
 
     count_sample(&pipeline->tally, record, stack->end);
     return pipeline->sink.sample(pipeline->sink.data, &hit, error);

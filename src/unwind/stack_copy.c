@@ -59,6 +59,16 @@ static inline const UnwindRule *find_rule(Unwinder *unwinder, const Cpu *cpu,
     return cached->rule;
 }
 
+/* It is never cached by place, since other code may come to lie there. */
+static const UnwindRule *find_generated_rule(const StackCopy *copy, const Cpu *cpu,
+                                             const StackFrame *frame)
+{
+    const UnwindRule *rule = object_key(frame->object)->kind == OBJECT_ANONYMOUS
+                                 ? jit_image_rule(copy->jit, cpu, frame->offset, copy->time)
+                                 : NULL;
+    return rule ? rule : &frame_pointer_rule;
+}
+
 static void load_registers(const StackCopy *copy, const Cpu *cpu, UnwindState *state)
 {
     /* The kernel packs the registers that were asked for. */
@@ -97,7 +107,8 @@ static inline StackFrame locate_frame(const UnwindState *state, AddressSpace *sp
     };
 }
 
-static UnwindEnd walk(Unwinder *unwinder, UnwindState *state, AddressSpace *space, Stack *stack)
+static UnwindEnd walk(Unwinder *unwinder, const StackCopy *copy, UnwindState *state,
+                      AddressSpace *space, Stack *stack)
 {
     const Mapping *mapping = NULL;
     const UnwindRule *rule = NULL;
@@ -115,6 +126,8 @@ static UnwindEnd walk(Unwinder *unwinder, UnwindState *state, AddressSpace *spac
         rule = frame->object ? find_rule(unwinder, state->cpu, frame) : NULL;
         if (!rule)
             return UNWIND_END_NO_OBJECT;
+        if (G_UNLIKELY(copy->jit && rule == &frame_pointer_rule))
+            rule = find_generated_rule(copy, state->cpu, frame);
         /* A handler returns to the trampoline's first instruction, which follows no call. */
         if (G_UNLIKELY(rule->is_signal_frame && frame->is_return)) {
             frame->is_return = false;
@@ -136,5 +149,5 @@ void unwinder_walk(Unwinder *unwinder, const StackCopy *copy, AddressSpace *spac
         return;
     if (!unwind_state_knows(&state, cpu->stack_register))
         state.window.size = 0;
-    stack->end = walk(unwinder, &state, space, stack);
+    stack->end = walk(unwinder, copy, &state, space, stack);
 }

@@ -3,6 +3,7 @@
 
 #include "core/cpu.h"
 #include "target/address_space.h"
+#include "target/jit.h"
 #include "unwind/stack.h"
 
 typedef struct {
@@ -13,6 +14,8 @@ typedef struct {
     const uint8_t *registers; /* One 64-bit word for each bit of the mask. */
     const uint8_t *bytes;     /* The stack, from the stack pointer upwards. */
     size_t size;
+    JitImage *jit; /* The process's generated code, or NULL. */
+    uint64_t time;
 } StackCopy;
 
 /* Holds one thread's caches. It must not be used after the objects that it has met are freed. */

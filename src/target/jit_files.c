@@ -1,0 +1,128 @@
+#include "target/jit_files.h"
+
+#include "base/owner.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    STAT_FIELDS_BEFORE_START = 19, /* Counted from the state. */
+};
+
+static char *read_proc(int32_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+/* Of NSpid, the innermost id; of Uid, the owner of new files. */
+static int64_t last_number(const char *status, const char *label, int64_t fallback)
+{
+    const char *line = strstr(status, label);
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return tab ? g_ascii_strtoll(tab, NULL, 10) : fallback;
+}
+
+static int64_t read_start(int32_t pid)
+{
+    g_autofree char *text = read_proc(pid, "stat");
+    const char *field = strrchr(text, ')');
+    for (int i = 0; field && i <= STAT_FIELDS_BEFORE_START; i++)
+        field = strchr(field + 1, ' ');
+    struct timespec up;
+    if (!field || clock_gettime(CLOCK_BOOTTIME, &up) != 0)
+        return 0;
+    int64_t start = g_ascii_strtoll(field, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
+    return g_get_real_time() * 1000 - (up.tv_sec * 1000000000 + up.tv_nsec) + start;
+}
+
+void jit_home_open(JitHome *home, int32_t pid, const ObjectStoreOptions *options)
+{
+    *home = (JitHome){.root = -1, .inner_pid = pid};
+    if (options->live) {
+        g_autofree char *status = read_proc(pid, "status");
+        g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+        home->root = open(root, O_PATH | O_CLOEXEC);
+        home->user = (uid_t)last_number(status, "\nUid:", 0);
+        home->start_ns = read_start(pid);
+        if (home->root >= 0)
+            home->inner_pid = (int32_t)last_number(status, "\nNSpid:", pid);
+    }
+    if (home->root < 0)
+        home->root = open(options->search.symfs ? options->search.symfs : "/", O_PATH | O_CLOEXEC);
+    home->tmp = jit_home_folder(home, "/tmp/");
+}
+
+void jit_home_close(JitHome *home)
+{
+    if (home->root >= 0)
+        close(home->root);
+    if (home->tmp >= 0)
+        close(home->tmp);
+    home->root = home->tmp = -1;
+}
+
+int jit_home_folder(const JitHome *home, const char *path)
+{
+    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+    int folder = fcntl(home->root, F_DUPFD_CLOEXEC, 0);
+    for (char **part = parts; folder >= 0 && part[0] && part[1]; part++) {
+        int outer = folder;
+        folder = openat(outer, **part ? *part : ".", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        close(outer);
+    }
+    return folder;
+}
+
+static bool believe(const JitHome *home, const char *path, const ObjectStoreOptions *options,
+                    const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode)) {
+        diagnostics_add(options->diagnostics,
+                        "%s was not read, since it is %s; a JIT's file must be a regular file",
+                        path,
+                        S_ISLNK(status->st_mode) ? "a symbolic link" : "a special file or folder");
+        return false;
+    }
+    g_autoptr(GError) error = NULL;
+    if (options->force || status->st_uid == home->user || owner_check(status, path, &error))
+        return true;
+    diagnostics_add(options->diagnostics, "%s", error->message);
+    return false;
+}
+
+int jit_home_file(const JitHome *home, int folder, const char *path,
+                  const ObjectStoreOptions *options, struct stat *status)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    if (fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !believe(home, path, options, status))
+        return -1;
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) {
+        diagnostics_add(options->diagnostics, "cannot read %s: %s", path, g_strerror(errno));
+        return -1;
+    }
+    /* It may have been swapped meanwhile. */
+    if (fstat(fd, status) == 0 && believe(home, path, options, status))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool jit_is_raw_code(const char *path, const FileId *file)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_ino != file->inode)
+        return false;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    char magic[SELFMAG];
+    bool raw = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+    close(fd);
+    return raw;
+}

@@ -1,0 +1,21 @@
+/* The two ways in which runtimes describe their code: perf-PID.map and jitdump. */
+#pragma once
+
+#include "core/unwind_rule.h"
+#include "target/jit_table.h"
+
+/* Takes over `fd`. Lines that make no sense are passed over. */
+void jit_map_read(int fd, JitTable *table);
+
+typedef struct JitDump JitDump;
+
+/* Takes over `fd`. The table must outlive the dump. */
+JitDump *jit_dump_new(int fd, JitTable *table);
+void jit_dump_free(JitDump *dump);
+
+/* Reads the whole records that have been written since the last call. False if it is damaged. */
+bool jit_dump_read(JitDump *dump);
+
+/* The rule that a function's unwind record gives for `offset`, in `arena`; else NULL. */
+const UnwindRule *jit_function_rule(const JitFunction *function, const Cpu *cpu, uint32_t offset,
+                                    Arena *arena);
