@@ -27,6 +27,9 @@ add_project_arguments(
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('inih'),
+  # These two are loaded on demand.
+  dependency('libarchive').partial_dependency(compile_args: true),
+  dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libelf'),
   dependency('libdw'),
   dependency('libtraceevent', include_type: 'system'),

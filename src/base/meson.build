@@ -3,5 +3,8 @@ sources += files(
   'config_file.c',
   'diagnostics.c',
   'error.c',
+  'folder.c',
+  'library.c',
   'owner.c',
+  'scratch.c',
 )

@@ -30,17 +30,11 @@ static void print_entry(Output *output, GHashTable *printed, const BuildId *id, 
     output_text(output, "\n");
 }
 
-static bool visit_nothing(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
-                          GError **error)
-{
-    return true;
-}
-
 /* The header's table may be absent or partial, since map records carry ids as well. */
 static bool list_recording(Settings *settings, Output *output, GError **error)
 {
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
-    if (!recording || !recording_replay(recording, visit_nothing, NULL, error))
+    if (!recording || !recording_gather_frames(recording, error))
         return false;
     g_autoptr(GHashTable) printed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const GArray *table = recording_header(recording)->build_ids;

@@ -78,3 +78,8 @@ extern const Command script_command;
 extern const Command export_command;
 extern const Command evlist_command;
 extern const Command buildid_list_command;
+extern const Command buildid_cache_command;
+extern const Command archive_command;
+
+/* Fill a CacheSettings. The configuration gives them, so the help does not. */
+extern const Option cache_options[];

@@ -68,6 +68,8 @@ static char *as_cache_switch(const ConfigKey *key, const char *value, GError **e
     }
 
 static const ConfigKey keys[] = {
+    {"buildid.dir", &record_command, "buildid-dir", as_path, SHARED | EVERY_COMMAND},
+    {"cache.size", &record_command, "cache-size", as_value, EVERY_COMMAND},
     {"call-graph.record-mode", &record_command, "call-graph", as_value, SHARED},
     {"call-graph.dump-size", &record_command, "stack-dump-size", as_value, SHARED},
     GRAPH("print-type", "graph, fractal, flat, folded, none"),

@@ -1,8 +1,27 @@
 #include "cli/input.h"
 
+static bool add_rule(void *field, const char *value, GError **error)
+{
+    const char **rules = field;
+    guint count = g_strv_length((char **)rules);
+    if (count == SEARCH_MAX_RULES)
+        return error_set(error, "it can be given at most %d times", SEARCH_MAX_RULES);
+    rules[count] = value;
+    return true;
+}
+
+static bool add_path_map(void *field, const char *value, GError **error)
+{
+    const char *equals = strchr(value, '=');
+    if (!equals || equals == value || !equals[1])
+        return error_set(error, "'%s' is not OLD=NEW, as in /build/app=/home/me/app", value);
+    return add_rule(field, value, error);
+}
+
 const Option input_options[] = {
-    {'i', "input", "FILE", "Read this recording, or - for standard input (default: perf.data)",
-     option_string, offsetof(InputSettings, path)},
+    {'i', "input", "FILE",
+     "Read this recording or archive, or - for standard input (default: perf.data)", option_string,
+     offsetof(InputSettings, path)},
     {'f', "force", NULL, "Read a recording that belongs to someone else", option_flag,
      offsetof(InputSettings, force)},
     {0, "max-stack", "N", "Keep only N frames of each stack, from the leaf", option_count,
@@ -13,6 +32,11 @@ const Option input_options[] = {
      offsetof(InputSettings, search.symfs)},
     {0, "kallsyms", "FILE", "Name kernel functions from this copy of /proc/kallsyms", option_string,
      offsetof(InputSettings, search.kallsyms)},
+    {0, "path-map", "OLD=NEW", "Find what was under the folder OLD under NEW", add_path_map,
+     offsetof(InputSettings, search.path_maps)},
+    {0, "source-path", "FOLDER", "Look for source files under this folder too", add_rule,
+     offsetof(InputSettings, search.source_paths)},
+    {0, "buildid-dir", "FOLDER", NULL, option_string, offsetof(InputSettings, cache.folder)},
     {0},
 };
 
@@ -31,6 +55,7 @@ Recording *input_open(InputSettings *settings, Naming naming, GError **error)
         .max_stack = settings->max_stack,
         .naming = naming,
         .search = settings->search,
+        .cache = settings->cache,
         .progress = settings->hide_progress ? NULL : progress_line_init(&settings->progress),
     };
     return recording_open(&options, error);

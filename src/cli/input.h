@@ -11,6 +11,7 @@ typedef struct {
     bool inlines;
     uint32_t max_stack;
     Search search;
+    CacheSettings cache;
     bool hide_progress;
     ProgressLine progress;
 } InputSettings;

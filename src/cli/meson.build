@@ -1,4 +1,6 @@
 sources += files(
+  'archive.c',
+  'buildid_cache.c',
   'buildid_list.c',
   'config.c',
   'config_keys.c',

@@ -110,6 +110,8 @@ static const Option options[] = {
      offsetof(Settings, recorder.force)},
     {0, "jit", NULL, "Have Node, Java, .NET and Python name the code that they generate",
      option_flag, offsetof(Settings, recorder.jit)},
+    {'N', "no-buildid-cache", NULL, "Keep no copies of the binaries that were hit", option_flag,
+     offsetof(Settings, recorder.no_cache)},
     {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
     {0},
 };
@@ -126,7 +128,6 @@ static const Option perf_options[] = {
     {0, "buildid-all", .parse = option_ignored},
     {0, "buildid-mmap", .parse = option_ignored},
     {'B', "no-buildid", .parse = option_ignored},
-    {'N', "no-buildid-cache", .parse = option_ignored},
     {'P', "period", .parse = option_ignored},
     {'T', "timestamp", .parse = option_ignored},
     {'v', "verbose", .parse = option_ignored},
@@ -263,6 +264,7 @@ static const Settings defaults = {
         {
             .sampler.request = {.call_graph = CALL_GRAPH_DWARF, .clock = CLOCK_MONOTONIC},
             .output = "perf.data",
+            .cache.size = CACHE_DEFAULT_SIZE,
             .compression_level = DEFAULT_COMPRESSION,
         },
 };
@@ -274,7 +276,7 @@ const Command record_command = {
     .examples = "sonde record ./app --its-flag\n"
                 "sonde record -p 1234 --duration 10\n"
                 "sonde record -F 4999 -o build.data make -j8\n",
-    .groups = {{options}, {perf_options}},
+    .groups = {{options}, {perf_options}, {cache_options, offsetof(Settings, recorder.cache)}},
     .defaults = &defaults,
     .settings_size = sizeof(Settings),
     .run = run,

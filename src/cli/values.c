@@ -32,6 +32,17 @@ bool option_period(void *field, const char *value, GError **error)
     return option_number(value, 1, INT64_MAX, field, error);
 }
 
+bool option_size(void *field, const char *value, GError **error)
+{
+    static const Unit units[] = {{"", 1},        {"B", 1},       {"K", 1 << 10},
+                                 {"M", 1 << 20}, {"G", 1 << 30}, {0}};
+    double bytes;
+    if (!parse_quantity(value, units, 1e15, &bytes))
+        return error_set(error, "'%s' is not a size such as 500M or 2G", value);
+    *(uint64_t *)field = (uint64_t)bytes;
+    return true;
+}
+
 bool option_ring_size(void *field, const char *value, GError **error)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);

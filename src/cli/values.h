@@ -6,6 +6,7 @@
 OptionParser option_frequency; /* uint64_t, in Hz; "max" is UINT64_MAX */
 OptionParser option_period;    /* uint64_t, from 1 */
 OptionParser option_ring_size; /* size_t, in bytes and a power of two, from pages or a size */
+OptionParser option_size;      /* uint64_t, in bytes, from a size such as 2G */
 OptionParser option_clock;     /* clockid_t */
 OptionParser option_duration;  /* int64_t, in microseconds, from seconds or a unit */
 OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds */

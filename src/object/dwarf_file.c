@@ -126,14 +126,14 @@ static DwarfFile *open_alone(ElfFile *elf)
     return file;
 }
 
-DwarfFile *dwarf_file_open(ElfFile *elf)
+DwarfFile *dwarf_file_open(ElfFile *elf, const char *binary_path, const Search *search)
 {
     if (!elf_file_section(elf, ".debug_info") && !elf_file_section(elf, ".zdebug_info"))
         return NULL;
     DwarfFile *file = open_alone(elf);
     if (!file)
         return NULL;
-    file->shared_elf = locate_shared_dwarf(elf);
+    file->shared_elf = locate_shared_dwarf(elf, binary_path, search);
     file->shared = file->shared_elf ? open_alone(file->shared_elf) : NULL;
     if (file->shared)
         dwarf_setalt(file->dwarf, file->shared->dwarf);

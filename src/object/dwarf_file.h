@@ -6,13 +6,14 @@
 #pragma once
 
 #include "object/elf_file.h"
+#include "object/search.h"
 
 #include <elfutils/libdw.h>
 
 typedef struct DwarfFile DwarfFile;
 
 /* NULL if there is no usable DWARF. `elf` must outlive the result, and is opened only once. */
-DwarfFile *dwarf_file_open(ElfFile *elf);
+DwarfFile *dwarf_file_open(ElfFile *elf, const char *binary_path, const Search *search);
 void dwarf_file_free(DwarfFile *file);
 
 Dwarf *dwarf_file_dwarf(const DwarfFile *file);

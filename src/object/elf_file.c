@@ -1,5 +1,6 @@
 #include "object/elf_file.h"
 
+#include "base/descriptor.h"
 #include "base/table.h"
 
 #include <elfutils/libdwelf.h>
@@ -12,8 +13,6 @@ enum {
     CHUNK_SIZE = 1 << 16
 };
 
-typedef int Descriptor;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Descriptor, close, -1)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
 /* Merely opening a device can have effects, so the type is checked before as well as after. */
@@ -29,7 +28,7 @@ static int open_regular(const char *path, struct stat *status)
     return descriptor;
 }
 
-static bool is_unchanged(const ElfFile *file, int descriptor)
+bool elf_file_is_at(const ElfFile *file, int descriptor)
 {
     struct stat now;
     const struct stat *then = &file->status;
@@ -43,6 +42,18 @@ static int reopen(const ElfFile *file)
 {
     struct stat status;
     return open_regular(file->path, &status);
+}
+
+int elf_file_reopen(const ElfFile *file, const char *other_path)
+{
+    struct stat status;
+    int descriptor = reopen(file);
+    if (descriptor < 0)
+        descriptor = open_regular(other_path, &status);
+    if (descriptor < 0 || elf_file_is_at(file, descriptor))
+        return descriptor;
+    close(descriptor);
+    return -1;
 }
 
 static bool read_fully(int descriptor, uint8_t *bytes, size_t size, uint64_t offset)
@@ -133,7 +144,7 @@ static bool copy_needed_parts(ElfFile *file, int descriptor)
         if (is_needed(&section, name) || (go && is_needed_for_go(name)))
             copied = copy_part(file, descriptor, section.sh_offset, section.sh_size);
     }
-    return copied && is_unchanged(file, descriptor);
+    return copied && elf_file_is_at(file, descriptor);
 }
 
 static void list_sections(ElfFile *file)
@@ -229,12 +240,9 @@ bool elf_file_load_part(ElfFile *file, const char *other_path, uint64_t offset, 
 {
     if (!file->path || file->access == ELF_ACCESS_MAP)
         return true;
-    struct stat status;
-    g_auto(Descriptor) descriptor = reopen(file);
-    if (descriptor < 0)
-        descriptor = open_regular(other_path, &status);
-    return is_unchanged(file, descriptor) && copy_part(file, descriptor, offset, size) &&
-           is_unchanged(file, descriptor);
+    g_auto(Descriptor) descriptor = elf_file_reopen(file, other_path);
+    return descriptor >= 0 && copy_part(file, descriptor, offset, size) &&
+           elf_file_is_at(file, descriptor);
 }
 
 bool elf_file_load_dwarf(ElfFile *file)
@@ -242,7 +250,7 @@ bool elf_file_load_dwarf(ElfFile *file)
     if (file->access == ELF_ACCESS_MAP)
         return true;
     g_auto(Descriptor) descriptor = reopen(file);
-    if (!is_unchanged(file, descriptor))
+    if (!elf_file_is_at(file, descriptor))
         return false;
     for (size_t i = 0; i < file->section_count; i++) {
         const ElfSection *section = &file->sections[i];
@@ -250,7 +258,7 @@ bool elf_file_load_dwarf(ElfFile *file)
             !copy_part(file, descriptor, section->header.sh_offset, section->header.sh_size))
             return false;
     }
-    return is_unchanged(file, descriptor);
+    return elf_file_is_at(file, descriptor);
 }
 
 typedef uint64_t Digest(uint64_t so_far, const uint8_t *bytes, size_t size);
@@ -271,7 +279,7 @@ static bool digest_file(const ElfFile *file, Digest *digest, uint64_t *result)
             return false;
         *result = digest(*result, chunk, size);
     }
-    return is_unchanged(file, descriptor);
+    return elf_file_is_at(file, descriptor);
 }
 
 /* Recordings store the result, so neither this nor the chunk size may change. */

@@ -52,6 +52,12 @@ bool elf_file_load_dwarf(ElfFile *file);
 /* The same for a range of bytes. `other_path` is tried if the file's own no longer leads to it. */
 bool elf_file_load_part(ElfFile *file, const char *other_path, uint64_t offset, uint64_t size);
 
+/* A descriptor of the very file that was opened, by its own path or else `other_path`; or -1. */
+int elf_file_reopen(const ElfFile *file, const char *other_path);
+
+/* Whether the descriptor is of that file, and it has not been written since. */
+bool elf_file_is_at(const ElfFile *file, int descriptor);
+
 /* Of the whole file. They fail, and the fingerprint is 0, if it has changed since it was opened. */
 uint64_t elf_file_fingerprint(const ElfFile *file);
 bool elf_file_has_crc(const ElfFile *file, uint32_t crc);

@@ -1,5 +1,6 @@
 #include "object/locate.h"
 
+#include "object/debuginfod.h"
 #include "object/file_identity.h"
 #include "object/holds.h"
 #include "object/vdso32.h"
@@ -43,63 +44,115 @@ static ElfFile *locate_vdso(const ObjectKey *key, bool live)
     return file && (live || has_build_id(file, &key->build_id)) ? g_steal_pointer(&file) : NULL;
 }
 
+static ElfFile *open_with_build_id(const char *path, const BuildId *id, ElfAccess access)
+{
+    g_autoptr(ElfFile) file = path ? elf_file_open(path, access) : NULL;
+    return file && has_build_id(file, id) ? g_steal_pointer(&file) : NULL;
+}
+
+static ElfFile *open_any_with_build_id(const GPtrArray *paths, const BuildId *id, ElfAccess access)
+{
+    ElfFile *file = NULL;
+    for (guint i = 0; i < paths->len && !file; i++)
+        file = open_with_build_id(paths->pdata[i], id, access);
+    return file;
+}
+
+static ElfFile *download(const Search *search, DebuginfodKind kind, const BuildId *id,
+                         const char *name)
+{
+    g_autofree char *path = debuginfod_fetch(search->debuginfod, kind, id, name);
+    return open_with_build_id(path, id, ELF_ACCESS_MAP);
+}
+
+static ElfFile *locate_stored_vdso(const ObjectKey *key, const Search *search)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    search_add_stored(search, &key->build_id, "vdso", paths);
+    return open_any_with_build_id(paths, &key->build_id, ELF_ACCESS_MAP);
+}
+
+static ElfFile *locate_live_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid)
+{
+    g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", pid, key->path);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+    /* Only an identity can tell whether the process's program is this object. */
+    bool has_identity = key->build_id.size || fingerprint || key->file.inode;
+    const char *paths[] = {rooted, key->path, has_identity ? program : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths) && paths[i]; i++) {
+        g_autoptr(ElfFile) file = elf_file_open(paths[i], ELF_ACCESS_COPY);
+        if (file && matches(file, key, fingerprint, false))
+            return g_steal_pointer(&file);
+    }
+    return NULL;
+}
+
+static ElfFile *locate_recorded_binary(const ObjectKey *key, uint64_t fingerprint,
+                                       const Search *search)
+{
+    BuildId id = key->build_id.size ? key->build_id : search_fingerprint_id(fingerprint);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    search_add_places(search, key->path, paths);
+    guint own_place = paths->len - 1;
+    search_add_stored(search, &id, "elf", paths);
+
+    ElfFile *file = NULL;
+    for (guint i = 0; i < paths->len && !file; i++) {
+        file = elf_file_open(paths->pdata[i], ELF_ACCESS_MAP);
+        if (file && !matches(file, key, fingerprint, i != own_place || search->symfs))
+            g_clear_pointer(&file, elf_file_free);
+    }
+    if (!file)
+        file = download(search, DEBUGINFOD_BINARY, &key->build_id, key->path);
+    if (file && id.size)
+        search_note_stored(search, &id, "elf", file->path);
+    else if (file)
+        search_note_placed(search, key->path, file->path);
+    return file;
+}
+
 ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
                        const ObjectStoreOptions *options)
 {
+    const Search *search = &options->search;
     if (key->kind == OBJECT_VDSO && options->live && g_str_equal(key->path, "[vdso32]"))
         return vdso32_read(pid);
-    if (key->kind == OBJECT_VDSO)
-        return locate_vdso(key, options->live);
+    if (key->kind == OBJECT_VDSO) {
+        ElfFile *running = locate_vdso(key, options->live);
+        return running ? running : locate_stored_vdso(key, search);
+    }
     if (key->kind != OBJECT_FILE || key->path[0] != '/')
         return NULL;
-    ElfFile *held = options->holds ? holds_open(options->holds, key) : NULL;
-    if (held)
-        return held;
-
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(paths, search_rooted(&options->search, key->path));
-    guint named_paths = 1;
-    if (options->live && pid > 0) {
-        g_ptr_array_insert(paths, 0, g_strdup_printf("/proc/%d/root%s", pid, key->path));
-        named_paths++;
-        /* Only an identity can tell whether the process's program is this object. */
-        if (key->build_id.size || fingerprint || key->file.inode)
-            g_ptr_array_add(paths, g_strdup_printf("/proc/%d/exe", pid));
-    }
-
-    bool changed = false;
-    for (guint i = 0; i < paths->len; i++) {
-        g_autoptr(ElfFile) file =
-            elf_file_open(paths->pdata[i], options->live ? ELF_ACCESS_COPY : ELF_ACCESS_MAP);
-        if (file && matches(file, key, fingerprint, options->search.symfs))
-            return g_steal_pointer(&file);
-        changed |= file && i < named_paths;
-    }
-    if (changed)
+    ElfFile *file = options->holds ? holds_open(options->holds, key) : NULL;
+    if (!file)
+        file = options->live ? locate_live_binary(key, fingerprint, pid)
+                             : locate_recorded_binary(key, fingerprint, search);
+    g_autofree char *other = file ? NULL : search_find_file(search, key->path);
+    g_autoptr(ElfFile) impostor = other ? elf_file_open(other, ELF_ACCESS_MAP) : NULL;
+    if (impostor)
         diagnostics_add(options->diagnostics,
                         "%s has changed since it was recorded, so it is not used: put back the "
                         "file that ran, or record again",
                         key->path);
-    return NULL;
+    return file;
 }
 
-static ElfFile *open_with_build_id(const char *path, const BuildId *id, ElfAccess access)
-{
-    g_autoptr(ElfFile) file = elf_file_open(path, access);
-    return file && has_build_id(file, id) ? g_steal_pointer(&file) : NULL;
-}
-
-static ElfFile *locate_by_build_id(const BuildId *id, ElfAccess access)
+static ElfFile *locate_by_build_id(const BuildId *id, ElfAccess access, const Search *search)
 {
     if (!id->size)
         return NULL;
     BuildIdText hex = build_id_text(id);
-    g_autofree char *path =
-        g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
-    return open_with_build_id(path, id, access);
+    char *path = g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(paths, path);
+    if (search->symfs)
+        g_ptr_array_add(paths, search_rooted(search, path));
+    search_add_stored(search, id, "debug", paths);
+    return open_any_with_build_id(paths, id, access);
 }
 
-static ElfFile *locate_by_debuglink(const ElfFile *binary, const char *binary_path)
+static ElfFile *locate_by_debuglink(const ElfFile *binary, const char *binary_path,
+                                    const Search *search)
 {
     static const struct {
         const char *root;
@@ -117,36 +170,80 @@ static ElfFile *locate_by_debuglink(const ElfFile *binary, const char *binary_pa
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *path =
             g_build_filename(places[i].root, folder, places[i].subfolder, name, NULL);
-        g_autoptr(ElfFile) file = elf_file_open(path, binary->access);
-        if (file && (!file->build_id.size || has_build_id(file, &binary->build_id)) &&
-            elf_file_has_crc(file, crc))
+        g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+        search_add_places(search, path, paths);
+        for (guint j = 0; j < paths->len; j++) {
+            g_autoptr(ElfFile) file = elf_file_open(paths->pdata[j], binary->access);
+            if (!file || (file->build_id.size && !has_build_id(file, &binary->build_id)) ||
+                !elf_file_has_crc(file, crc))
+                continue;
+            if (!file->build_id.size)
+                search_note_placed(search, path, file->path);
+            return g_steal_pointer(&file);
+        }
+    }
+    return NULL;
+}
+
+static bool has_dwarf(const ElfFile *file)
+{
+    return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
+}
+
+/* A store may have the binary as it was before it was stripped. */
+static ElfFile *locate_unstripped(const ElfFile *binary, const Search *search)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    search_add_stored(search, &binary->build_id, "elf", paths);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(ElfFile) file =
+            open_with_build_id(paths->pdata[i], &binary->build_id, binary->access);
+        if (file && file->size > binary->size)
             return g_steal_pointer(&file);
     }
     return NULL;
 }
 
-ElfFile *locate_debug_file(const ElfFile *binary, const char *path)
+ElfFile *locate_debug_file(const ElfFile *binary, const char *path, const Search *search)
 {
-    ElfFile *file = locate_by_build_id(&binary->build_id, binary->access);
-    return file ? file : locate_by_debuglink(binary, path);
+    const BuildId *id = &binary->build_id;
+    ElfFile *file = locate_by_build_id(id, binary->access, search);
+    if (!file)
+        file = locate_by_debuglink(binary, path, search);
+    if (!file && !has_dwarf(binary))
+        file = locate_unstripped(binary, search);
+    if (!file && !has_dwarf(binary))
+        file = download(search, DEBUGINFOD_DEBUG_FILE, id, path);
+    if (file && file->build_id.size)
+        search_note_stored(search, id, "debug", file->path);
+    return file;
 }
 
-ElfFile *locate_shared_dwarf(const ElfFile *file)
+ElfFile *locate_shared_dwarf(const ElfFile *file, const char *binary_path, const Search *search)
 {
     Cursor link = elf_file_contents(file, elf_file_section(file, ".gnu_debugaltlink"));
     const char *name = cursor_string(&link);
     if (link.failed || !file->path)
         return NULL;
     BuildId id = build_id_make(link.at, cursor_remaining(&link));
-    ElfFile *shared = locate_by_build_id(&id, file->access);
-    if (shared)
-        return shared;
+    ElfFile *shared = locate_by_build_id(&id, file->access, search);
 
-    /* A relative name starts from the real file, which a build-id folder only links to. */
-    g_autofree char *real_path = realpath(file->path, NULL);
-    g_autofree char *folder = g_path_get_dirname(real_path ? real_path : file->path);
-    g_autofree char *path = g_build_filename(name[0] == '/' ? "/" : folder, name, NULL);
-    return open_with_build_id(path, &id, file->access);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    if (name[0] == '/') {
+        search_add_places(search, name, paths);
+    } else {
+        /* It starts from the real file, which a build-id folder only links to. */
+        g_autofree char *real_path = realpath(file->path, NULL);
+        g_autofree char *folder = g_path_get_dirname(real_path ? real_path : file->path);
+        g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    }
+    if (!shared)
+        shared = open_any_with_build_id(paths, &id, file->access);
+    if (!shared)
+        shared = download(search, DEBUGINFOD_DEBUG_FILE, &id, binary_path);
+    if (shared)
+        search_note_stored(search, &id, "debug", shared->path);
+    return shared;
 }
 
 ElfFile *locate_embedded_symbols(const ElfFile *binary)

@@ -10,10 +10,10 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
                        const ObjectStoreOptions *options);
 
 /* The separate debug file of the binary that ran as `path`. */
-ElfFile *locate_debug_file(const ElfFile *binary, const char *path);
+ElfFile *locate_debug_file(const ElfFile *binary, const char *path, const Search *search);
 
-/* The file of shared DWARF that dwz left `file` pointing to. */
-ElfFile *locate_shared_dwarf(const ElfFile *file);
+/* The file of shared DWARF that dwz left `file` pointing to, for the binary that ran as `path`. */
+ElfFile *locate_shared_dwarf(const ElfFile *file, const char *path, const Search *search);
 
 /* The symbols that the binary carries compressed, as MiniDebugInfo. */
 ElfFile *locate_embedded_symbols(const ElfFile *binary);

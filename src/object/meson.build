@@ -1,4 +1,6 @@
 sources += files(
+  'cache.c',
+  'debuginfod.c',
   'demangle.c',
   'die_names.c',
   'dwarf_file.c',

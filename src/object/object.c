@@ -186,7 +186,8 @@ static ElfFile *debug_file_of(Object *object)
     Loaded *loaded = &object->loaded;
     if (!loaded->sought_debug_file && binary_of(object)) {
         loaded->sought_debug_file = true;
-        loaded->debug_file = locate_debug_file(loaded->binary, object->key.path);
+        loaded->debug_file =
+            locate_debug_file(loaded->binary, object->key.path, &object->store->options.search);
     }
     return loaded->debug_file;
 }
@@ -216,6 +217,11 @@ void object_expect_fingerprint(Object *object, uint64_t fingerprint)
         g_array_append_val(object->store->retired, object->loaded);
     }
     object->loaded = (Loaded){0};
+}
+
+const ElfFile *object_file(Object *object)
+{
+    return binary_of(object);
 }
 
 bool object_has_file(Object *object)
@@ -341,9 +347,10 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
         return count;
     if (!loaded->sought_source) {
         loaded->sought_source = true;
-        loaded->source = source_index_new(loaded->binary, object->key.path);
+        const Search *search = &object->store->options.search;
+        loaded->source = source_index_new(loaded->binary, object->key.path, search);
         if (!loaded->source && debug_file_of(object))
-            loaded->source = source_index_new(loaded->debug_file, object->key.path);
+            loaded->source = source_index_new(loaded->debug_file, object->key.path, search);
     }
     return loaded->source ? source_index_find(loaded->source, address, want_lines, levels) : 0;
 }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/diagnostics.h"
+#include "object/elf_file.h"
 #include "object/search.h"
 
 #include <glib.h>
@@ -83,7 +84,8 @@ const BuildId *object_build_id(Object *object);
 uint64_t object_fingerprint(Object *object);
 void object_expect_fingerprint(Object *object, uint64_t fingerprint);
 
-/* Whether a matching ELF image was found. */
+/* The matching ELF image, or NULL; and whether there is one. */
+const ElfFile *object_file(Object *object);
 bool object_has_file(Object *object);
 
 /* Adds a symbol that the recording carries. It may come at any time, and answers for its range in

@@ -9,9 +9,9 @@
 
 typedef struct SourceIndex SourceIndex;
 
-/* NULL if the file has no usable DWARF. `file` must outlive the index. A package of split
- * DWARF is looked for beside `binary_path`. */
-SourceIndex *source_index_new(ElfFile *file, const char *binary_path);
+/* NULL if the file has no usable DWARF. `file` and `search` must outlive the index. A package of
+ * split DWARF is looked for beside `binary_path`. */
+SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Search *search);
 void source_index_free(SourceIndex *index);
 
 /* As `object_find_source`. */

@@ -1,5 +1,7 @@
 #include "object/vdso32.h"
 
+#include "base/descriptor.h"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -11,9 +13,6 @@ enum {
     LARGEST_VDSO = 1 << 20,
     STAND_IN_ADDRESS = 0x8048000,
 };
-
-typedef int Descriptor;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Descriptor, close, -1)
 
 typedef struct {
     Elf32_Ehdr header;

@@ -6,6 +6,7 @@
 struct Recording {
     RecordingOptions options;
     Diagnostics *diagnostics;
+    Whereabouts whereabouts;
     Header header;
     Reader *reader;
     Target *target;
@@ -51,13 +52,19 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
     recording->frames = frame_table_new(options->naming);
     recording->samples_at = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     header_init(&recording->header);
-    ObjectStoreOptions store = {
-        .force = options->force, .diagnostics = recording->diagnostics, .search = options->search};
+    WhereaboutsRequest request = {options->path,   options->force,    &options->search,
+                                  &options->cache, options->progress, recording->diagnostics};
+    if (!whereabouts_init(&recording->whereabouts, &request, error))
+        return NULL;
+    const char *path = recording->whereabouts.recording;
+    ObjectStoreOptions store = {.force = options->force,
+                                .diagnostics = recording->diagnostics,
+                                .search = recording->whereabouts.search};
     recording->target = target_new(&recording->header, &store);
-    jit_set_recording(target_jit(recording->target), options->path);
+    jit_set_recording(target_jit(recording->target), path);
     recording->pipeline = pipeline_new(&recording->header, recording->target);
-    recording->reader = reader_open(options->path, options->force, &recording->header,
-                                    recording->diagnostics, error);
+    recording->reader =
+        reader_open(path, options->force, &recording->header, recording->diagnostics, error);
     return recording->reader ? g_steal_pointer(&recording) : NULL;
 }
 
@@ -66,9 +73,10 @@ void recording_free(Recording *recording)
     progress_end(recording->options.progress);
     g_clear_pointer(&recording->reader, reader_free);
     g_clear_pointer(&recording->trace_formats, trace_formats_free);
-    pipeline_free(recording->pipeline);
+    g_clear_pointer(&recording->pipeline, pipeline_free);
     frame_table_free(recording->frames);
-    target_free(recording->target);
+    g_clear_pointer(&recording->target, target_free);
+    whereabouts_clear(&recording->whereabouts);
     header_clear(&recording->header);
     g_array_unref(recording->samples_at);
     diagnostics_free(recording->diagnostics);
@@ -95,6 +103,17 @@ static bool visit_sample(void *data, const Hit *hit, GError **error)
         g_array_set_size(recording->samples_at, ids[0] + 1);
     g_array_index(recording->samples_at, uint64_t, ids[0])++;
     return recording->visitor(recording->visitor_data, hit, ids, depth, error);
+}
+
+static bool visit_nothing(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
+                          GError **error)
+{
+    return true;
+}
+
+bool recording_gather_frames(Recording *recording, GError **error)
+{
+    return recording_replay(recording, visit_nothing, NULL, error);
 }
 
 bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error)
@@ -148,6 +167,11 @@ bool recording_read_header(Recording *recording, GError **error)
 const RecordingOptions *recording_options(const Recording *recording)
 {
     return &recording->options;
+}
+
+const Whereabouts *recording_whereabouts(const Recording *recording)
+{
+    return &recording->whereabouts;
 }
 
 const Header *recording_header(const Recording *recording)

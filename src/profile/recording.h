@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "profile/frames.h"
+#include "profile/whereabouts.h"
 #include "unwind/pipeline.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     uint32_t max_stack; /* Keep this many frames from the leaf; 0 keeps all. */
     Naming naming;
     Search search;
+    CacheSettings cache;
     Progress *progress;
 } RecordingOptions;
 
@@ -27,6 +29,9 @@ void recording_free(Recording *recording);
 /* Visits every sample in time order. With no visitor, it only counts. Call it once. */
 bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error);
 
+/* A replay that only fills the table of frames. */
+bool recording_gather_frames(Recording *recording, GError **error);
+
 /* `position` is the record's place in the file, or that of the compressed record that holds it. */
 typedef bool RecordVisitor(void *data, const Record *record, bool damaged, uint64_t position,
                            GError **error);
@@ -38,6 +43,7 @@ bool recording_walk(Recording *recording, RecordVisitor *visitor, void *data, GE
 bool recording_read_header(Recording *recording, GError **error);
 
 const RecordingOptions *recording_options(const Recording *recording);
+const Whereabouts *recording_whereabouts(const Recording *recording);
 const Header *recording_header(const Recording *recording);
 const Tally *recording_tally(const Recording *recording);
 FrameTable *recording_frames(Recording *recording);

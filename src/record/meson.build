@@ -1,7 +1,7 @@
 sources += files(
-  'keeper.c',
   'jit_names.c',
   'jit_runtimes.c',
+  'keeper.c',
   'names.c',
   'recorder.c',
   'sampler.c',

@@ -27,6 +27,7 @@ enum {
 
 struct Recorder {
     const RecorderOptions *options;
+    Diagnostics *diagnostics;
     bool attaches; /* The subjects were already running. */
     GArray *subjects;
     Workload workload;
@@ -148,6 +149,7 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
     recorder->options = options;
+    recorder->diagnostics = diagnostics;
     recorder->subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
     recorder->signals.fd = recorder->destination.fd = -1;
     header_init(&recorder->live);
@@ -294,6 +296,10 @@ bool recorder_run(Recorder *recorder, GError **error)
     finished = finished && writer_finish(recorder->writer, error);
     signals_set_fatal(false);
     destination_clear(&recorder->destination);
+    if (finished && !recorder->options->no_cache) {
+        g_autoptr(GPtrArray) objects = scribe_objects_hit(recorder->scribe);
+        cache_keep_objects(&recorder->options->cache, objects, recorder->diagnostics);
+    }
     return finished;
 }
 

@@ -3,6 +3,7 @@
  * The program comes first: whatever goes wrong, and whenever the recording ends, it runs on. */
 #pragma once
 
+#include "object/cache.h"
 #include "record/sampler.h"
 #include "unwind/pipeline.h"
 
@@ -19,6 +20,8 @@ typedef struct {
     int64_t duration_us; /* Of the sampling; 0 for no limit. */
     bool jit;            /* Ask the command's runtimes to describe their code. */
     bool force;
+    bool no_cache;
+    CacheSettings cache;
 } RecorderOptions;
 
 typedef struct Recorder Recorder;

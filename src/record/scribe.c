@@ -178,3 +178,12 @@ const Tally *scribe_tally(const Scribe *scribe)
 {
     return pipeline_tally(scribe->pipeline);
 }
+
+GPtrArray *scribe_objects_hit(Scribe *scribe)
+{
+    GPtrArray *objects = g_ptr_array_new();
+    g_ptr_array_set_size(objects, (int)scribe->names.objects.count);
+    TABLE_FOREACH(slot, &scribe->names.objects)
+        objects->pdata[slot->value] = (Object *)slot->key;
+    return objects;
+}

@@ -26,3 +26,6 @@ bool scribe_has_failed(const Scribe *scribe);
 /* Waits until all has been handed to the writer. */
 bool scribe_finish(Scribe *scribe, GError **error);
 const Tally *scribe_tally(const Scribe *scribe);
+
+/* Of Object, in the order of their first samples. They last as long as the scribe. */
+GPtrArray *scribe_objects_hit(Scribe *scribe);

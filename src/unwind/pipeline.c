@@ -157,6 +157,10 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     Hit hit = {.record = record, .comm = thread.comm, .stack = stack};
 
     chain_resolve(record, spaces, stack);
+    if (pipeline->sink.leaves_only) {
+        chain_anchor_leaf(record, spaces, stack);
+        return pipeline->sink.sample(pipeline->sink.data, &hit, error);
+    }
     uint64_t needed = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     hit.unwound = (record->event->attr.sample_type & needed) == needed && !has_user_frames(stack);
     if (hit.unwound)

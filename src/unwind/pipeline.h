@@ -37,6 +37,7 @@ typedef struct {
     bool (*sample)(void *data, const Hit *hit, GError **error);
     bool (*other)(void *data, const Record *record, GError **error);
     void *data;
+    bool leaves_only; /* It needs no callers, so no stack copy is unwound and no file is read. */
 } Sink;
 
 typedef struct Pipeline Pipeline;

@@ -48,8 +48,9 @@ static int set_up(void **state)
     fixture->folder = g_dir_make_tmp("sonde-test-XXXXXX", NULL);
     fixture->path = g_build_filename(fixture->folder, "copy", NULL);
     fixture->diagnostics = diagnostics_new();
-    fixture->live = object_store_new(&(ObjectStoreOptions){true, fixture->diagnostics});
-    fixture->later = object_store_new(&(ObjectStoreOptions){false, fixture->diagnostics});
+    fixture->live =
+        object_store_new(&(ObjectStoreOptions){.live = true, .diagnostics = fixture->diagnostics});
+    fixture->later = object_store_new(&(ObjectStoreOptions){.diagnostics = fixture->diagnostics});
     g_autofree char *bytes = NULL;
     gsize size;
     return !g_file_get_contents("/proc/self/exe", &bytes, &size, NULL) ||
