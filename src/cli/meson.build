@@ -11,6 +11,7 @@ sources += files(
   'record.c',
   'report.c',
   'script.c',
+  'targets.c',
   'terminal.c',
   'values.c',
 )

@@ -1,9 +1,10 @@
+#include "cli/targets.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "perfdata/attr.h"
 #include "profile/health.h"
 #include "record/recorder.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -13,9 +14,7 @@ enum {
 
 typedef struct {
     RecorderOptions recorder;
-    GArray *pids;
-    GArray *tids;
-    bool no_inherit;
+    EventSettings events;
     bool quiet;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
@@ -38,13 +37,12 @@ static bool parse_call_graph(void *data, const char *value, GError **error)
         const char *name;
         CallGraphMode mode;
     } modes[] = {
-        {"auto", CALL_GRAPH_DWARF},
-        {"dwarf", CALL_GRAPH_DWARF},
-        {"fp", CALL_GRAPH_FRAME_POINTER},
-        {"none", CALL_GRAPH_NONE},
+        {"auto", CALL_GRAPH_DWARF},   {"dwarf", CALL_GRAPH_DWARF}, {"fp", CALL_GRAPH_FRAME_POINTER},
+        {"lbr", CALL_GRAPH_BRANCHES}, {"none", CALL_GRAPH_NONE},
     };
     SamplingRequest *request = &((Settings *)data)->recorder.sampler.request;
     request->stack_copy_size = 0;
+    request->call_graph_given = !g_str_equal(value, "auto");
     if (g_str_has_prefix(value, "dwarf,")) {
         if (!parse_stack_size(&request->stack_copy_size, value + strlen("dwarf,"), error))
             return false;
@@ -55,7 +53,8 @@ static bool parse_call_graph(void *data, const char *value, GError **error)
         if (g_str_equal(value, modes[i].name))
             return true;
     }
-    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp or none", value);
+    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp, lbr or none",
+                     value);
 }
 
 /* It must not undo an earlier --call-graph that chose a method. */
@@ -76,11 +75,24 @@ static bool parse_compression(void *field, const char *value, GError **error)
     return true;
 }
 
+static bool parse_follow(void *field, const char *value, GError **error)
+{
+    GRegex **pattern = field;
+    g_clear_pointer(pattern, g_regex_unref);
+    *pattern = g_regex_new(value, G_REGEX_RAW, 0, error);
+    return *pattern != NULL;
+}
+
+static bool parse_label(void *field, const char *value, GError **error)
+{
+    GPtrArray **labels = field;
+    if (!*labels)
+        *labels = g_ptr_array_new();
+    g_ptr_array_add(*labels, (char *)value);
+    return true;
+}
+
 static const Option options[] = {
-    {'p', "pid", "PID,...", "Record these running processes", option_task_ids,
-     offsetof(Settings, pids)},
-    {'t', "tid", "TID,...", "Record these running threads", option_task_ids,
-     offsetof(Settings, tids)},
     {'o', "output", "FILE", "Write to this file, or - for standard output (default: perf.data)",
      option_string, offsetof(Settings, recorder.output)},
     {'F', "freq", "HZ", "Take this many samples a second, or max (default: 999)", option_frequency,
@@ -88,17 +100,30 @@ static const Option options[] = {
     {'c', "count", "N", "Take a sample every N cycles or nanoseconds instead", option_period,
      REQUEST(period)},
     {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
-    {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp or none",
+    {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp, lbr or none",
      parse_call_graph},
     {0, "stack-dump-size", "SIZE", NULL, parse_stack_size,
      offsetof(Settings, default_stack_copy_size)},
-    {'D', "delay", "MS", "Start sampling after this many milliseconds", option_delay,
-     offsetof(Settings, recorder.delay_us)},
+    {'D', "delay", "MS", "Start sampling after this many milliseconds; -1 waits to be told",
+     option_delay, offsetof(Settings, recorder.delay_us)},
     {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
      option_duration, offsetof(Settings, recorder.duration_us)},
-    {'i', "no-inherit", NULL, "Do not follow new threads and processes", option_flag,
-     offsetof(Settings, no_inherit)},
     {0, "sample-cpu", NULL, "Record each sample's CPU", option_flag, REQUEST(sample_cpu)},
+    {'d', "data", NULL, "Record each sample's data address", option_flag, REQUEST(sample_address)},
+    {'b', "branch-any", NULL, "Record the last branches that were taken", option_branches,
+     REQUEST(branches)},
+    {'j', "branch-filter", "KIND,...", "The same for some kinds, such as any_call,u",
+     option_branches, REQUEST(branches)},
+    {0, "switch-events", NULL, "Record when each thread gets and loses a CPU", option_flag,
+     REQUEST(switch_events)},
+    {0, "follow", "REGEX", "Of the descendants, keep only those whose program matches",
+     parse_follow, offsetof(Settings, recorder.follow)},
+    {0, "control", "fifo:CTL[,ACK]", "Obey enable, disable and stop from there, or from fd:N[,M]",
+     option_string, offsetof(Settings, recorder.control)},
+    {0, "toggle-signal", "SIGNAL", "Pause or resume whenever sonde is sent this signal",
+     option_signal, offsetof(Settings, recorder.scope.toggle_signal)},
+    {0, "label", "TEXT", "Keep this note in the recording's header", parse_label,
+     offsetof(Settings, recorder.labels)},
     {'k', "clockid", "CLOCK", "Stamp records with this clock (default: monotonic)", option_clock,
      REQUEST(clock)},
     {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
@@ -131,19 +156,8 @@ static const Option perf_options[] = {
     {'P', "period", .parse = option_ignored},
     {'T', "timestamp", .parse = option_ignored},
     {'v', "verbose", .parse = option_ignored},
-    {'a', "all-cpus", .parse = option_unsupported},
-    {'b', "branch-any", .parse = option_unsupported},
-    {'C', "cpu", "LIST", .parse = option_unsupported},
-    {'d', "data", .parse = option_unsupported},
-    {'e', "event", "EVENT", .parse = option_unsupported},
-    {'G', "cgroup", "NAME", .parse = option_unsupported},
-    {'j', "branch-filter", "FILTER", .parse = option_unsupported},
-    {'u', "uid", "USER", .parse = option_unsupported},
-    {0, "control", "FIFOS", .parse = option_unsupported},
-    {0, "filter", "FILTER", .parse = option_unsupported},
     {0, "off-cpu", .parse = option_unsupported},
     {0, "overwrite", .parse = option_unsupported},
-    {0, "switch-events", .parse = option_unsupported},
     {0, "switch-output", "WHEN", .parse = option_unsupported, .form = VALUE_ATTACHED},
     {0},
 };
@@ -153,24 +167,33 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     RecorderOptions *recorder = &settings->recorder;
     SamplingRequest *request = &recorder->sampler.request;
     recorder->invocation = invocation->argv;
-    recorder->command = invocation->operands[0] ? invocation->operands : NULL;
-    recorder->pids = settings->pids;
-    recorder->tids = settings->tids;
-    if (!recorder->command && !recorder->pids && !recorder->tids)
-        return error_set(error, "nothing to record; give a command, as in 'sonde record ./app', or "
-                                "a process with -p");
-    if (recorder->jit && (recorder->pids || recorder->tids))
+    recorder->sampler.events = settings->events.specs;
+    ScopeOptions *scope = &recorder->scope;
+    if (!targets_settle(scope, invocation, error))
+        return false;
+    if (recorder->jit && (!scope->command || scope->pids || scope->tids || scope->user))
         return error_set(error, "--jit works only on a command that sonde starts; leave it out, "
                                 "and any map or jitdump that the process writes is still read");
+    if (recorder->delay_us < 0 && !recorder->control && !scope->toggle_signal)
+        return error_set(error,
+                         "-D -1 waits to be told to start; add --control or --toggle-signal");
     if (request->frequency && request->period)
         return error_set(error, "-F and -c both say how often to sample; give only one");
     if (!request->frequency)
         request->frequency = settings->default_frequency;
     if (!request->stack_copy_size && request->call_graph == CALL_GRAPH_DWARF)
         request->stack_copy_size = settings->default_stack_copy_size;
-    /* As with perf, naming threads means those threads alone. */
-    request->inherit = !settings->no_inherit && (settings->pids || !settings->tids);
     return true;
+}
+
+static const char *explain_silence(const Recorder *recorder)
+{
+    if (recorder_never_sampled(recorder))
+        return "the recording ended before sampling was to start; see -D";
+    if (attr_measures_cpu_time(&header_event(recorder_header(recorder), 0)->attr))
+        return "the program hardly used the CPU while it was recorded; record for longer, or raise "
+               "-F";
+    return "the event did not happen often enough; record for longer, or lower -c";
 }
 
 static void say_what_was_written(const Recorder *recorder, const char *path,
@@ -179,8 +202,7 @@ static void say_what_was_written(const Recorder *recorder, const char *path,
     const Header *header = recorder_header(recorder);
     Health health = health_assess_run(header, recorder_tally(recorder), diagnostics);
     if (health.samples == 0)
-        diagnostics_add(diagnostics, "there are no samples, since the program hardly used the CPU "
-                                     "while it was recorded; record for longer, or raise -F");
+        diagnostics_add(diagnostics, "there are no samples, since %s", explain_silence(recorder));
     terminal_warn(diagnostics);
 
     bool piped = g_str_equal(path, "-");
@@ -188,26 +210,18 @@ static void say_what_was_written(const Recorder *recorder, const char *path,
     /* GLib puts a no-break space before the unit. */
     g_autoptr(GString) plain_size = g_string_new(size);
     g_string_replace(plain_size, "\u00a0", " ", 0);
+    g_autofree char *events = header->events->len == 1
+                                  ? g_strdup(header_event(header, 0)->name)
+                                  : g_strdup_printf("%u events", header->events->len);
     terminal_say("wrote %" G_GUINT64_FORMAT " sample%s of %s to %s (%s)", health.samples,
-                 health.samples == 1 ? "" : "s", header_event(header, 0)->name,
-                 piped ? "standard output" : path, plain_size->str);
+                 health.samples == 1 ? "" : "s", events, piped ? "standard output" : path,
+                 plain_size->str);
     bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
     g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
     if (g_str_equal(path, "perf.data"))
         terminal_say("next: sonde report");
     else if (!piped)
         terminal_say("next: sonde report -i %s", quoted);
-}
-
-/* A caller such as a shell loop must see that the user interrupted, and not just a status. */
-static void die_of(int signal_number)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal_number);
-    signal(signal_number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(signal_number);
 }
 
 static int run(void *data, const Invocation *invocation, GError **error)
@@ -218,10 +232,10 @@ static int run(void *data, const Invocation *invocation, GError **error)
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     g_autoptr(Recorder) recorder = recorder_start(&settings->recorder, diagnostics, error);
     if (!recorder)
-        return (*error)->code < 0 ? -(*error)->code : EXIT_FAILURE;
+        return targets_failure_status(*error);
     if (!settings->quiet) {
         terminal_warn(diagnostics);
-        if (!settings->recorder.command && !settings->recorder.duration_us)
+        if (!settings->recorder.scope.command && !settings->recorder.duration_us)
             terminal_say("recording %s; Ctrl-C ends it", recorder_header(recorder)->run.target);
     }
 
@@ -230,24 +244,21 @@ static int run(void *data, const Invocation *invocation, GError **error)
         terminal_say("%s", failure->message);
     else if (!settings->quiet)
         say_what_was_written(recorder, settings->recorder.output, diagnostics);
-    int32_t running = recorder_running_command(recorder);
+    int32_t running = scope_running_command(recorder_scope(recorder));
     if (running && !settings->quiet)
         terminal_say("the recording has ended; waiting for the program (pid %d), which runs on",
                      running);
 
-    Outcome outcome = recorder_await_command(recorder);
-    if (failure)
-        return EXIT_FAILURE;
-    if (outcome.signal && outcome.signal != SIGQUIT)
-        die_of(outcome.signal);
-    return outcome.status;
+    Outcome outcome = scope_await_command(recorder_scope(recorder));
+    return failure ? EXIT_FAILURE : targets_conclude(outcome);
 }
 
 static void clear(void *data)
 {
     Settings *settings = data;
-    g_clear_pointer(&settings->pids, g_array_unref);
-    g_clear_pointer(&settings->tids, g_array_unref);
+    targets_clear(&settings->recorder.scope, &settings->events);
+    g_clear_pointer(&settings->recorder.follow, g_regex_unref);
+    g_clear_pointer(&settings->recorder.labels, g_ptr_array_unref);
 }
 
 /* A configured frequency gives way to -c as well as to -F. */
@@ -275,8 +286,14 @@ const Command record_command = {
     .operands = "COMMAND [ARGUMENT]...",
     .examples = "sonde record ./app --its-flag\n"
                 "sonde record -p 1234 --duration 10\n"
-                "sonde record -F 4999 -o build.data make -j8\n",
-    .groups = {{options}, {perf_options}, {cache_options, offsetof(Settings, recorder.cache)}},
+                "sonde record -F 4999 -o build.data make -j8\n"
+                "sonde record -e page-faults -c 100 ./app\n"
+                "sudo sonde record -a sleep 10\n",
+    .groups = {{options},
+               {event_options, offsetof(Settings, events)},
+               {target_options, offsetof(Settings, recorder.scope)},
+               {perf_options},
+               {cache_options, offsetof(Settings, recorder.cache)}},
     .defaults = &defaults,
     .settings_size = sizeof(Settings),
     .run = run,

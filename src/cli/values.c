@@ -1,5 +1,9 @@
 #include "cli/values.h"
 
+#include "events/limits.h"
+#include "perfdata/format.h"
+
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -102,9 +106,58 @@ bool option_duration(void *field, const char *value, GError **error)
 bool option_delay(void *field, const char *value, GError **error)
 {
     int64_t milliseconds;
-    if (!g_ascii_string_to_signed(value, 10, 0, INT32_MAX, &milliseconds, NULL))
+    if (!g_ascii_string_to_signed(value, 10, -1, INT32_MAX, &milliseconds, NULL))
         return error_set(error, "'%s' is not a number of milliseconds", value);
     *(int64_t *)field = milliseconds * 1000;
+    return true;
+}
+
+bool option_cpus(void *field, const char *value, GError **error)
+{
+    GArray **cpus = field;
+    if (!*cpus)
+        *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    return limits_parse_cpu_list(value, *cpus) ||
+           error_set(error, "'%s' is not a list of CPUs such as 0,2-3", value);
+}
+
+bool option_signal(void *field, const char *value, GError **error)
+{
+    g_autofree char *upper = g_ascii_strup(value, -1);
+    const char *name = g_str_has_prefix(upper, "SIG") ? upper + strlen("SIG") : upper;
+    uint64_t number = 0;
+    g_ascii_string_to_unsigned(name, 10, 1, (uint64_t)SIGRTMAX, &number, NULL);
+    for (int known = 1; known < SIGRTMIN && !number; known++)
+        number = g_strcmp0(sigabbrev_np(known), name) == 0 ? (uint64_t)known : 0;
+    *(int *)field = (int)number;
+    if (!number || number == SIGKILL || number == SIGSTOP || number == SIGCHLD)
+        return error_set(error, "'%s' is not a signal that can be used; try USR2", value);
+    return true;
+}
+
+bool option_branches(void *field, const char *value, GError **error)
+{
+    /* By bit. */
+    static const char *const names[] = {
+        "u",        "k",         "hv",        "any",      "any_call", "any_ret", "ind_call",
+        "abort_tx", "in_tx",     "no_tx",     "cond",     "stack",    "ind_jmp", "call",
+        "no_flags", "no_cycles", "save_type", "hw_index", "priv",     NULL,
+    };
+    uint64_t *kinds = field;
+    g_auto(GStrv) words = g_strsplit(value ? value : "", ",", 0);
+    for (char **word = words; *word; word++) {
+        size_t bit = 0;
+        while (names[bit] && !g_str_equal(names[bit], *word))
+            bit++;
+        if (!names[bit]) {
+            g_autofree char *known = g_strjoinv(", ", (char **)names);
+            return error_set(error, "there is no kind of branch '%s'; the kinds are %s", *word,
+                             known);
+        }
+        *kinds |= UINT64_C(1) << bit;
+    }
+    if (!(*kinds & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
+        *kinds |= PERF_SAMPLE_BRANCH_ANY;
     return true;
 }
 

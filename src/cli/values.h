@@ -9,5 +9,8 @@ OptionParser option_ring_size; /* size_t, in bytes and a power of two, from page
 OptionParser option_size;      /* uint64_t, in bytes, from a size such as 2G */
 OptionParser option_clock;     /* clockid_t */
 OptionParser option_duration;  /* int64_t, in microseconds, from seconds or a unit */
-OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds */
+OptionParser option_delay;     /* int64_t, in microseconds, from milliseconds; -1 stays negative */
+OptionParser option_cpus;      /* GArray * of int, made on first use */
+OptionParser option_signal;    /* int */
+OptionParser option_branches;  /* uint64_t, a branch_sample_type; without a value, any branch */
 OptionParser option_task_ids;  /* GArray * of int32_t, made on first use */

@@ -33,6 +33,15 @@ bool limits_parse_cpu_list(const char *text, GArray *cpus)
     return ranges[0] != NULL;
 }
 
+bool limits_has_cpu(const GArray *cpus, int cpu)
+{
+    for (guint i = 0; i < cpus->len; i++) {
+        if (g_array_index(cpus, int, i) == cpu)
+            return true;
+    }
+    return false;
+}
+
 GArray *limits_online_cpus(GError **error)
 {
     static const char path[] = "/sys/devices/system/cpu/online";

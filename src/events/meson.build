@@ -1,6 +1,8 @@
 sources += files(
+  'cgroup.c',
   'limits.c',
   'open.c',
   'sampling.c',
+  'spec.c',
   'tracepoint.c',
 )

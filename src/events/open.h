@@ -5,6 +5,20 @@
 
 #include <glib.h>
 
+/* Where an event counts. */
+typedef struct {
+    int32_t tid;   /* 0 for the calling thread, -1 for all that runs on the CPU. */
+    int cpu;       /* -1 for wherever the thread runs. */
+    int group_fd;  /* The leader's, or -1. */
+    int cgroup_fd; /* With `tid` -1, only this cgroup's tasks; or -1. */
+} EventSite;
+
+static inline EventSite event_site(int32_t tid, int cpu)
+{
+    return (EventSite){.tid = tid, .cpu = cpu, .group_fd = -1, .cgroup_fd = -1};
+}
+
 /* The descriptor, closed on exec, or -1. The error's code is the errno, and its message names the
- * setting or limit at fault and the cure. `tid` 0 is the calling thread. */
-int event_open(const struct perf_event_attr *attr, int32_t tid, int cpu, GError **error);
+ * setting or limit at fault and the cure. `name` is the event's, and `filter` may be NULL. */
+int event_open(const struct perf_event_attr *attr, const char *name, const char *filter,
+               EventSite site, GError **error);

@@ -60,6 +60,13 @@ void extension_encode_run_end(GByteArray *out, const RunNotes *run)
     extension_end(out, start);
 }
 
+void extension_encode_label(GByteArray *out, const char *label)
+{
+    size_t start = extension_begin(out, EXTENSION_LABEL);
+    encode_text(out, label);
+    extension_end(out, start);
+}
+
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section)
 {
     size_t start = extension_begin(out, EXTENSION_FEATURE);
@@ -84,6 +91,8 @@ bool extension_decode_header(Header *header, Extension extension)
         run->system_ns = cursor_u64(payload);
         run->lost_map_records = cursor_u64(payload);
         run->finished = !payload->failed;
+    } else if (extension.kind == EXTENSION_LABEL) {
+        g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));
     } else if (extension.kind == EXTENSION_FEATURE) {
         uint32_t feature = cursor_u32(payload);
         Cursor section = cursor_slice(payload, cursor_u32(payload));

@@ -15,6 +15,7 @@ typedef enum {
     EXTENSION_FEATURE = 3,
     EXTENSION_OBJECT = 4,
     EXTENSION_SYMBOL = 5,
+    EXTENSION_LABEL = 6,
     EXTENSION_JIT_FUNCTION = 8,
 } ExtensionKind;
 
@@ -45,7 +46,8 @@ typedef struct {
 /* `body` is what follows the header of a record of type 65. */
 Extension extension_open(Cursor body);
 
-/* Takes a run or feature record into the header, and ignores the others. False if it is damaged. */
+/* Takes a run, label or feature record into the header, and ignores the others. False if it is
+ * damaged. */
 bool extension_decode_header(Header *header, Extension extension);
 bool extension_decode_object(Cursor payload, StoredObject *object);
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);
@@ -56,6 +58,7 @@ void extension_end(GByteArray *out, size_t start);
 
 void extension_encode_run_start(GByteArray *out, const RunNotes *run);
 void extension_encode_run_end(GByteArray *out, const RunNotes *run);
+void extension_encode_label(GByteArray *out, const char *label);
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section);
 void extension_encode_object(GByteArray *out, const StoredObject *object);
 void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol);

@@ -170,6 +170,31 @@ static void decode_groups(Header *header, Cursor *section)
     }
 }
 
+static bool encode_groups(const Header *header, GByteArray *out)
+{
+    size_t start = out->len;
+    uint32_t count = 0;
+    encode_u32(out, count);
+    for (uint32_t i = 0; i < header->events->len; i++) {
+        if (header_event(header, i)->group_size < 2)
+            continue;
+        encode_string(out, "{anon_group}");
+        encode_u32(out, i);
+        encode_u32(out, header_event(header, i)->group_size);
+        count++;
+    }
+    memcpy(out->data + start, &count, sizeof count);
+    return count > 0;
+}
+
+static bool encode_tracing_data(const Header *header, GByteArray *out)
+{
+    size_t size = 0;
+    const void *bytes = header->tracing_data ? g_bytes_get_data(header->tracing_data, &size) : NULL;
+    encode_bytes(out, bytes, size);
+    return size > 0;
+}
+
 static void decode_tracing_data(Header *header, Cursor *section)
 {
     header_set_tracing_data(header, g_bytes_new(section->at, cursor_remaining(section)));
@@ -230,7 +255,7 @@ typedef struct {
 } Codec;
 
 static const Codec codecs[] = {
-    [FEATURE_TRACING_DATA] = {decode_tracing_data},
+    [FEATURE_TRACING_DATA] = {decode_tracing_data, encode_tracing_data},
     [FEATURE_BUILD_ID] = {decode_build_ids, encode_build_ids},
     [FEATURE_HOSTNAME] = {.string_field = offsetof(Header, hostname)},
     [FEATURE_OS_RELEASE] = {.string_field = offsetof(Header, os_release)},
@@ -242,7 +267,7 @@ static const Codec codecs[] = {
     [FEATURE_TOTAL_MEMORY] = {decode_total_memory, encode_total_memory},
     [FEATURE_COMMAND_LINE] = {decode_command_line, encode_command_line},
     [FEATURE_EVENT_DESCRIPTIONS] = {decode_event_descriptions, encode_event_descriptions},
-    [FEATURE_GROUPS] = {decode_groups},
+    [FEATURE_GROUPS] = {decode_groups, encode_groups},
     [FEATURE_SAMPLE_TIME] = {decode_sample_time, encode_sample_time},
     [FEATURE_COMPRESSED] = {decode_compression, encode_compression},
     [FEATURE_CLOCK_DATA] = {decode_clock, encode_clock},

@@ -7,6 +7,7 @@ void header_init(Header *header)
     *header = (Header){
         .events = g_ptr_array_new(),
         .build_ids = g_array_new(FALSE, FALSE, sizeof(BuildIdEntry)),
+        .labels = g_ptr_array_new(),
         .command_line = g_ptr_array_new(),
     };
 }
@@ -19,6 +20,7 @@ void header_clear(Header *header)
         g_array_unref(header_event(header, i)->ids);
     g_ptr_array_unref(header->events);
     g_array_unref(header->build_ids);
+    g_ptr_array_unref(header->labels);
     g_ptr_array_unref(header->command_line);
     g_bytes_unref(header->tracing_data);
     event_id_table_clear(&header->events_by_id);

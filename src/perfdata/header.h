@@ -29,6 +29,7 @@ typedef enum {
     CALL_GRAPH_NONE = 0,
     CALL_GRAPH_FRAME_POINTER = 1,
     CALL_GRAPH_DWARF = 2,
+    CALL_GRAPH_BRANCHES = 3,
 } CallGraphMode;
 
 /* What only sonde's recorder notes. */
@@ -75,6 +76,7 @@ typedef struct {
     uint32_t cpus_online;
     uint32_t cpus_available;
     uint64_t total_memory_kb;
+    GPtrArray *labels;          /* Of strings: the user's notes. */
     GPtrArray *command_line;    /* Of strings: the recorder's own. */
     uint64_t first_sample_time; /* Both 0 when the file does not say. */
     uint64_t last_sample_time;

@@ -116,15 +116,31 @@ static void begin_pipe(Writer *writer)
     }
 }
 
+/* Its size does not count the data, which follows it. */
+static void encode_tracing_record(GByteArray *out, const GByteArray *data)
+{
+    static const uint8_t zeros[sizeof(uint64_t)];
+    uint32_t padding = -data->len % sizeof zeros;
+    size_t start = encode_begin(out, RECORD_TRACING_DATA, 0);
+    encode_u32(out, data->len + padding);
+    encode_end(out, start);
+    encode_bytes(out, data->data, data->len);
+    encode_bytes(out, zeros, padding);
+}
+
 /* A pipe has perf's own record for a feature, which perf does not expect in a file. */
 static void stream_features(Writer *writer)
 {
     g_autoptr(GByteArray) section = g_byte_array_new();
     for (uint32_t feature = 0; feature < PERFDATA_FEATURE_BITS; feature++) {
         g_byte_array_set_size(section, 0);
-        if (!feature_encode(writer->header, feature, section) || section->len > LARGEST_PAYLOAD)
+        if (!feature_encode(writer->header, feature, section))
             continue;
-        if (writer->destination->is_pipe) {
+        if (writer->destination->is_pipe && feature == FEATURE_TRACING_DATA) {
+            encode_tracing_record(writer->out, section);
+        } else if (section->len > LARGEST_PAYLOAD) {
+            continue;
+        } else if (writer->destination->is_pipe) {
             size_t start = encode_begin(writer->out, RECORD_FEATURE, 0);
             encode_u64(writer->out, feature);
             encode_bytes(writer->out, section->data, section->len);
@@ -165,6 +181,8 @@ Writer *writer_new(const Destination *destination, Header *header, GError **erro
     else
         begin_file(writer);
     extension_encode_run_start(writer->records, &header->run);
+    for (guint i = 0; i < header->labels->len; i++)
+        extension_encode_label(writer->records, header->labels->pdata[i]);
     stream_features(writer);
     return writer_flush(writer, error) ? g_steal_pointer(&writer) : NULL;
 }

@@ -1,10 +1,13 @@
 sources += files(
+  'control.c',
+  'follow.c',
   'jit_names.c',
   'jit_runtimes.c',
   'keeper.c',
   'names.c',
   'recorder.c',
   'sampler.c',
+  'scope.c',
   'scribe.c',
   'signals.c',
   'subject.c',

@@ -1,6 +1,4 @@
-/* One recording, from starting or attaching to the program until its file is finished.
- *
- * The program comes first: whatever goes wrong, and whenever the recording ends, it runs on. */
+/* One recording, from starting or attaching to the program until its file is finished. */
 #pragma once
 
 #include "object/cache.h"
@@ -9,15 +7,15 @@
 
 typedef struct {
     char **invocation; /* sonde's own command line. */
-    /* The command to run, or NULL. Beside `pids` or `tids`, it only says how long to record. */
-    char **command;
-    const GArray *pids; /* Of int32_t. */
-    const GArray *tids;
+    ScopeOptions scope;
     SamplerOptions sampler;
     const char *output;
     uint32_t compression_level;
-    int64_t delay_us;    /* Before sampling starts. */
-    int64_t duration_us; /* Of the sampling; 0 for no limit. */
+    int64_t delay_us;    /* Before sampling starts; negative to wait for a command or a signal. */
+    int64_t duration_us; /* From then; 0 for no limit. */
+    const char *control; /* NULL for none. */
+    GRegex *follow;      /* NULL keeps all descendants. */
+    GPtrArray *labels;   /* Of strings; NULL for none. */
     bool jit;            /* Ask the command's runtimes to describe their code. */
     bool force;
     bool no_cache;
@@ -34,19 +32,12 @@ void recorder_free(Recorder *recorder);
 /* Records until the program ends, the time is up or a signal comes, and finishes the file. */
 bool recorder_run(Recorder *recorder, GError **error);
 
+Scope *recorder_scope(Recorder *recorder);
 const Header *recorder_header(const Recorder *recorder);
 const Tally *recorder_tally(const Recorder *recorder);
 uint64_t recorder_file_size(const Recorder *recorder);
 
-/* The id of the command if it is still running, else 0. */
-int32_t recorder_running_command(Recorder *recorder);
-
-typedef struct {
-    int status; /* The command's, as a shell gives it; 0 without one. */
-    int signal; /* If it died of a signal that sonde was sent as well. */
-} Outcome;
-
-/* Waits for the command. Here as while recording, a signal sent to sonde alone is passed on. */
-Outcome recorder_await_command(Recorder *recorder);
+/* Whether it was still waiting to be told to start when it ended. */
+bool recorder_never_sampled(const Recorder *recorder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)

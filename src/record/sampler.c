@@ -5,123 +5,208 @@
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
-#include "record/subject.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    /* A busy process always has a newer thread, but those soon inherit their events. */
-    MOST_ATTACH_PASSES = 5,
     SHORTEST_CLOCK_PERIOD_NS = 10000,
 };
 
+/* One event, open on many threads and CPUs. */
+typedef struct {
+    const EventSpec *spec; /* NULL for the tracker. */
+    Concessions concessions;
+    struct perf_event_attr attr;
+    bool opens_alone; /* Its group could not be opened, and was weak. */
+    GArray *fds;
+    GArray *ids;
+} Channel;
+
 struct Sampler {
+    const Scope *scope;
     const Header *header;
-    GArray *cpus;
+    SamplingRequest request;
+    GPtrArray *specs;
+    GArray *cpus; /* All that are online, since a map may be made on any. */
     Rings *rings;
-    struct perf_event_attr attrs[RING_KINDS];
-    GArray *fds[RING_KINDS];
+    GArray *channels; /* The tracker, and then the events. */
+    Channel *refused; /* The last that failed to open. */
     Duplicates duplicates;
     uint64_t lost[RING_KINDS]; /* As the rings have reported it. */
 };
 
-static int fd_at(const Sampler *sampler, RingKind kind, guint index)
+static Channel *tracker(const Sampler *sampler)
 {
-    return g_array_index(sampler->fds[kind], int, index);
+    return &g_array_index(sampler->channels, Channel, 0);
 }
 
-static void close_events(Sampler *sampler)
+static Channel *channel_at(const Sampler *sampler, guint event)
 {
-    for (RingKind kind = 0; kind < RING_KINDS; kind++) {
-        for (guint i = 0; i < sampler->fds[kind]->len; i++)
-            close(fd_at(sampler, kind, i));
-        g_array_set_size(sampler->fds[kind], 0);
+    return &g_array_index(sampler->channels, Channel, event + 1);
+}
+
+static void channel_close(Channel *channel)
+{
+    for (guint i = 0; i < channel->fds->len; i++)
+        close(g_array_index(channel->fds, int, i));
+    g_array_set_size(channel->fds, 0);
+    g_array_set_size(channel->ids, 0);
+}
+
+static void channel_clear(void *data)
+{
+    Channel *channel = data;
+    channel_close(channel);
+    g_array_unref(channel->fds);
+    g_array_unref(channel->ids);
+}
+
+static void channel_enable(const Channel *channel, bool enabled)
+{
+    for (guint i = 0; i < channel->fds->len; i++)
+        ioctl(g_array_index(channel->fds, int, i),
+              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Returns the descriptor, or -1. Without an error, there was nothing to open on that CPU. */
+static int channel_open(Sampler *sampler, Channel *channel, EventSite site, guint cpu_index,
+                        GError **error)
+{
+    const EventSpec *spec = channel->spec;
+    struct perf_event_attr attr = channel->attr;
+    if (spec) {
+        const EventEncoding *encoding = event_spec_encoding_on(spec, site.cpu);
+        if (!encoding)
+            return -1;
+        attr.type = encoding->type;
+        attr.config = encoding->config;
+        attr.config1 = encoding->config1;
+        attr.config2 = encoding->config2;
     }
+    if (site.group_fd < 0) {
+        attr.disabled = true;
+        attr.enable_on_exec |= spec && sampler->request.enable_on_exec;
+    }
+    sampler->refused = channel;
+    int fd =
+        event_open(&attr, spec ? spec->name : "dummy", spec ? spec->filter : NULL, site, error);
+    if (fd < 0)
+        return -1;
+    g_array_append_val(channel->fds, fd);
+    uint64_t id = 0;
+    ioctl(fd, PERF_EVENT_IOC_ID, &id);
+    g_array_append_val(channel->ids, id);
+    uint32_t purpose = (uint32_t)(channel - tracker(sampler)) * sampler->cpus->len + cpu_index;
+    if (spec)
+        duplicates_add_id(&sampler->duplicates, id, purpose);
+    return rings_attach(sampler->rings, fd, spec ? RING_SAMPLES : RING_TRACKING, cpu_index, error)
+               ? fd
+               : -1;
 }
 
-static void control(const Sampler *sampler, RingKind kind, unsigned long request)
+static bool open_on_cpu(Sampler *sampler, int32_t tid, bool sampled, guint cpu_index,
+                        GError **error)
 {
-    for (guint i = 0; i < sampler->fds[kind]->len; i++)
-        ioctl(fd_at(sampler, kind, i), request, 0);
-}
-
-/* A thread that exits meanwhile is no failure. */
-static bool open_on_thread(Sampler *sampler, RingKind kind, int32_t tid, GError **error)
-{
-    for (guint i = 0; i < sampler->cpus->len; i++) {
-        GError *failure = NULL;
-        int fd =
-            event_open(&sampler->attrs[kind], tid, g_array_index(sampler->cpus, int, i), &failure);
-        if (fd < 0 && failure->code == ESRCH) {
-            g_error_free(failure);
-            return true;
+    EventSite site = event_site(tid, g_array_index(sampler->cpus, int, cpu_index));
+    if (channel_open(sampler, tracker(sampler), site, cpu_index, error) < 0)
+        return false;
+    if (!sampled || !limits_has_cpu(sampler->scope->cpus, site.cpu))
+        return true;
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        Channel *channel = channel_at(sampler, i);
+        if (channel->spec->group_size > 0 || channel->opens_alone) {
+            site.group_fd = -1;
+            site.cgroup_fd = scope_cgroup_fd(sampler->scope, i);
         }
-        if (fd < 0) {
+        GError *failure = NULL;
+        int fd = channel_open(sampler, channel, site, cpu_index, &failure);
+        if (failure) {
             g_propagate_error(error, failure);
             return false;
         }
-        g_array_append_val(sampler->fds[kind], fd);
-        uint64_t id;
-        if (kind == RING_SAMPLES && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
-            duplicates_add_id(&sampler->duplicates, id, i);
-        if (!rings_attach(sampler->rings, fd, kind, i, error))
-            return false;
+        if (site.group_fd < 0)
+            site.group_fd = fd;
     }
     return true;
 }
 
 /* Any thread can map code, so all of a process's are tracked even when only some are sampled. */
-static bool open_on_new_threads(Sampler *sampler, const GArray *subjects, int32_t pid,
-                                NumberTable *seen, GError **error)
+static bool open_on_thread(void *data, const ScopeThread *thread, GError **error)
 {
-    g_autoptr(GArray) threads = procfs_threads(pid);
-    for (guint i = 0; i < threads->len; i++) {
-        int32_t tid = g_array_index(threads, int32_t, i);
-        bool is_new;
-        number_table_insert(seen, (uint64_t)tid, &is_new);
-        if (is_new && !open_on_thread(sampler, RING_TRACKING, tid, error))
-            return false;
-        if (is_new && subjects_include_thread(subjects, pid, tid) &&
-            !open_on_thread(sampler, RING_SAMPLES, tid, error))
+    Sampler *sampler = data;
+    sampler->duplicates.possible |= thread->late;
+    for (guint i = 0; i < sampler->cpus->len; i++) {
+        if (!open_on_cpu(sampler, thread->tid, thread->chosen, i, error))
             return false;
     }
     return true;
 }
 
-static bool open_on_subjects(Sampler *sampler, const GArray *subjects, GError **error)
+static bool open_everywhere(Sampler *sampler, GError **error)
 {
-    g_autoptr(GArray) processes = subjects_processes(subjects);
-    for (guint i = 0; i < processes->len; i++) {
-        g_auto(NumberTable) seen = {0};
-        for (int pass = 0; pass < MOST_ATTACH_PASSES; pass++) {
-            uint32_t known = seen.count;
-            if (!open_on_new_threads(sampler, subjects, g_array_index(processes, int32_t, i), &seen,
-                                     error))
-                return false;
-            if (seen.count == known)
-                break;
-            sampler->duplicates.possible |= pass > 0;
-        }
+    tracker(sampler)->attr =
+        sampling_tracker_attr(&sampler->request, tracker(sampler)->concessions);
+    tracker(sampler)->attr.enable_on_exec = sampler->scope->kind == SCOPE_OF_COMMAND;
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        Channel *channel = channel_at(sampler, i);
+        channel->attr = sampling_attr(&sampler->request, sampler->specs, i, channel->concessions);
     }
-    return sampler->fds[RING_SAMPLES]->len > 0 ||
-           error_set(error, "the process exited before it could be profiled");
+    bool opened = sampler->scope->kind == SCOPE_OF_CPUS
+                      ? open_on_thread(sampler, &(ScopeThread){-1, -1, .chosen = true}, error)
+                      : scope_visit_threads(sampler->scope, open_on_thread, sampler, error);
+    if (opened && tracker(sampler)->fds->len == 0)
+        return error_set(error, "the process exited before it could be profiled");
+    return opened;
 }
 
-static bool open_events(Sampler *sampler, const SamplerOptions *options, const GArray *subjects,
-                        GError **error)
+static bool loosen_group(Sampler *sampler, const Channel *member)
 {
-    Allowance allowance = {.cycles = true, .kernel = true, .lost_counts = true, .build_ids = true};
+    if (!member->spec || member->spec->group_size > 0 || !member->spec->weak_group ||
+        member->opens_alone)
+        return false;
+    for (guint i = 0; i < sampler->specs->len; i++)
+        channel_at(sampler, i)->opens_alone |= channel_at(sampler, i)->spec->weak_group;
+    return true;
+}
+
+/* What the kernel refuses one event, it will refuse the others, and a group must agree in it. */
+static bool concede(Sampler *sampler, int cause)
+{
+    Channel *refused = sampler->refused;
+    if (!refused)
+        return false;
+    if (!concessions_extend(&refused->concessions, refused->spec, &refused->attr, cause))
+        return loosen_group(sampler, refused);
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        Channel *channel = channel_at(sampler, i);
+        channel->concessions.kernel |= refused->concessions.kernel && !channel->spec->modes_given;
+        channel->concessions.lost_counts |= refused->concessions.lost_counts;
+        channel->concessions.inherited_reads |= refused->concessions.inherited_reads;
+    }
+    return true;
+}
+
+static bool open_events(Sampler *sampler, GError **error)
+{
+    g_array_set_size(sampler->channels, 0);
+    for (guint i = 0; i <= sampler->specs->len; i++) {
+        Channel channel = {
+            .spec = i ? event_spec_at(sampler->specs, i - 1) : NULL,
+            .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+            .ids = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        };
+        g_array_append_val(sampler->channels, channel);
+    }
     for (;;) {
-        sampler->attrs[RING_SAMPLES] = sampling_attr(&options->request, allowance);
-        sampler->attrs[RING_TRACKING] = sampling_tracker_attr(&options->request, allowance);
-        sampler->attrs[RING_TRACKING].enable_on_exec = options->awaits_exec;
         GError *failure = NULL;
-        if (open_on_subjects(sampler, subjects, &failure))
+        sampler->refused = NULL;
+        if (open_everywhere(sampler, &failure))
             return true;
-        close_events(sampler);
-        if (!allowance_reduce(&allowance, failure->code)) {
+        for (guint i = 0; i < sampler->channels->len; i++)
+            channel_close(&g_array_index(sampler->channels, Channel, i));
+        if (!concede(sampler, failure->code)) {
             g_propagate_error(error, failure);
             return false;
         }
@@ -129,30 +214,51 @@ static bool open_events(Sampler *sampler, const SamplerOptions *options, const G
     }
 }
 
-static void fit_to_kernel(SamplingRequest *request, Diagnostics *diagnostics)
+static bool use_event(Sampler *sampler, const char *name, GError **error)
 {
-    uint64_t fastest = (uint64_t)limits_setting("perf_event_max_sample_rate", INT32_MAX);
-    if (!request->period && request->frequency > fastest && request->frequency != UINT64_MAX)
-        diagnostics_add(diagnostics,
-                        "sampling at %" G_GUINT64_FORMAT " Hz, the most that "
-                        "kernel.perf_event_max_sample_rate allows; raise that to go faster",
-                        fastest);
-    request->frequency = MIN(request->frequency, fastest);
-    int64_t max_stack = limits_setting("perf_event_max_stack", 0);
-    request->max_stack = (uint16_t)MIN(max_stack, UINT16_MAX);
+    g_ptr_array_set_size(sampler->specs, 0);
+    return event_specs_parse(sampler->specs, name, error);
 }
 
-static bool open_rings(Sampler *sampler, SamplerOptions *options, Diagnostics *diagnostics,
+/* Branches come only with a hardware event, so there the clock is no substitute. */
+static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
+                              Diagnostics *diagnostics, GError **error)
+{
+    const EventSpec *first = event_spec_at(sampler->specs, 0);
+    bool is_cycles = sampler->specs->len == 1 &&
+                     event_spec_encoding(first, 0)->type == PERF_TYPE_HARDWARE &&
+                     (uint32_t)event_spec_encoding(first, 0)->config == PERF_COUNT_HW_CPU_CYCLES;
+    if (!is_cycles || sampler->request.branches ||
+        sampler->request.call_graph == CALL_GRAPH_BRANCHES)
+        return open_events(sampler, error);
+    if (open_events(sampler, NULL))
+        return true;
+
+    g_autoptr(GPtrArray) asked = g_steal_pointer(&sampler->specs);
+    sampler->specs = event_specs_new();
+    const char *modes = first->attr.exclude_kernel ? "cpu-clock:u" : "cpu-clock:k";
+    if (!use_event(sampler,
+                   first->attr.exclude_kernel != first->attr.exclude_user ? modes : "cpu-clock",
+                   error))
+        return false;
+    ((EventSpec *)g_ptr_array_index(sampler->specs, 0))->terms = first->terms;
+    if (options->events)
+        diagnostics_add(diagnostics, "this machine cannot sample %s, so cpu-clock is used instead",
+                        first->name);
+    return open_events(sampler, error);
+}
+
+static bool open_rings(Sampler *sampler, size_t asked_size, Diagnostics *diagnostics,
                        GError **error)
 {
-    SamplingRequest *request = &options->request;
+    SamplingRequest *request = &sampler->request;
     size_t wanted =
-        options->ring_size ? options->ring_size : sampling_ring_size(request, sampler->cpus->len);
+        asked_size ? asked_size : sampling_ring_size(request, sampler->specs, sampler->cpus->len);
     sampler->rings = rings_new(sampler->cpus, wanted, request->clock, error);
     if (!sampler->rings)
         return false;
     size_t size = rings_sample_size(sampler->rings);
-    if (size < options->ring_size)
+    if (size < asked_size)
         diagnostics_add(diagnostics,
                         "the rings were shrunk to %zu KiB to fit the limit on locked memory; raise "
                         "ulimit -l or kernel.perf_event_mlock_kb",
@@ -166,57 +272,99 @@ static bool open_rings(Sampler *sampler, SamplerOptions *options, Diagnostics *d
     return true;
 }
 
-static void add_event(const Sampler *sampler, Header *header)
+static void add_ids(Header *header, Event *event, const Channel *channel)
 {
-    Event *event = header_add_event(header, &sampler->attrs[RING_SAMPLES]);
-    for (guint i = 0; i < sampler->fds[RING_SAMPLES]->len; i++) {
-        uint64_t id;
-        if (ioctl(fd_at(sampler, RING_SAMPLES, i), PERF_EVENT_IOC_ID, &id) == 0)
-            header_add_event_id(header, event, id);
-    }
+    for (guint i = 0; i < channel->ids->len; i++)
+        header_add_event_id(header, event, g_array_index(channel->ids, uint64_t, i));
 }
 
-Sampler *sampler_new(const SamplerOptions *options, const GArray *subjects, Header *header,
+static void describe_events(const Sampler *sampler, Header *header, Diagnostics *diagnostics)
+{
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        const Channel *channel = channel_at(sampler, i);
+        const struct perf_event_attr *attr = &channel->attr;
+        Event *event = header_add_event(header, attr);
+        g_autofree char *name =
+            channel->concessions.kernel ? event_name_in_user_mode(channel->spec) : NULL;
+        header_name_event(header, event, name ? name : channel->spec->name);
+        event->group_size = channel->opens_alone ? 0 : channel->spec->group_size;
+        add_ids(header, event, channel);
+
+        sampling_explain(&sampler->request, channel->spec, channel->concessions, diagnostics);
+        if (attr_is_cpu_clock(attr) && !attr->freq && attr->sample_period &&
+            attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
+            diagnostics_add(diagnostics,
+                            "for cpu-clock, -c counts nanoseconds, and the kernel cannot "
+                            "keep up with fewer than %d; raise it",
+                            SHORTEST_CLOCK_PERIOD_NS);
+        if (channel->concessions.kernel && event_fires_only_in_kernel(channel->spec))
+            diagnostics_add(diagnostics,
+                            "%s happens in the kernel, which this user may not sample, so "
+                            "it will have no samples; record as root",
+                            channel->spec->name);
+    }
+    /* Readers must be able to tell which event each record belongs to. */
+    if (sampler->request.identify)
+        add_ids(header, header_event(header, 0), tracker(sampler));
+    header_set_tracing_data(header, event_specs_tracing_data(sampler->specs));
+}
+
+static void complete_request(SamplingRequest *request, const Scope *scope, const GPtrArray *specs)
+{
+    request->fastest = (uint64_t)limits_setting("perf_event_max_sample_rate", INT32_MAX);
+    int64_t max_stack = limits_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    request->max_stack = (uint16_t)MIN(max_stack, UINT16_MAX);
+    request->inherit = scope->inherit;
+    request->system_wide = scope->kind == SCOPE_OF_CPUS;
+    request->identify =
+        scope->kind == SCOPE_OF_TASKS || specs->len > 1 || event_spec_at(specs, 0)->reads_group;
+}
+
+Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *header,
                      Diagnostics *diagnostics, GError **error)
 {
-    Sampler *sampler = g_new0(Sampler, 1);
-    sampler->header = header;
-    for (RingKind kind = 0; kind < RING_KINDS; kind++)
-        sampler->fds[kind] = g_array_new(FALSE, FALSE, sizeof(int));
-    SamplerOptions fitted = *options;
-    fit_to_kernel(&fitted.request, diagnostics);
-    sampler->cpus = limits_online_cpus(error);
-    if (!sampler->cpus || !open_rings(sampler, &fitted, diagnostics, error) ||
-        !open_events(sampler, &fitted, subjects, error)) {
+    Sampler *sampler = g_new(Sampler, 1);
+    *sampler = (Sampler){
+        .scope = scope,
+        .header = header,
+        .request = options->request,
+        .specs = options->events ? g_ptr_array_ref(options->events) : event_specs_new(),
+        .cpus = limits_online_cpus(error),
+        .channels = g_array_new(FALSE, FALSE, sizeof(Channel)),
+    };
+    g_array_set_clear_func(sampler->channels, channel_clear);
+    bool ready = sampler->cpus && (options->events || use_event(sampler, "cycles", error));
+    if (ready)
+        complete_request(&sampler->request, scope, sampler->specs);
+    if (!ready || !open_rings(sampler, options->ring_size, diagnostics, error) ||
+        !open_or_fall_back(sampler, options, diagnostics, error)) {
         sampler_free(sampler);
         return NULL;
     }
-    const struct perf_event_attr *attr = &sampler->attrs[RING_SAMPLES];
-    if (attr_is_cpu_clock(attr) && !attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
-        diagnostics_add(diagnostics,
-                        "for cpu-clock, -c counts nanoseconds, and the kernel cannot keep up with "
-                        "fewer than %d; raise it",
-                        SHORTEST_CLOCK_PERIOD_NS);
-    add_event(sampler, header);
-    if (!options->awaits_exec)
-        control(sampler, RING_TRACKING, PERF_EVENT_IOC_ENABLE);
+    describe_events(sampler, header, diagnostics);
+    if (scope->kind != SCOPE_OF_COMMAND)
+        channel_enable(tracker(sampler), true);
     return sampler;
 }
 
 void sampler_free(Sampler *sampler)
 {
-    close_events(sampler);
-    for (RingKind kind = 0; kind < RING_KINDS; kind++)
-        g_array_unref(sampler->fds[kind]);
+    g_array_unref(sampler->channels);
+    g_ptr_array_unref(sampler->specs);
     duplicates_clear(&sampler->duplicates);
     g_clear_pointer(&sampler->rings, rings_free);
     g_clear_pointer(&sampler->cpus, g_array_unref);
     g_free(sampler);
 }
 
-void sampler_start(Sampler *sampler)
+/* Members go first, so that a group starts whole. */
+void sampler_enable(Sampler *sampler, bool enabled, const char *name)
 {
-    control(sampler, RING_SAMPLES, PERF_EVENT_IOC_ENABLE);
+    for (guint i = sampler->specs->len; i-- > 0;) {
+        const Channel *channel = channel_at(sampler, i);
+        if (!name || g_str_equal(name, channel->spec->name))
+            channel_enable(channel, enabled);
+    }
 }
 
 void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds)
@@ -233,35 +381,37 @@ void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
 }
 
 /* A ring reports a loss only with its next record, so the last one has to be asked for. */
-static uint64_t count_all_lost(const Sampler *sampler, RingKind kind)
+static uint64_t channel_lost(const Channel *channel)
 {
     uint64_t total = 0;
-    for (guint i = 0; i < sampler->fds[kind]->len; i++) {
+    for (guint i = 0; channel->attr.read_format == PERF_FORMAT_LOST && i < channel->fds->len; i++) {
         struct {
             uint64_t count;
             uint64_t lost;
         } values;
-        if (read(fd_at(sampler, kind, i), &values, sizeof values) == sizeof values)
+        if (read(g_array_index(channel->fds, int, i), &values, sizeof values) == sizeof values)
             total += values.lost;
     }
-    return MAX(total, sampler->lost[kind]);
+    return total;
 }
 
 uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
 {
-    control(sampler, RING_SAMPLES, PERF_EVENT_IOC_DISABLE);
-    control(sampler, RING_TRACKING, PERF_EVENT_IOC_DISABLE);
+    sampler_enable(sampler, false, NULL);
+    channel_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);
 
-    const Event *event = header_event(sampler->header, 0);
+    uint64_t lost = 0;
+    for (guint i = 0; i < sampler->specs->len; i++)
+        lost += channel_lost(channel_at(sampler, i));
     struct timespec now;
-    clock_gettime(event->attr.clockid, &now);
+    clock_gettime(sampler->request.clock, &now);
     Record record = {
-        .event = event,
+        .event = header_event(sampler->header, 0),
         .time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-        .lost = count_all_lost(sampler, RING_SAMPLES) - sampler->lost[RING_SAMPLES],
+        .lost = lost - MIN(lost, sampler->lost[RING_SAMPLES]),
     };
     if (record.lost)
         encode_lost(out, &record);
-    return count_all_lost(sampler, RING_TRACKING);
+    return MAX(channel_lost(tracker(sampler)), sampler->lost[RING_TRACKING]);
 }

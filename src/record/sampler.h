@@ -1,26 +1,26 @@
-/* CPU sampling: the kernel's events on each thread and CPU, and the rings that they fill. */
+/* Sampling: the kernel's events on each thread and CPU, and the rings that they fill. */
 #pragma once
 
-#include "base/diagnostics.h"
 #include "events/sampling.h"
+#include "record/scope.h"
 #include "stream/rings.h"
 
 typedef struct {
     SamplingRequest request; /* A stack copy size of 0 leaves it to the size of the rings. */
     size_t ring_size;        /* In bytes; 0 leaves it to the request. */
-    bool awaits_exec;        /* The subject is a command that has not yet been started. */
+    GPtrArray *events;       /* Of EventSpec. NULL means cycles, or else the CPU's clock. */
 } SamplerOptions;
 
 typedef struct Sampler Sampler;
 
-/* Opens the events on `subjects`, and adds the one that samples to `header`, which must outlive the
- * sampler. Maps and tasks are tracked from now on, or from the exec. */
-Sampler *sampler_new(const SamplerOptions *options, const GArray *subjects, Header *header,
+/* Opens the events, and adds them to `header`. That and the scope must outlive the sampler. Maps
+ * and tasks are tracked from now on, or from the command's exec. */
+Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *header,
                      Diagnostics *diagnostics, GError **error);
 void sampler_free(Sampler *sampler);
 
-/* Not needed if the request has `enable_on_exec`. */
-void sampler_start(Sampler *sampler);
+/* All events, or with `name` only that one. They start disabled, but for `enable_on_exec`. */
+void sampler_enable(Sampler *sampler, bool enabled, const char *name);
 
 void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds);
 

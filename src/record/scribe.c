@@ -4,6 +4,7 @@
 #include "record/jit_names.h"
 #include "record/keeper.h"
 #include "record/names.h"
+#include "stream/host.h"
 #include "stream/merger.h"
 #include "unwind/chain.h"
 
@@ -12,9 +13,11 @@
 enum {
     /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
     FLUSH_INTERVAL_US = 450 * 1000,
+    MODULE_CHECK_INTERVAL_NS = 50 * 1000 * 1000,
 };
 
 struct Scribe {
+    const Header *live;
     Header *stored;
     Writer *writer;
     Holds *holds;
@@ -22,6 +25,9 @@ struct Scribe {
     Target *target;
     Pipeline *pipeline;
     Merger *merger;
+    Follow *follow;
+    GHashTable *modules; /* Those that have been described. */
+    uint64_t modules_checked;
     StoredNames names;
     JitNames *jit_names;
     int64_t last_flush_us;
@@ -72,11 +78,53 @@ static bool write_other(void *data, const Record *record, GError **error)
     Scribe *scribe = data;
     GByteArray *out = writer_buffer(scribe->writer);
     jit_names_observe(scribe->jit_names, record);
-    if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER)
+    if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER &&
+        record->map.executable)
         write_process_map(scribe, record, out);
     else
         encode_bytes(out, record->bytes, record->size);
     return writer_commit(scribe->writer, error);
+}
+
+/* The kernel reports no modules, so they are looked for before its samples are named. */
+static bool describe_kernel(Scribe *scribe, uint64_t time, GError **error)
+{
+    const Event *event = header_event(scribe->live, 0);
+    g_autoptr(GByteArray) maps = g_byte_array_new();
+    if (scribe->modules_checked == 0)
+        host_describe_kernel(event, scribe->modules, maps);
+    else
+        host_describe_new_modules(event, time, scribe->modules, maps);
+    scribe->modules_checked = MAX(time, 1);
+    Record record;
+    for (size_t done = 0; done < maps->len; done += record.size) {
+        if (record_decode(scribe->live, maps->data + done, &record) &&
+            !pipeline_dispatch(scribe->pipeline, &record, error))
+            return false;
+    }
+    return true;
+}
+
+static bool dispatch(void *data, const Record *record, GError **error)
+{
+    Scribe *scribe = data;
+    if (scribe->follow && !follow_keeps(scribe->follow, record))
+        return true;
+    bool in_kernel =
+        record->type == PERF_RECORD_SAMPLE && record_mode(record) == PERF_RECORD_MISC_KERNEL;
+    if (in_kernel && record->time >= scribe->modules_checked + MODULE_CHECK_INTERVAL_NS &&
+        !describe_kernel(scribe, record->time, error))
+        return false;
+    return pipeline_dispatch(scribe->pipeline, record, error);
+}
+
+static bool samples_kernel(const Header *live)
+{
+    for (guint i = 0; i < live->events->len; i++) {
+        if (!header_event(live, i)->attr.exclude_kernel)
+            return true;
+    }
+    return false;
 }
 
 static bool work_through(Scribe *scribe, GBytes *round, GError **error)
@@ -100,6 +148,8 @@ static bool work_through(Scribe *scribe, GBytes *round, GError **error)
 static void *run(void *data)
 {
     Scribe *scribe = data;
+    if (samples_kernel(scribe->live) && !describe_kernel(scribe, 0, &scribe->failure))
+        scribe->has_failed = true;
     for (void *item; (item = g_async_queue_pop(scribe->rounds)) != scribe;) {
         g_autoptr(GBytes) round = item;
         if (!scribe->failure && !work_through(scribe, round, &scribe->failure))
@@ -112,20 +162,23 @@ static void *run(void *data)
     return NULL;
 }
 
-Scribe *scribe_new(const Header *live, Header *stored, Writer *writer,
-                   const ObjectStoreOptions *options, JitRuntimes *runtimes)
+Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const ScribeOptions *options)
 {
     Scribe *scribe = g_new0(Scribe, 1);
+    scribe->live = live;
     scribe->stored = stored;
+    scribe->follow = options->follow;
+    scribe->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     scribe->writer = writer;
     scribe->holds = holds_new();
-    ObjectStoreOptions store = *options;
+    ObjectStoreOptions store = options->store;
     store.holds = scribe->holds;
     scribe->target = target_new(live, &store);
-    scribe->jit_names = jit_names_new(target_jit(scribe->target), runtimes);
+    scribe->jit_names = jit_names_new(target_jit(scribe->target), options->runtimes);
     scribe->pipeline = pipeline_new(live, scribe->target);
-    pipeline_set_sink(scribe->pipeline, &(Sink){write_sample, write_other, scribe});
-    scribe->merger = merger_new(live, pipeline_dispatch, scribe->pipeline);
+    pipeline_set_sink(scribe->pipeline,
+                      &(Sink){write_sample, write_other, scribe, .takes_groups_whole = true});
+    scribe->merger = merger_new(live, dispatch, scribe);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();
     scribe->keeper = keeper_new(live, scribe->holds, scribe->rounds);
@@ -141,6 +194,8 @@ void scribe_free(Scribe *scribe)
     stored_names_clear(&scribe->names);
     jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);
+    g_clear_pointer(&scribe->follow, follow_free);
+    g_hash_table_unref(scribe->modules);
     pipeline_free(scribe->pipeline);
     target_free(scribe->target);
     holds_free(scribe->holds);

@@ -3,15 +3,22 @@
 #pragma once
 
 #include "perfdata/writer.h"
+#include "record/follow.h"
 #include "record/jit_runtimes.h"
 #include "unwind/pipeline.h"
 
 typedef struct Scribe Scribe;
 
+typedef struct {
+    ObjectStoreOptions store;
+    JitRuntimes *runtimes; /* May be NULL. */
+    Follow *follow;        /* Taken over; may be NULL. */
+} ScribeOptions;
+
 /* `live` describes the records as the kernel makes them, and `stored` as the writer holds them. The
- * scribe has the writer and `stored` to itself until it has finished. `runtimes` may be NULL. */
+ * scribe has the writer and `stored` to itself until it has finished. */
 Scribe *scribe_new(const Header *live, Header *stored, Writer *writer,
-                   const ObjectStoreOptions *options, JitRuntimes *runtimes);
+                   const ScribeOptions *options);
 void scribe_free(Scribe *scribe);
 
 /* Takes over one round of records. Send one several times a second, if only an empty one. */

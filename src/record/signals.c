@@ -56,7 +56,7 @@ static bool start_witness(Signals *signals)
     return pid > 0;
 }
 
-bool signals_open(Signals *signals, bool with_witness, GError **error)
+bool signals_open(Signals *signals, bool with_witness, int toggle, GError **error)
 {
     /* A closed pipe or a file size limit must be an error that can be reported. */
     signal(SIGPIPE, SIG_IGN);
@@ -66,6 +66,8 @@ bool signals_open(Signals *signals, bool with_witness, GError **error)
 
     sigset_t set = stop_signals();
     sigaddset(&set, SIGCHLD);
+    if (toggle)
+        sigaddset(&set, toggle);
     sigprocmask(SIG_BLOCK, &set, NULL);
     *signals = (Signals){.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
     if (signals->fd >= 0 && (!with_witness || start_witness(signals)))

@@ -16,11 +16,12 @@ typedef struct {
 } Signals;
 
 /* Takes those signals over for the whole process, so call it before any thread starts, and after
- * the command has been forked. */
-bool signals_open(Signals *signals, bool with_witness, GError **error);
+ * the command has been forked. `toggle` is one more to take, or 0. */
+bool signals_open(Signals *signals, bool with_witness, int toggle, GError **error);
 void signals_close(Signals *signals);
 
-/* The next signal that asks sonde to stop, or 0. It waits for any event up to this long. */
+/* The next signal that asks sonde to stop or to toggle, or 0. It waits for any event up to this
+ * long. */
 int signals_take(const Signals *signals, int timeout_ms);
 
 /* Whether the process was sent the signal just taken, as a member of sonde's group. */

@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
 #define FOREACH_SUBJECT(subject, subjects)                                                         \
     for (Subject *subject = &g_array_index(subjects, Subject, 0);                                  \
          subject < &g_array_index(subjects, Subject, (subjects)->len); subject++)
@@ -39,6 +42,31 @@ bool subjects_add_process(GArray *subjects, int32_t pid, GError **error)
 bool subjects_add_thread(GArray *subjects, int32_t tid, GError **error)
 {
     return add(subjects, tid, false, error);
+}
+
+bool subjects_add_user(GArray *subjects, const char *user, GError **error)
+{
+    const struct passwd *entry = getpwnam(user);
+    uint64_t wanted = entry ? entry->pw_uid : 0;
+    if (!entry && !g_ascii_string_to_unsigned(user, 10, 0, UINT32_MAX, &wanted, NULL))
+        return error_set(error, "there is no user '%s'; give a name or a number", user);
+    g_autoptr(GArray) processes = procfs_processes();
+    bool any = false;
+    bool any_allowed = false;
+    for (guint i = 0; i < processes->len; i++) {
+        int32_t pid = g_array_index(processes, int32_t, i);
+        uid_t owner;
+        if (pid == getpid() || !procfs_user_of(pid, &owner) || owner != wanted)
+            continue;
+        any = true;
+        any_allowed |= procfs_may_inspect(pid) && subjects_add_process(subjects, pid, NULL);
+    }
+    if (!any)
+        return error_set(error, "user %s has no running process", user);
+    return any_allowed || error_set(error,
+                                    "no permission to profile the processes of user %s; run "
+                                    "sonde as that user, or with sudo",
+                                    user);
 }
 
 bool subjects_refresh(GArray *subjects)

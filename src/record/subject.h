@@ -16,6 +16,9 @@ typedef struct {
 bool subjects_add_process(GArray *subjects, int32_t pid, GError **error);
 bool subjects_add_thread(GArray *subjects, int32_t tid, GError **error);
 
+/* All the running processes of a user, given by name or number, but for sonde itself. */
+bool subjects_add_user(GArray *subjects, const char *user, GError **error);
+
 /* Reads their CPU time afresh. False when none is alive. */
 bool subjects_refresh(GArray *subjects);
 

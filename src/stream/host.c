@@ -85,44 +85,61 @@ static const char *find_kernel_text(uint64_t *address)
     return KERNEL_PATH "_text";
 }
 
-static void encode_kernel_map(GByteArray *out, const Event *event, const MapRecord *map)
+static void encode_kernel_map(GByteArray *out, const Event *event, uint64_t time,
+                              const MapRecord *map)
 {
-    Record record = {.misc = PERF_RECORD_MISC_KERNEL, .event = event, .pid = -1, .map = *map};
+    Record record = {
+        .misc = PERF_RECORD_MISC_KERNEL, .event = event, .time = time, .pid = -1, .map = *map};
     record.map.executable = true;
     encode_map(out, &record);
 }
 
 /* Returns the lowest start of a module above `text`. A line is "NAME SIZE USES USERS STATE START".
  */
-static uint64_t describe_modules(const Event *event, uint64_t text, GByteArray *out)
+static uint64_t describe_modules(const Event *event, uint64_t time, uint64_t text,
+                                 GHashTable *known, GByteArray *out)
 {
     uint64_t lowest = UINT64_MAX;
     g_autofree char *listing = NULL;
     g_file_get_contents("/proc/modules", &listing, NULL, NULL);
+    g_autoptr(GPtrArray) loaded = g_ptr_array_new();
     for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
         g_auto(GStrv) fields = g_strsplit(line, " ", 0);
         uint64_t start = g_strv_length(fields) >= 6 ? strtoull(fields[5], NULL, 16) : 0;
         if (start == 0)
             continue;
+        if (start > text)
+            lowest = MIN(lowest, start);
+        char *key = g_strconcat(fields[0], " ", fields[5], NULL);
+        g_ptr_array_add(loaded, key);
+        if (g_hash_table_contains(known, key))
+            continue;
         g_autofree char *path = g_strdup_printf("[%s]", fields[0]);
         g_autofree char *notes =
             g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", fields[0]);
         MapRecord map = {start, strtoull(fields[1], NULL, 10), 0, path, build_id_in_notes(notes)};
-        encode_kernel_map(out, event, &map);
-        if (start > text)
-            lowest = MIN(lowest, start);
+        encode_kernel_map(out, event, time, &map);
     }
+    g_hash_table_remove_all(known);
+    for (guint i = 0; i < loaded->len; i++)
+        g_hash_table_add(known, loaded->pdata[i]);
     return lowest;
 }
 
-void host_describe_kernel(const Event *event, GByteArray *out)
+void host_describe_kernel(const Event *event, GHashTable *known, GByteArray *out)
 {
     MapRecord kernel = {.build_id = host_kernel_build_id()};
     kernel.path = find_kernel_text(&kernel.start);
     kernel.offset = kernel.start;
     g_autoptr(GByteArray) modules = g_byte_array_new();
-    uint64_t end = describe_modules(event, kernel.start, modules);
+    uint64_t end = describe_modules(event, 0, kernel.start, known, modules);
     kernel.size = kernel.start ? end - kernel.start : 0;
-    encode_kernel_map(out, event, &kernel);
+    encode_kernel_map(out, event, 0, &kernel);
     encode_bytes(out, modules->data, modules->len);
+}
+
+void host_describe_new_modules(const Event *event, uint64_t time, GHashTable *known,
+                               GByteArray *out)
+{
+    describe_modules(event, time, 0, known, out);
 }

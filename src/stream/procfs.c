@@ -48,24 +48,55 @@ bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status)
     return true;
 }
 
-int32_t procfs_process_of(int32_t tid)
+/* The first number on that line of the status file, or -1. */
+static int64_t status_number(int32_t tid, const char *label)
 {
-    static const char label[] = "\nTgid:";
     g_autofree char *status = read_task_file(tid, 0, "status");
     const char *line = status ? strstr(status, label) : NULL;
-    return line ? (int32_t)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+    return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) : -1;
+}
+
+int32_t procfs_process_of(int32_t tid)
+{
+    int64_t pid = status_number(tid, "\nTgid:");
+    return (int32_t)MAX(pid, 0);
+}
+
+bool procfs_user_of(int32_t pid, uid_t *user)
+{
+    int64_t number = status_number(pid, "\nUid:");
+    *user = (uid_t)number;
+    return number >= 0;
+}
+
+bool procfs_may_inspect(int32_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+    char first;
+    return readlink(path, &first, 1) > 0;
+}
+
+static GArray *list_ids(const char *path)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int32_t));
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        int32_t id = (int32_t)strtol(name, NULL, 10);
+        if (id > 0)
+            g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
+GArray *procfs_processes(void)
+{
+    return list_ids("/proc");
 }
 
 GArray *procfs_threads(int32_t pid)
 {
-    GArray *threads = g_array_new(FALSE, FALSE, sizeof(int32_t));
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        int32_t tid = (int32_t)strtol(name, NULL, 10);
-        g_array_append_val(threads, tid);
-    }
-    return threads;
+    return list_ids(path);
 }
 
 void procfs_add_children(int32_t pid, GArray *children)

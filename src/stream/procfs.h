@@ -20,6 +20,15 @@ bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status);
 /* The process that a thread belongs to, or 0 if it has gone. */
 int32_t procfs_process_of(int32_t tid);
 
+/* The ids of all processes, as an array of int32_t. */
+GArray *procfs_processes(void);
+
+/* Its real user. False if it has gone. */
+bool procfs_user_of(int32_t pid, uid_t *user);
+
+/* Whether this user may look inside the process. */
+bool procfs_may_inspect(int32_t pid);
+
 /* An array of int32_t, empty if the process has gone. */
 GArray *procfs_threads(int32_t pid);
 

@@ -47,7 +47,7 @@ static bool ring_open(Ring *ring, RingKind kind, int cpu, size_t size, clockid_t
         .use_clockid = true,
         .clockid = clock,
     };
-    int fd = event_open(&attr, 0, cpu, error);
+    int fd = event_open(&attr, "dummy", NULL, event_site(0, cpu), error);
     if (fd < 0)
         return false;
     uint8_t *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -154,6 +154,11 @@ void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPla
 
 void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start)
 {
+    /* It has just been loaded, so a listing that was read before lacks it. */
+    if (names->options.live) {
+        g_clear_pointer(&names->listing, kallsyms_free);
+        names->tried = false;
+    }
     const char *bracketed = object_short_name(module);
     char *name = arena_string(&names->arena, bracketed + (bracketed[0] == '['));
     name[strcspn(name, "]")] = '\0';

@@ -168,6 +168,12 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     else if (pipeline->cpu)
         chain_add_link_register(record, pipeline->cpu, spaces, stack);
     chain_anchor_leaf(record, spaces, stack);
+    /* A limit below the kernel's usual one is the user's own wish, and no truncation. */
+    uint32_t wish = record->event->attr.sample_max_stack;
+    if (wish && wish < PERF_MAX_STACK_DEPTH && stack->depth >= wish) {
+        stack->depth = wish;
+        stack->end = UNWIND_END_UNKNOWN;
+    }
     locate_generated_code(pipeline, record);
 
     count_sample(&pipeline->tally, record, stack->end);
@@ -177,6 +183,8 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
 static bool expand_sample(void *data, const Record *record, GError **error)
 {
     Pipeline *pipeline = data;
+    if (pipeline->sink.takes_groups_whole)
+        return dispatch_sample(pipeline, record, error);
     return members_expand(&pipeline->readings, pipeline->header, record, dispatch_sample, pipeline,
                           error);
 }

@@ -38,6 +38,7 @@ typedef struct {
     bool (*other)(void *data, const Record *record, GError **error);
     void *data;
     bool leaves_only; /* It needs no callers, so no stack copy is unwound and no file is read. */
+    bool takes_groups_whole; /* A leader's sample is not repeated for each member of its group. */
 } Sink;
 
 typedef struct Pipeline Pipeline;

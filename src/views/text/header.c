@@ -106,9 +106,13 @@ static void print_run(Output *output, const Header *header)
         return;
     output_format(output, "# sonde format : %" PRIu32 "\n", run->version);
     print_text(output, "target", run->target);
+    for (guint i = 0; i < header->labels->len; i++)
+        print_text(output, "label", header->labels->pdata[i]);
     if (run->call_graph == CALL_GRAPH_DWARF)
         output_format(output, "# call graph : dwarf, from stack copies of %" PRIu32 " bytes\n",
                       run->stack_copy_size);
+    else if (run->call_graph == CALL_GRAPH_BRANCHES)
+        print_text(output, "call graph", "lbr");
     else
         print_text(output, "call graph", run->call_graph == CALL_GRAPH_NONE ? "none" : "fp");
 }
