@@ -7,6 +7,7 @@ sources += files(
   'evlist.c',
   'export.c',
   'input.c',
+  'main.c',
   'options.c',
   'record.c',
   'report.c',

@@ -1,5 +1,6 @@
 #include "object/kernel_image.h"
 
+#include "object/compressed_elf.h"
 #include "object/elf_symbols.h"
 
 /* Each is a prefix and a suffix around the kernel's release. */
@@ -64,7 +65,7 @@ static ElfFile *find_by_build_id(const ObjectKey *key, const KernelPlace *place,
         return NULL;
     g_autoptr(GPtrArray) paths = list_candidates(key, place, search);
     for (guint i = 0; i < paths->len; i++) {
-        g_autoptr(ElfFile) file = elf_file_open(paths->pdata[i], ELF_ACCESS_MAP);
+        g_autoptr(ElfFile) file = compressed_elf_open(paths->pdata[i]);
         if (file && build_id_equal(&file->build_id, &key->build_id) &&
             elf_file_section_of_type(file, SHT_SYMTAB))
             return g_steal_pointer(&file);

@@ -1,21 +1,16 @@
 #include "object/locate.h"
 
+#include "object/compressed_elf.h"
 #include "object/debuginfod.h"
 #include "object/file_identity.h"
 #include "object/holds.h"
 #include "object/vdso32.h"
 
 #include <link.h>
-#include <lzma.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
-
-enum {
-    XZ_MEMORY_LIMIT = 1 << 28,
-    LARGEST_EMBEDDED_FILE = 1 << 28,
-};
 
 static bool has_build_id(const ElfFile *file, const BuildId *id)
 {
@@ -248,20 +243,6 @@ ElfFile *locate_shared_dwarf(const ElfFile *file, const char *binary_path, const
 
 ElfFile *locate_embedded_symbols(const ElfFile *binary)
 {
-    Cursor packed = elf_file_contents(binary, elf_file_section(binary, ".gnu_debugdata"));
-    lzma_stream stream = {.next_in = packed.at, .avail_in = cursor_remaining(&packed)};
-    if (packed.failed || lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0) != LZMA_OK)
-        return NULL;
-
-    g_autofree uint8_t *bytes = NULL;
-    lzma_ret status = LZMA_OK;
-    for (size_t size = 1 << 16; status == LZMA_OK && size <= LARGEST_EMBEDDED_FILE; size *= 2) {
-        bytes = g_realloc(bytes, size);
-        stream.next_out = bytes + stream.total_out;
-        stream.avail_out = size - stream.total_out;
-        status = lzma_code(&stream, LZMA_FINISH);
-    }
-    size_t size = stream.total_out;
-    lzma_end(&stream);
-    return status == LZMA_STREAM_END ? elf_file_from_memory(bytes, size) : NULL;
+    return compressed_elf_unpack(
+        elf_file_contents(binary, elf_file_section(binary, ".gnu_debugdata")));
 }

@@ -1,5 +1,6 @@
 sources += files(
   'cache.c',
+  'compressed_elf.c',
   'debuginfod.c',
   'demangle.c',
   'die_names.c',

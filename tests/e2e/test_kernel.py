@@ -1,5 +1,7 @@
 """Names for another machine's kernel, from a listing or from a vmlinux made up for the test."""
 
+import gzip
+import lzma
 import shutil
 from pathlib import Path
 
@@ -12,6 +14,7 @@ MOVED = 0xffffffff9a200000
 MODULE = 0xffffffffc0200000
 RELEASE = "6.99.0-test"
 BUILD_ID = b"\x42" * 20
+COMPRESSORS = {".xz": lzma.compress, ".gz": gzip.compress}
 
 LISTING = f"""{MODULE + 0x100:x} t module_second\t[my_module]
 {LINKED + 0x300:x} T third
@@ -26,11 +29,12 @@ LISTING = f"""{MODULE + 0x100:x} t module_second\t[my_module]
 """
 
 
-def recording(base=LINKED, build_id=BUILD_ID, module_id=b"", offsets=(0x110, 0x210, 0x310, 0x410)):
+def recording(base=LINKED, build_id=BUILD_ID, module_id=b"", offsets=(0x110, 0x210, 0x310, 0x410),
+              suffix=""):
     data = Recording()
     data.features[Feature.OS_RELEASE] = data.string(RELEASE)
     data.mmap2(base, 0x100000, "[kernel.kallsyms]_text", base, build_id, misc=MISC_KERNEL, pid=-1)
-    data.mmap2(MODULE, 0x1000, f"/lib/modules/{RELEASE}/my-module.ko", 0, module_id,
+    data.mmap2(MODULE, 0x1000, f"/lib/modules/{RELEASE}/my-module.ko{suffix}", 0, module_id,
                misc=MISC_KERNEL, pid=-1)
     for offset in offsets:
         data.sample(kernel=[base + offset])
@@ -72,19 +76,43 @@ def test_a_module_is_named_only_by_the_same_boots_listing(sonde, base, name):
     assert "[my_module]" in sonde("report", "-s", "dso").stdout
 
 
-def test_a_module_from_its_file(sonde, tool):
+def write_module(tool, suffix=""):
     Path("module.s").write_text(functions("opening", "closing") + '.section .exit.text, "ax"\n'
                                 + ".zero 0x80\n" + functions("elsewhere"))
     folder = Path("root/lib/modules", RELEASE)
     folder.mkdir(parents=True)
     tool("as")("module.s", "-o", "module.o")
-    tool("ld")("-r", "--build-id=0x" + "77" * 20, "module.o", "-o", folder / "my-module.ko")
+    path = folder / "my-module.ko"
+    tool("ld")("-r", "--build-id=0x" + "77" * 20, "module.o", "-o", path)
+    if suffix == ".zst":
+        tool("zstd")("--rm", path)
+    elif suffix:
+        Path(f"{path}{suffix}").write_bytes(COMPRESSORS[suffix](path.read_bytes()))
+        path.unlink()
+    return Path(f"{path}{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["", ".xz", ".zst", ".gz"])
+def test_a_module_from_its_file(sonde, tool, suffix):
+    write_module(tool, suffix)
     for byte, names in (b"\x77", ["opening", "closing"]), (b"\x66", ["[unknown]"] * 2):
-        data = recording(module_id=byte * 20, offsets=())
+        data = recording(module_id=byte * 20, offsets=(), suffix=suffix)
         data.sample(kernel=[MODULE + 0x90])
         data.sample(kernel=[MODULE + 0x110])
         data.write()
         assert leaves(sonde, "--symfs", "root") == names
+
+
+@pytest.mark.parametrize("suffix", [".xz", ".zst", ".gz"])
+def test_a_compressed_module_is_archived_and_a_cut_one_is_not_used(sonde, tool, suffix):
+    path = write_module(tool, suffix)
+    data = recording(module_id=b"\x77" * 20, offsets=(), suffix=suffix)
+    data.sample(kernel=[MODULE + 0x110])
+    data.write()
+    sonde("archive", "--symfs", "root", "-o", "packed")
+    path.write_bytes(path.read_bytes()[:-40])
+    assert leaves(sonde, "--symfs", "root") == ["[unknown]"]
+    assert leaves(sonde, "-i", "packed") == ["closing"]
 
 
 @pytest.mark.parametrize("base", [LINKED, MOVED])
