@@ -2,6 +2,9 @@
 
 #include "object/unwind_table.h"
 
+#define VSYSCALL_START UINT64_C(0xffffffffff600000)
+#define VSYSCALL_SIZE 4096
+
 typedef struct {
     uint64_t marker;
     uint16_t mode;
@@ -169,8 +172,10 @@ void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack)
         *leaf = resolve(spaces, ip, kind, false);
 
     /* User code runs at a kernel address in the vsyscall page. A precise sample's mode is taken
-     * later than its address, so there the two merely disagree. */
-    if (!leaf->object && leaf->kind == FRAME_USER && !(sample->misc & PERF_RECORD_MISC_EXACT_IP))
+     * later than its address, so elsewhere the two merely disagree. */
+    bool is_late = (sample->misc & PERF_RECORD_MISC_EXACT_IP) &&
+                   leaf->address - VSYSCALL_START >= VSYSCALL_SIZE;
+    if (!leaf->object && leaf->kind == FRAME_USER && !is_late)
         leaf->object = kernel_object_for_user_address(spaces.kernel, leaf->address);
 }
 

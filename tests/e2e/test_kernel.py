@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.perfdata import MISC_KERNEL, Feature, Recording
+from harness.perfdata import MISC_KERNEL, MISC_USER, Feature, Recording
 
 LINKED = 0xffffffff81000000
 MOVED = 0xffffffff9a200000
 MODULE = 0xffffffffc0200000
 RELEASE = "6.99.0-test"
 BUILD_ID = b"\x42" * 20
+MISC_EXACT_IP = 1 << 14
 COMPRESSORS = {".xz": lzma.compress, ".gz": gzip.compress}
 
 LISTING = f"""{MODULE + 0x100:x} t module_second\t[my_module]
@@ -167,10 +168,13 @@ def test_bpf_programs_come_and_go(sonde):
     assert leaves(sonde) == ["bpf_prog_a", "[unknown]", "bpf_prog_b"]
 
 
-def test_the_vsyscall_page_is_looked_up_in_the_kernel(sonde):
+@pytest.mark.parametrize("flags", [0, MISC_EXACT_IP])
+def test_the_vsyscall_page_is_looked_up_in_the_kernel(sonde, flags):
     Path("kallsyms").write_text(LISTING + "ffffffffff600000 T vgettimeofday\n")
     data = recording(offsets=())
     data.sample(0xffffffffff600010)
+    sample = data.records[-1]
+    data.records[-1] = sample[:4] + data.pack("H", MISC_USER | flags) + sample[6:]
     data.sample(0x7f0000000000)
     data.write()
     assert [(sample.symbols[0], sample.frames[0].dso)
