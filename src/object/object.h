@@ -109,6 +109,7 @@ typedef struct {
     const char *release;     /* NULL when unknown. */
     const char *anchor_name; /* A symbol, or "". */
     uint64_t anchor_address; /* Its run-time address; 0 when that was hidden. */
+    uint64_t size;           /* From the anchor on, as the recording gives it. */
 } KernelPlace;
 
 /* The strings must outlive the store's last use. */

@@ -11,11 +11,13 @@ enum {
     LAST_SYMBOL_ALIGNMENT = 4096,
 };
 
+static const char *const anchor_names[] = {"_text", "_stext", "_etext", "_edata"};
+
 struct Kallsyms {
     char *text;      /* The listing, cut into the names. */
     GArray *symbols; /* Of KernelSymbol, by address, one for each address. */
-    uint64_t text_address;
-    uint64_t stext_address;
+    uint64_t anchors[G_N_ELEMENTS(anchor_names)];
+    GHashTable *first_functions; /* Of KernelSymbol, by module. */
 };
 
 static bool is_text(char type)
@@ -87,6 +89,27 @@ static void set_sizes(GArray *symbols)
     }
 }
 
+static void note_anchor(Kallsyms *table, const KernelSymbol *symbol)
+{
+    if (symbol->module || symbol->name[0] != '_')
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(anchor_names); i++) {
+        if (g_str_equal(symbol->name, anchor_names[i]))
+            table->anchors[i] = symbol->address;
+    }
+}
+
+static GHashTable *find_first_functions(GArray *symbols)
+{
+    GHashTable *first = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = symbols->len; i-- > 0;) {
+        KernelSymbol *symbol = &g_array_index(symbols, KernelSymbol, i);
+        if (symbol->module && is_text(symbol->type))
+            g_hash_table_insert(first, (char *)symbol->module, symbol);
+    }
+    return first;
+}
+
 Kallsyms *kallsyms_load(const char *path, GError **error)
 {
     char *text;
@@ -102,10 +125,7 @@ Kallsyms *kallsyms_load(const char *path, GError **error)
         KernelSymbol symbol = {0};
         if (!parse_line(line, &symbol))
             continue;
-        if (!symbol.module && strcmp(symbol.name, "_text") == 0)
-            table->text_address = symbol.address;
-        if (!symbol.module && strcmp(symbol.name, "_stext") == 0)
-            table->stext_address = symbol.address;
+        note_anchor(table, &symbol);
         /* Arm's mapping symbols lie inside functions. */
         if (symbol.name[0] == '$')
             continue;
@@ -117,14 +137,21 @@ Kallsyms *kallsyms_load(const char *path, GError **error)
         g_array_sort(table->symbols, compare_addresses);
     keep_best_names(table->symbols);
     set_sizes(table->symbols);
+    table->first_functions = find_first_functions(table->symbols);
     return table;
 }
 
 void kallsyms_free(Kallsyms *table)
 {
+    g_hash_table_unref(table->first_functions);
     g_array_unref(table->symbols);
     g_free(table->text);
     g_free(table);
+}
+
+bool kallsyms_is_empty(const Kallsyms *table)
+{
+    return table->symbols->len == 0;
 }
 
 static int compare_to_range(const void *key, const void *element)
@@ -144,7 +171,15 @@ const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address)
 
 uint64_t kallsyms_anchor(const Kallsyms *table, const char *name)
 {
-    if (strcmp(name, "_text") == 0)
-        return table->text_address;
-    return strcmp(name, "_stext") == 0 ? table->stext_address : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(anchor_names); i++) {
+        if (g_str_equal(name, anchor_names[i]))
+            return table->anchors[i];
+    }
+    return 0;
+}
+
+uint64_t kallsyms_module_start(const Kallsyms *table, const char *module)
+{
+    const KernelSymbol *first = g_hash_table_lookup(table->first_functions, module);
+    return first ? first->address : 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -18,7 +19,13 @@ typedef struct Kallsyms Kallsyms;
 Kallsyms *kallsyms_load(const char *path, GError **error);
 void kallsyms_free(Kallsyms *table);
 
+bool kallsyms_is_empty(const Kallsyms *table);
+
 const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address);
 
-/* The address of "_text" or "_stext", by which recordings say where the kernel was; else 0. */
+/* The address of "_text", "_stext", "_etext" or "_edata", by which recordings say where the kernel
+ * began and ended; else 0. */
 uint64_t kallsyms_anchor(const Kallsyms *table, const char *name);
+
+/* The address of the module's first function, or 0. */
+uint64_t kallsyms_module_start(const Kallsyms *table, const char *module);

@@ -41,6 +41,7 @@ static void map_image(Kernel *kernel, const MapRecord *map)
         .release = kernel->header->os_release,
         .anchor_name = arena_string(&kernel->arena, map->path + strlen(KERNEL_PATH)),
         .anchor_address = map->offset,
+        .size = map->size,
     };
     ObjectKey key = {.kind = OBJECT_KERNEL, .path = KERNEL_PATH, .build_id = map->build_id};
     Object *object = object_store_get(kernel->store, &key, -1);

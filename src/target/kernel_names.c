@@ -5,6 +5,13 @@
 
 #include <sys/utsname.h>
 
+enum {
+    /* No kernel is larger. A larger map reaches to a module or to the end of memory. */
+    LARGEST_KERNEL = 1 << 27,
+    FIRST_PERF_WITH_KERNEL_END = 6,
+    MODULE_ALIGNMENT = 4096,
+};
+
 struct KernelNames {
     const Header *header;
     ObjectStoreOptions options;
@@ -81,15 +88,46 @@ static bool adopt_kept_listing(KernelNames *names)
     return false;
 }
 
+/* perf ends the kernel's map at _etext or _edata, which differ from one build to the next. */
+static bool has_other_size(const KernelNames *names)
+{
+    const Header *header = names->header;
+    const KernelPlace *place = &names->place;
+    if (header->run.version || !header->version ||
+        strtol(header->version, NULL, 10) < FIRST_PERF_WITH_KERNEL_END || !place->anchor_address ||
+        place->size == 0 || place->size > LARGEST_KERNEL)
+        return false;
+    uint64_t end = place->anchor_address + place->size + names->slide;
+    uint64_t text_end = kallsyms_anchor(names->listing, "_etext");
+    return text_end && end != text_end && end != kallsyms_anchor(names->listing, "_edata");
+}
+
+static void load_named_listing(KernelNames *names, const char *path)
+{
+    Diagnostics *diagnostics = names->options.diagnostics;
+    g_autoptr(GError) error = NULL;
+    if (!adopt(names, kallsyms_load(path, &error), true))
+        diagnostics_add(diagnostics, "kernel functions have no names: %s", error->message);
+    else if (kallsyms_is_empty(names->listing))
+        diagnostics_add(diagnostics,
+                        "%s is not a kallsyms listing or its addresses are hidden, so kernel "
+                        "functions have no names; copy /proc/kallsyms as root",
+                        path);
+    else if (has_other_size(names))
+        diagnostics_add(diagnostics,
+                        "%s lists a kernel of another size than the recorded one, so kernel "
+                        "functions may have wrong names; copy /proc/kallsyms from the machine that "
+                        "recorded",
+                        path);
+}
+
 static void load_listing(KernelNames *names)
 {
     names->tried = true;
     Diagnostics *diagnostics = names->options.diagnostics;
     const char *named = names->options.search.kallsyms;
-    g_autoptr(GError) error = NULL;
     if (named) {
-        if (!adopt(names, kallsyms_load(named, &error), true))
-            diagnostics_add(diagnostics, "kernel functions have no names: %s", error->message);
+        load_named_listing(names, named);
         return;
     }
     /* The running kernel's comes first, since it alone knows the modules that are loaded now. */
@@ -109,6 +147,16 @@ static void load_listing(KernelNames *names)
                         "vmlinux with -k");
 }
 
+/* A module that is loaded again may overlap its old place, and so may one after a restart without
+ * address randomisation. */
+static bool has_moved(const Served *served)
+{
+    const KernelNames *names = served->names;
+    return served->module && !names->options.live &&
+           kallsyms_module_start(names->listing, served->module) - served->start >=
+               MODULE_ALIGNMENT;
+}
+
 static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
 {
     const Served *served = data;
@@ -119,7 +167,7 @@ static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
         return false;
     if (!names->tried)
         load_listing(names);
-    if (!names->listing)
+    if (!names->listing || has_moved(served))
         return false;
     const KernelSymbol *found =
         kallsyms_find(names->listing, served->start + offset + names->slide);

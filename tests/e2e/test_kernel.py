@@ -77,6 +77,17 @@ def test_a_module_is_named_only_by_the_same_boots_listing(sonde, base, name):
     assert "[my_module]" in sonde("report", "-s", "dso").stdout
 
 
+@pytest.mark.parametrize("shift", [-0x1000, 0x1000])
+def test_a_module_that_was_loaded_again_nearby_takes_no_names(sonde, shift):
+    Path("kallsyms").write_text(f"{LINKED:x} T _text\n" + "".join(
+        f"{MODULE + shift + 0x1000 * i:x} t function_{i}\t[my_module]\n" for i in range(4)))
+    data = recording(offsets=())
+    data.mmap2(MODULE, 0x4000, "[my_module]", misc=MISC_KERNEL, pid=-1)
+    data.sample(kernel=[MODULE + 0x2010])
+    data.write()
+    assert leaves(sonde, "--kallsyms", "kallsyms") == ["[unknown]"]
+
+
 def write_module(tool, suffix=""):
     Path("module.s").write_text(functions("opening", "closing") + '.section .exit.text, "ax"\n'
                                 + ".zero 0x80\n" + functions("elsewhere"))
@@ -149,6 +160,27 @@ def test_another_kernels_vmlinux_and_one_in_the_current_folder_are_not_used(sond
 def test_a_missing_listing_is_named(sonde):
     recording().write()
     assert "no-such-listing" in sonde("script", "--kallsyms", "no-such-listing").stderr
+
+
+@pytest.mark.parametrize("listing", ["0000000000000000 T _text\n", "", "something else\n"])
+def test_a_listing_without_addresses_gets_one_notice(sonde, listing):
+    Path("kallsyms").write_text(listing)
+    recording().write()
+    [notice] = sonde("script", "--kallsyms", "kallsyms").stderr.splitlines()
+    assert "hidden" in notice and "as root" in notice
+
+
+@pytest.mark.parametrize("version, text_size, data_size, warns", [
+    ("6.1.0", 0x100000, 0x200000, False), ("6.12.0", 0x80000, 0x100000, False),
+    ("6.1.0", 0x100040, 0x200000, True), ("4.4.0", 0x100040, 0x200000, False),
+])
+def test_another_kernels_listing_gets_a_warning(sonde, version, text_size, data_size, warns):
+    Path("kallsyms").write_text(
+        LISTING + f"{LINKED + text_size:x} T _etext\n{LINKED + data_size:x} D _edata\n")
+    data = recording(MOVED)
+    data.features[Feature.VERSION] = data.string(version)
+    data.write()
+    assert ("wrong names" in sonde("script", "--kallsyms", "kallsyms").stderr) == warns
 
 
 def test_the_listing_in_a_kcore_directory(sonde):
