@@ -1,0 +1,1 @@
+"""Tests on real kernels, in QEMU. Nothing that they record, load or set reaches the host."""
