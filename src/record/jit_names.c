@@ -53,8 +53,17 @@ static void store(JitNames *names, JitImage *image, GByteArray *out)
     jit_image_release(image);
 }
 
+static void await_exits(JitNames *names)
+{
+    int64_t since_us = g_get_monotonic_time();
+    TABLE_FOREACH(slot, &names->pending)
+        slot->key->exited |= jit_runtimes_await(names->runtimes, slot->key, since_us);
+}
+
 void jit_names_store(JitNames *names, bool all, GByteArray *out)
 {
+    if (all && names->runtimes)
+        await_exits(names);
     /* A forked child may still run its parent's code. */
     g_auto(Pending) needed = {0};
     TABLE_FOREACH(slot, &names->pending) {

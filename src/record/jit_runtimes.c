@@ -1,8 +1,13 @@
 #include "record/jit_runtimes.h"
 
+#include "base/descriptor.h"
+
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 typedef struct {
@@ -11,23 +16,27 @@ typedef struct {
     bool is_list;         /* Of options. sonde's go first, so that the user's have the last word. */
     const char *files[2]; /* Patterns for the runtime's program or library. */
     const char *own_wish; /* Matches the options by which a user asks for the same files. */
+    int patience_ms;      /* How long it may take to exit, once the recording has ended. */
 } Runtime;
 
 static const Runtime known[] = {
+    /* A signal costs Node the buffered end of its dump, but none of its map. */
     {"NODE_OPTIONS",
-     "--perf-prof --interpreted-frames-native-stack",
+     "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
      true,
      {"node", "libnode.so*"},
-     "--(perf[-_]|prof|log)"},
+     "--(perf[-_]|prof|log)",
+     500},
     /* JVMs before 17 cannot write a map, and must still start. */
     {"JAVA_TOOL_OPTIONS",
      "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
      "-XX:+PreserveFramePointer",
      true,
      {"libjvm.so"},
-     "PerfMap|-agent(path|lib)"},
-    {"DOTNET_PerfMapEnabled", "1", false, {"libcoreclr.so"}, "PerfMap"},
-    {"PYTHONPERFSUPPORT", "1", false, {"python3*", "libpython3*"}, "-X ?perf"},
+     "PerfMap|-agent(path|lib)",
+     3000},
+    {"DOTNET_PerfMapEnabled", "1", false, {"libcoreclr.so"}, "PerfMap", 500},
+    {"PYTHONPERFSUPPORT", "1", false, {"python3*", "libpython3*"}, "-X ?perf", 500},
 };
 
 TABLE_DEFINE(Causes, causes, int32_t, const Runtime *, hash_u64, TABLE_SAME)
@@ -119,6 +128,24 @@ void jit_runtimes_observe(JitRuntimes *runtimes, const Record *record)
     }
 }
 
+static const Runtime *cause_of(JitRuntimes *runtimes, const JitImage *image)
+{
+    const Runtime **cause = causes_find(&runtimes->causes, image->pid);
+    return cause && !image->replaced ? *cause : NULL;
+}
+
+bool jit_runtimes_await(JitRuntimes *runtimes, const JitImage *image, int64_t since_us)
+{
+    const Runtime *runtime = cause_of(runtimes, image);
+    if (!runtime)
+        return false;
+    g_auto(Descriptor) process = (int)syscall(SYS_pidfd_open, image->pid, 0);
+    if (process < 0)
+        return errno == ESRCH;
+    int64_t left_ms = runtime->patience_ms - (g_get_monotonic_time() - since_us) / 1000;
+    return poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, (int)MAX(left_ms, 0)) > 0;
+}
+
 static void remove_if_new(const JitRuntimes *runtimes, int folder, const char *name)
 {
     struct statx status;
@@ -147,18 +174,15 @@ static void remove_logs(const JitRuntimes *runtimes, int folder, const char *dum
 
 void jit_runtimes_tidy(JitRuntimes *runtimes, const JitImage *image)
 {
-    const Runtime **cause = causes_find(&runtimes->causes, image->pid);
-    if (!cause || !*cause || image->replaced)
+    const Runtime *runtime = cause_of(runtimes, image);
+    if (!runtime)
         return;
-    bool is_node = *cause == &known[0];
     if (image->dump_path) {
         const char *name = strrchr(image->dump_path, '/') + 1;
         remove_if_new(runtimes, image->dump_folder, name);
-        if (is_node)
+        if (runtime == &known[0])
             remove_logs(runtimes, image->dump_folder, name);
     }
-    if (is_node)
-        return;
     g_autofree char *map = g_strdup_printf("perf-%d.map", image->home.inner_pid);
     g_autofree char *images = g_strdup_printf("perfinfo-%d.map", image->home.inner_pid);
     remove_if_new(runtimes, image->home.tmp, map);

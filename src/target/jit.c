@@ -315,14 +315,32 @@ static void read_map(JitImage *image)
                     "%s was not used for a program that had its pid at another time", path);
 }
 
+static bool is_same_function(const JitFunction *a, const JitFunction *b)
+{
+    return a->address == b->address && a->size == b->size && g_strcmp0(a->name, b->name) == 0;
+}
+
+/* A runtime that writes both may have died, or still run, with the end of its dump in a buffer.
+ * What the map lists after the dump's last function then counts from that function's time. */
+static void finish_dump_from_map(JitTable *dumped, const GPtrArray *mapped)
+{
+    const JitFunction *last = dumped->functions->pdata[dumped->functions->len - 1];
+    guint next = mapped->len;
+    while (next > 0 && !is_same_function(mapped->pdata[next - 1], last))
+        next--;
+    for (; next > 0 && next < mapped->len; next++)
+        jit_table_add(dumped, mapped->pdata[next]);
+}
+
 static void read_files(JitImage *image)
 {
     Diagnostics *diagnostics = image->jit->options.diagnostics;
     if (image->dump && !jit_dump_read(image->dump))
         diagnostics_add(diagnostics, "%s is damaged, and was read only in part", image->dump_path);
-    if (!image->dumped.functions)
-        read_map(image);
-    else if (image->dumped.untimed)
+    read_map(image);
+    if (image->dumped.functions && image->mapped.functions)
+        finish_dump_from_map(&image->dumped, image->mapped.functions);
+    if (image->dumped.functions && image->dumped.untimed)
         diagnostics_add(diagnostics,
                         "a jitdump is on another clock than the samples, so addresses that it "
                         "reuses have no name; record with -k monotonic");

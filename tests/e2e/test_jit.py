@@ -4,11 +4,13 @@ import itertools
 import os
 import platform
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.process import wait_until
 from harness.text import parse_script, percent
 from harness.tool import NOBODY
 
@@ -80,6 +82,12 @@ def test_another_clock_names_only_what_is_certain(sonde, jit):
 def test_map_is_stored(sonde, jit, map_of, extra):
     map_of(sonde("record", jit, "map", *extra, "load:0:late one", "run:0:60")).unlink()
     assert callers(sonde.samples()) == ["late one"]
+
+
+def test_map_finishes_a_dump_that_ends_early(sonde, jit, map_of):
+    map_of(sonde("record", jit, "map", "dump", "load:0:first", "run:0:60", "load:0:second",
+                 "load:1:old", "run:0:60", "mute", "load:1:new", "run:1:60"))
+    assert callers(sonde.samples()) == ["first", "second", "new"]
 
 
 def test_report_from_a_pipe(sonde, jit):
@@ -203,28 +211,49 @@ def test_node(sonde, node, folder):
     assert len(hot) > 100 and percent(hot, "_start") > 90
 
 
+def interrupt(sonde, map_of, *command):
+    """Presses Ctrl-C once the program has printed its pid, and gives the map's path."""
+    process = sonde.start("record", "--jit", *command)
+    wait_until(lambda: process.stdout.endswith("\n"), "the program's pid")
+    os.killpg(process.pid, signal.SIGINT)
+    return map_of(process.finish(None))
+
+
+def test_node_ended_by_ctrl_c(sonde, node, folder, map_of):
+    (folder / "app.js").write_text(SCRIPT + "console.log(`${process.pid}`); for (;;);")
+    assert not interrupt(sonde, map_of, node, "app.js").exists()
+    assert sorted(path.name for path in folder.iterdir()) == ["app.js", "perf.data"]
+    assert sum("spinning" in sample.symbols[0] for sample in sonde.samples()) > 100
+
+
 def test_node_without_the_option_gets_a_hint(sonde, node):
     sonde("record", node, "app.js")
     result = sonde("report")
     assert "--jit" in result.stderr + result.stdout
 
 
-def test_node_keeps_the_dump_that_the_user_asked_for(sonde, node, folder):
-    sonde("record", "--jit", node, "--perf-prof", "-e", "1")
+def test_node_keeps_the_dump_that_the_user_asked_for(sonde, node, folder, map_of):
+    map_of(sonde("record", "--jit", node, "--perf-prof", "-p", "process.pid"))
     assert list(folder.glob("jit-*.dump"))
 
 
-def test_java(sonde, folder, map_of):
+@pytest.mark.parametrize("ending", ["exit", "ctrl-c"])
+def test_java(sonde, folder, map_of, ending):
     java = shutil.which("java") or pytest.skip("Java is not installed")
     (folder / "App.java").write_text("""public class App {
         static long spinning(long x) { for (int i = 0; i < 50000; i++) x = x * x + i; return x; }
-        public static void main(String[] a) {
-            System.out.println(ProcessHandle.current().pid());
+        public static void main(String[] a) throws Exception {
             long x = 1;
             for (int i = 0; i < 8000; i++) x = spinning(x);
-            System.out.println(x);
+            Runtime.getRuntime().addShutdownHook(new Thread(() ->
+                java.util.concurrent.locks.LockSupport.parkNanos(200_000_000)));
+            System.out.println(ProcessHandle.current().pid() + " " + x);
+            if (a.length > 0) Thread.sleep(60000);
         } }""")
     subprocess.run([Path(java).resolve().with_name("javac"), "App.java"], check=True)
-    assert not map_of(sonde("record", "--jit", java, "App")).exists()
+    if ending == "exit":
+        assert not map_of(sonde("record", "--jit", java, "App")).exists()
+    else:
+        assert not interrupt(sonde, map_of, java, "App", "stay").exists()
     hot = [sample for sample in sonde.samples() if "App.spinning" in sample.symbols[0]]
     assert len(hot) > 50 and percent(hot, "JavaMain") > 90

@@ -6,6 +6,7 @@
  *     move:SLOT:TO         moves the one that was loaded last
  *     many:COUNT           describes that many others
  *     run:SLOT:MS          runs it
+ *     mute                 writes no more of the dump
  *     fork                 goes on in a child */
 #include "burn.h"
 
@@ -147,6 +148,8 @@ int main(int argc, char **argv)
             jit.dump = create("jit-", ".dump");
             fwrite((uint32_t[10]){0x4a695444, 1, 40, 62}, 40, 1, jit.dump);
             (void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(jit.dump), 0);
+        } else if (!strcmp(verb, "mute")) {
+            jit.dump = NULL;
         } else if (fflush(NULL) == 0 && fork() > 0) {
             wait(NULL);
             break;
