@@ -1,8 +1,13 @@
 sources += files(
   'cgroup.c',
+  'generic.c',
+  'grammar.c',
   'limits.c',
+  'modifiers.c',
   'open.c',
+  'resolve.c',
   'sampling.c',
   'spec.c',
+  'tracefs.c',
   'tracepoint.c',
 )

@@ -2,19 +2,16 @@
 
 #include "base/error.h"
 #include "events/limits.h"
-#include "perfdata/attr.h"
-
-static void encoding_clear(void *data)
-{
-    EventEncoding *encoding = data;
-    g_clear_pointer(&encoding->cpus, g_array_unref);
-}
+#include "events/modifiers.h"
+#include "events/resolve.h"
+#include "events/tracefs.h"
 
 static void spec_free(void *data)
 {
     EventSpec *spec = data;
     g_free(spec->name);
     g_array_unref(spec->encodings);
+    g_free(spec->tracepoint);
     g_free(spec->filter);
     g_free(spec->unit);
     g_free(spec);
@@ -25,45 +22,80 @@ GPtrArray *event_specs_new(void)
     return g_ptr_array_new_with_free_func(spec_free);
 }
 
-static bool find_generic(const char *name, EventEncoding *encoding)
+/* Binds the events from `first` on into one group. */
+static bool form_group(GPtrArray *specs, guint first, const char *modifiers, GError **error)
 {
-    for (uint32_t type = PERF_TYPE_HARDWARE; type <= PERF_TYPE_SOFTWARE; type++) {
-        for (uint64_t config = 0; config < PERF_COUNT_SW_MAX; config++) {
-            g_autofree char *known =
-                attr_name(&(struct perf_event_attr){.type = type, .config = config});
-            *encoding = (EventEncoding){.type = type, .config = config};
-            if (g_str_equal(name, known))
-                return true;
-        }
+    for (guint i = first; i < specs->len; i++) {
+        EventSpec *spec = g_ptr_array_index(specs, i);
+        spec->group_size = i == first ? specs->len - first : 0;
+        if (i != first)
+            spec->attr.pinned = spec->attr.exclusive = false;
+        if (!modifiers_apply(spec, modifiers, error))
+            return false;
     }
+    return true;
+}
+
+static bool add_group(GPtrArray *specs, const GroupSyntax *group, const char *text, GError **error)
+{
+    guint first = specs->len;
+    for (guint i = 0; i < group->events->len; i++) {
+        if (!resolve_event(specs, &g_array_index(group->events, EventSyntax, i), error))
+            return false;
+    }
+    if (!group->has_braces || form_group(specs, first, group->modifiers, error))
+        return true;
+    g_prefix_error(error, "bad event '%s': ", text);
     return false;
 }
 
 bool event_specs_parse(GPtrArray *specs, const char *text, GError **error)
 {
-    g_auto(GStrv) names = g_strsplit(text, ",", 0);
-    for (char **name = names; *name; name++) {
-        EventEncoding encoding;
-        if (!find_generic(*name, &encoding))
-            return error_set(error, "unknown event '%s'", *name);
-        EventSpec *spec = g_new(EventSpec, 1);
-        *spec = (EventSpec){.name = g_strdup(*name), .group_size = 1, .scale = 1};
-        spec->encodings = g_array_new(FALSE, FALSE, sizeof encoding);
-        g_array_set_clear_func(spec->encodings, encoding_clear);
-        g_array_append_val(spec->encodings, encoding);
-        g_ptr_array_add(specs, spec);
+    g_autoptr(GArray) groups = grammar_parse(text, error);
+    guint first = specs->len;
+    for (guint i = 0; groups && i < groups->len; i++) {
+        if (!add_group(specs, &g_array_index(groups, GroupSyntax, i), text, error)) {
+            g_ptr_array_set_size(specs, (int)first);
+            return false;
+        }
     }
-    return true;
+    return groups != NULL;
 }
 
 bool event_specs_add_filter(GPtrArray *specs, guint first, const char *filter, GError **error)
 {
-    return error_set(error, "only a tracepoint takes a filter");
+    for (guint i = first; i < specs->len; i++) {
+        EventSpec *spec = g_ptr_array_index(specs, i);
+        if (event_spec_encoding(spec, 0)->type != PERF_TYPE_TRACEPOINT)
+            return error_set(error,
+                             "only a tracepoint takes a filter, and %s is not one; give it "
+                             "an -e of its own",
+                             spec->name);
+        g_autofree char *earlier = spec->filter;
+        spec->filter =
+            earlier ? g_strdup_printf("(%s) && (%s)", earlier, filter) : g_strdup(filter);
+    }
+    return true;
 }
 
 GBytes *event_specs_tracing_data(const GPtrArray *specs)
 {
-    return NULL;
+    g_autoptr(GPtrArray) tracepoints = g_ptr_array_new();
+    for (guint i = 0; i < specs->len; i++) {
+        if (event_spec_at(specs, i)->tracepoint)
+            g_ptr_array_add(tracepoints, event_spec_at(specs, i)->tracepoint);
+    }
+    g_autofree char *root = tracepoints->len ? tracefs_root(NULL) : NULL;
+    return root ? tracefs_tracing_data(root, tracepoints) : NULL;
+}
+
+uint64_t *event_encoding_field(EventEncoding *encoding, const char *name)
+{
+    if (g_str_equal(name, "config"))
+        return &encoding->config;
+    if (g_str_equal(name, "config1"))
+        return &encoding->config1;
+    return g_str_equal(name, "config2") ? &encoding->config2 : NULL;
 }
 
 const EventEncoding *event_spec_encoding_on(const EventSpec *spec, int cpu)
@@ -97,9 +129,9 @@ char *event_name_in_user_mode(const EventSpec *spec)
 bool event_fires_only_in_kernel(const EventSpec *spec)
 {
     const EventEncoding *encoding = event_spec_encoding(spec, 0);
-    if (encoding->type == PERF_TYPE_TRACEPOINT)
-        return !g_str_has_prefix(spec->name, "syscalls:") &&
-               !g_str_has_prefix(spec->name, "probe_");
+    if (spec->tracepoint)
+        return !g_str_has_prefix(spec->tracepoint, "syscalls:") &&
+               !g_str_has_prefix(spec->tracepoint, "probe_");
     return encoding->type == PERF_TYPE_SOFTWARE &&
            (encoding->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
             encoding->config == PERF_COUNT_SW_CPU_MIGRATIONS ||

@@ -40,9 +40,10 @@ typedef struct {
     /* For a group's leader, the size of the group, whose members follow it in the list. 1 for an
      * event on its own, and 0 for any other member. */
     uint32_t group_size;
-    char *filter; /* For a tracepoint; NULL for none. */
-    double scale; /* Turns a count into `unit`; 1 without one. */
-    char *unit;   /* NULL for none. */
+    char *tracepoint; /* SYSTEM:NAME, whatever `name` is; NULL for other kinds. */
+    char *filter;     /* For a tracepoint; NULL for none. */
+    double scale;     /* Turns a count into `unit`; 1 without one. */
+    char *unit;       /* NULL for none. */
 } EventSpec;
 
 /* An empty list of EventSpec, which owns them. */
@@ -57,6 +58,9 @@ bool event_specs_add_filter(GPtrArray *specs, guint first, const char *filter, G
 /* The formats of the tracepoints among them, as perf.data's tracing data. NULL if there are none.
  */
 GBytes *event_specs_tracing_data(const GPtrArray *specs);
+
+/* The field that perf calls "config", "config1" or "config2". NULL for any other name. */
+uint64_t *event_encoding_field(EventEncoding *encoding, const char *name);
 
 /* The encoding to open on this CPU, or NULL if there is none. */
 const EventEncoding *event_spec_encoding_on(const EventSpec *spec, int cpu);
