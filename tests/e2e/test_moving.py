@@ -258,7 +258,8 @@ def debuginfod(tool):
         private = ("unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
         if tool("unshare")(*private[1:], "true", status=None).status != 0:
             pytest.skip("this user may not make a network namespace")
-        server = tool("debuginfod").under(*private).start("-p", port, "-d", ":memory:", "-F", served)
+        debuginfod = tool("debuginfod").under(*private)
+        server = debuginfod.start("-p", port, "-d", ":memory:", "-F", served)
         inside = ("nsenter", f"--net=/proc/{server.popen.pid}/ns/net")
         variables = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}"}
         ask = tool("debuginfod-find").under(*inside)

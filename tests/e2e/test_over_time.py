@@ -73,6 +73,8 @@ def test_rebuilt_after_the_recording(user):
     recorded(user, "cp one app; ./app work")
     shutil.copy("two", "app")
     assert story(user.samples()) == ["one"]
+    user("buildid-cache", "--purge-all")
+    assert story(user.samples()) == ["one"]
     assert "has changed" in user("script").stderr
 
 

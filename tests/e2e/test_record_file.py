@@ -110,7 +110,9 @@ def chains_in_dump(dump):
 
 
 @pytest.mark.parametrize("flags", [[], ["--call-graph", "fp"], ["-c", 500_000, "-z=9"]])
-def test_perf_reads_the_same_samples_and_chains(sonde, each_perf, puppet, flags):
+def test_perf_reads_the_same_samples_and_chains(sonde, each_perf, program, flags):
+    # Without frame pointers the kernel's walk strays into data, which readers name differently.
+    puppet = program("puppet.c", "-fno-omit-frame-pointer")
     sonde("record", *flags, puppet, "main", 50, "thread", 50, "descendant", 50, "kernel", 50)
 
     def outline(reader):

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,6 +119,18 @@ static NOINLINE void in_secret(int milliseconds)
     __asm__ volatile("" : : "r"(secret) : "memory");
 }
 
+/* Takes one page fault on each of this many pages, which begin at a fixed address. */
+static NOINLINE void in_faults(int pages)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), size = (size_t)pages * page;
+    volatile char *memory = mmap((void *)0x20000000, size, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    madvise((void *)memory, size, MADV_NOHUGEPAGE);
+    for (size_t offset = 0; offset < size; offset += page)
+        memory[offset] = 1;
+    munmap((void *)memory, size);
+}
+
 static void *idle(void *unused)
 {
     pause();
@@ -174,6 +187,7 @@ static const struct {
     {"kernel", in_kernel},
     {"vdso", in_vdso},
     {"secret", in_secret},
+    {"faults", in_faults},
     {"idle_threads", start_idle_threads},
     {"sleep", sleep_milliseconds},
     {"raise", raise_signal},

@@ -103,6 +103,8 @@ static void print_target(const Summary *summary)
         shorten_text(text->len ? text->str : path, summary->width - LABEL_WIDTH);
     print_styled(summary, BOLD, "Recorded", -LABEL_WIDTH);
     output_format(summary->output, "%s\n", shown);
+    for (guint i = 0; i < header->labels->len; i++)
+        print_item(summary, BOLD, "Label", header->labels->pdata[i]);
 }
 
 static bool counts_time(const Event *event)
