@@ -19,7 +19,6 @@ struct ElfSymbols {
     Candidate *candidates;
     RangeIndex index; /* Its values number the candidates. */
     IndirectTable indirect;
-    bool has_full_table;
 };
 
 typedef struct {
@@ -243,7 +242,6 @@ ElfSymbols *elf_symbols_new(const ElfFile *const *files, size_t count)
             continue;
         SymbolTable full = table_open(files[i], elf_file_section_of_type(files[i], SHT_SYMTAB));
         SymbolTable dynamic = table_open(files[i], elf_file_section_of_type(files[i], SHT_DYNSYM));
-        symbols->has_full_table |= full.count > 0;
         add_table(symbols, files[0], &full);
         add_table(symbols, files[0], &dynamic);
     }
@@ -272,7 +270,7 @@ bool elf_symbols_find(const ElfSymbols *symbols, uint64_t link_address, ElfSymbo
         .start = range->start,
         .end = range->end,
         .name = candidate->name,
-        .doubtful = !candidate->sized && !symbols->has_full_table,
+        .doubtful = !candidate->sized,
     };
     return true;
 }

@@ -9,7 +9,7 @@ typedef struct {
     uint64_t start;
     uint64_t end;
     const char *name; /* It may end in a version, from "@" on. */
-    /* It has no size and the binary is stripped, so it may reach over functions without a name. */
+    /* It has no size, so it may reach over functions whose names were stripped. */
     bool doubtful;
 } ElfSymbol;
 

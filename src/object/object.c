@@ -291,9 +291,7 @@ static const Symbol *find_file_symbol(Object *object, uint64_t offset)
                  elf_symbols_find(object->loaded.symbols, address, &found);
     uint64_t start;
     uint64_t end;
-    if (object->kernel_place.anchor_name && !named)
-        return NULL;
-    if ((!named || found.doubtful) &&
+    if (!object->kernel_place.anchor_name && (!named || found.doubtful) &&
         unwind_table_function_bounds(object_unwind_table(object), address, &start, &end) &&
         (!named || start > found.start))
         found = (ElfSymbol){.start = start, .end = end};

@@ -163,6 +163,19 @@ def test_stripped_functions_are_bounded_by_their_cfi(sonde, program):
         assert re.search(rf"\[\.\] {re.escape(row)} *$", table, re.MULTILINE)
 
 
+@pytest.mark.parametrize("how", ["--strip-all", "--discard-all"])
+def test_a_sizeless_symbol_does_not_name_its_stripped_neighbour(sonde, program, how):
+    source = Path("sizeless.s").resolve()
+    source.write_text(".globl sizeless\n" + "".join(
+        f".type {name}, @function\n{name}: .cfi_startproc\n.zero 16\n.cfi_endproc\n"
+        for name in ("sizeless", "neighbour")))
+    binary = copy(program(source, "-g0", "-nostdlib", "-shared"))
+    known = symbols(binary)
+    run("strip", how, binary)
+    names = names_at(sonde, binary, [known["sizeless"] + 8, known["neighbour"] + 8])
+    assert [name.split()[0] for name in names] == ["sizeless", f"<static>@{known['neighbour']:#x}"]
+
+
 @pytest.mark.parametrize("compiler, flags", [
     *[(compiler, flags) for compiler in ("g++", "clang++") for flags in (
         "-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gz -no-pie")],
