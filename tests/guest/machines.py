@@ -14,7 +14,8 @@ class Machine:
 
 X86_64 = Machine(
     architecture="amd64",
-    qemu=("qemu-system-x86_64", "-M", "q35", "-cpu", "max", "-smp", "2"),
+    # With these features the guest would copy memory a byte at a time, and walk five page tables.
+    qemu=("qemu-system-x86_64", "-M", "q35", "-cpu", "max,-erms,-fsrm,-la57", "-smp", "2"),
     kernel="linux-image-amd64",
     command_line="console=ttyS0 vsyscall=emulate",
 )

@@ -21,6 +21,8 @@ from .machines import Machine
 
 ANSWER = re.compile(r"<status (\d+)>")
 KERNEL_TROUBLE = re.compile(r"Kernel panic|Oops|BUG: (?!soft lockup)")
+# Checks and defences that cost an emulated CPU dear.
+HASTE = "mitigations=off init_on_alloc=0 cryptomgr.notests"
 SHARING_MODULES = "virtio_pci", "9pnet_virtio", "9p"
 
 
@@ -90,13 +92,16 @@ class Guest:
         return status
 
 
-def _write_initramfs(kernel: Path, release: str, folder: Path) -> Path:
+def _write_initramfs(root: Path, kernel: Path, release: str, folder: Path) -> Path:
     tree = folder / "initramfs"
-    for name in "busybox", "boot", "dev":
+    for name in "busybox", "boot", "dev", "etc":
         (tree / name).mkdir(parents=True)
     shutil.copy(kernel / "bin/busybox", tree / "busybox")
     (tree / "busybox/sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("init"), tree)
+    # Without it, the loader's search over 9p can fill a short profile.
+    if (root / "etc/ld.so.cache").exists():
+        shutil.copy(root / "etc/ld.so.cache", tree / "etc")
     plan = output_of("/sbin/modprobe", "-C", "/dev/null", "-d", kernel, "-S", release,
                      "--show-depends", "-a", *SHARING_MODULES).decode()
     for number, path in enumerate(dict.fromkeys(re.findall(r"^insmod (.*?) *$", plan, re.M))):
@@ -143,8 +148,8 @@ def boot(machine: Machine) -> Iterator[Guest]:
             "setpriv", "--pdeathsig=KILL", *machine.qemu, "-accel", "tcg", "-m", "1024",
             "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", kernel / f"boot/vmlinuz-{modules.name}",
-            "-initrd", _write_initramfs(kernel, modules.name, Path(name)),
-            "-append", f"{machine.command_line} quiet panic=-1",
+            "-initrd", _write_initramfs(root, kernel, modules.name, Path(name)),
+            "-append", f"{machine.command_line} {HASTE} quiet panic=-1",
             *_sharing("usr", root / "usr"), *_sharing("modules", modules.parent),
             *_sharing("share", share, writable=True)], stdin=subprocess.PIPE)
         with contextlib.closing(qemu):
