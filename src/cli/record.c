@@ -137,6 +137,8 @@ static const Option options[] = {
      option_flag, offsetof(Settings, recorder.jit)},
     {'N', "no-buildid-cache", NULL, "Keep no copies of the binaries that were hit", option_flag,
      offsetof(Settings, recorder.no_cache)},
+    {0, "no-command-lines", NULL, "Store no arguments of any process, since they may hold secrets",
+     option_flag, offsetof(Settings, recorder.no_command_lines)},
     {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
     {0},
 };

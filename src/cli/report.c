@@ -4,6 +4,7 @@
 #include "views/text/stats.h"
 #include "views/text/summary.h"
 #include "views/text/table.h"
+#include "views/text/tasks.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ typedef struct {
     bool asked_for_graph;
     bool inverted;
     bool stats;
+    bool tasks;
     bool header_only;
     TableLayout table; /* Its keys and order are unset until an option or `complete` sets them. */
     InputSettings input;
@@ -171,6 +173,7 @@ static const Option options[] = {
     {0, "header", NULL, "begin with what the recording says of itself", option_flag,
      FIELD(table.show_header)},
     {0, "header-only", NULL, "print only that", option_flag, FIELD(header_only)},
+    {0, "tasks", NULL, "show the process tree, with command lines", option_flag, FIELD(tasks)},
     {0, "stats", NULL, "count the records of each type", option_flag, FIELD(stats)},
     {0},
 };
@@ -247,7 +250,6 @@ static const Option other_perf_options[] = {
     REFUSED(0, "switch-off", "EVENT"),
     REFUSED(0, "switch-on", "EVENT"),
     REFUSED(0, "symbol-filter", "TEXT"),
-    REFUSED(0, "tasks", NULL),
     REFUSED(0, "tid", "TIDS"),
     REFUSED(0, "time", "RANGE"),
     REFUSED(0, "time-quantum", "TIME"),
@@ -363,6 +365,24 @@ static bool report_stats(ReportSettings *settings, Output *output, GError **erro
     return true;
 }
 
+static bool report_tasks(ReportSettings *settings, Output *output, GError **error)
+{
+    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
+    g_autoptr(Lineage) lineage = recording ? lineage_load(recording, error) : NULL;
+    if (!lineage)
+        return false;
+    input_print_notices(recording);
+    if (settings->table.show_header)
+        header_print(output, recording_header(recording));
+    TasksLayout layout = {
+        .percent_limit = settings->table.percent_limit,
+        .width = isatty(STDOUT_FILENO) ? measure_screen().width : 0,
+        .quiet = settings->table.quiet,
+    };
+    tasks_print(output, lineage, &layout);
+    return true;
+}
+
 static bool report_header(ReportSettings *settings, Output *output, GError **error)
 {
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
@@ -380,6 +400,8 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
         return report_header(settings, output, error);
     if (settings->stats)
         return report_stats(settings, output, error);
+    if (settings->tasks)
+        return report_tasks(settings, output, error);
     if (wants_table(settings))
         return report_table(settings, output, error);
     return report_summary(settings, output, error);
@@ -406,7 +428,8 @@ const Command report_command = {
     .examples = "sonde report\n"
                 "sonde report --no-children\n"
                 "sonde report --no-children -g none --sort comm,dso,sym\n"
-                "sonde report -g graph,2,caller --percent-limit 2\n",
+                "sonde report -g graph,2,caller --percent-limit 2\n"
+                "sonde report --tasks\n",
     .groups = {{options},
                {input_options, FIELD(input)},
                {vmlinux_options, FIELD(input)},

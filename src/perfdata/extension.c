@@ -7,6 +7,7 @@ static const char magic[4] = {'S', 'O', 'N', 'D'};
 
 enum {
     SYMBOL_UNNAMED = 1 << 0,
+    PROGRAM_CUT = 1 << 0,
     /* Of the record that type 65 once was. perf 7.2 warns of each one that is shorter. */
     SMALLEST_RECORD = 80,
 };
@@ -151,5 +152,28 @@ bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol)
     symbol->offset = cursor_u64(&payload);
     symbol->size = cursor_u64(&payload);
     symbol->name = cursor_string(&payload);
+    return !payload.failed;
+}
+
+void extension_encode_program(GByteArray *out, const StoredProgram *program)
+{
+    size_t start = extension_begin(out, EXTENSION_PROGRAM);
+    encode_u32(out, (uint32_t)program->pid);
+    encode_u32(out, (uint32_t)program->parent);
+    encode_u64(out, program->time);
+    encode_u32(out, program->cut ? PROGRAM_CUT : 0);
+    encode_u32(out, program->size);
+    encode_bytes(out, program->words, program->size);
+    extension_end(out, start);
+}
+
+bool extension_decode_program(Cursor payload, StoredProgram *program)
+{
+    program->pid = (int32_t)cursor_u32(&payload);
+    program->parent = (int32_t)cursor_u32(&payload);
+    program->time = cursor_u64(&payload);
+    program->cut = cursor_u32(&payload) & PROGRAM_CUT;
+    program->size = cursor_u32(&payload);
+    program->words = (const char *)cursor_bytes(&payload, program->size);
     return !payload.failed;
 }

@@ -16,6 +16,7 @@ typedef enum {
     EXTENSION_OBJECT = 4,
     EXTENSION_SYMBOL = 5,
     EXTENSION_LABEL = 6,
+    EXTENSION_PROGRAM = 7,
     EXTENSION_JIT_FUNCTION = 8,
 } ExtensionKind;
 
@@ -37,6 +38,16 @@ typedef struct {
     const char *name;
 } StoredSymbol;
 
+/* What the kernel's records leave out about a program. It has no fixed place in the stream. */
+typedef struct {
+    int32_t pid;
+    int32_t parent; /* Only of a process that was already running; else 0. */
+    uint64_t time;  /* Of the COMM record of its exec; 0 if it was already running. */
+    bool cut;
+    uint32_t size;     /* 0 if the command line is unknown. */
+    const char *words; /* Each ends in a zero, except perhaps the last. */
+} StoredProgram;
+
 typedef struct {
     ExtensionKind kind;
     uint16_t version;
@@ -51,6 +62,7 @@ Extension extension_open(Cursor body);
 bool extension_decode_header(Header *header, Extension extension);
 bool extension_decode_object(Cursor payload, StoredObject *object);
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);
+bool extension_decode_program(Cursor payload, StoredProgram *program);
 
 /* The fields of a record go between these two. */
 size_t extension_begin(GByteArray *out, ExtensionKind kind);
@@ -62,3 +74,4 @@ void extension_encode_label(GByteArray *out, const char *label);
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section);
 void extension_encode_object(GByteArray *out, const StoredObject *object);
 void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol);
+void extension_encode_program(GByteArray *out, const StoredProgram *program);

@@ -16,6 +16,7 @@ struct Recording {
     GArray *samples_at;          /* Of uint64_t, by FrameId. */
 
     SampleVisitor *visitor;
+    RecordObserver *observer;
     void *visitor_data;
     FrameId stack[STACK_MAX_DEPTH + 1];
 };
@@ -116,16 +117,29 @@ bool recording_gather_frames(Recording *recording, GError **error)
     return recording_replay(recording, visit_nothing, NULL, error);
 }
 
+static bool dispatch(void *data, const Record *record, GError **error)
+{
+    Recording *recording = data;
+    if (recording->observer)
+        recording->observer(recording->visitor_data, record);
+    return pipeline_dispatch(recording->pipeline, record, error);
+}
+
+bool recording_observe(Recording *recording, RecordObserver *observer, void *data, GError **error)
+{
+    recording->observer = observer;
+    return recording_replay(recording, NULL, data, error);
+}
+
 bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error)
 {
     recording->visitor = visitor;
     recording->visitor_data = data;
     Sink sink = {.sample = visitor ? visit_sample : NULL, .data = recording};
     pipeline_set_sink(recording->pipeline, &sink);
-    bool read =
-        replay_file(recording->reader, &recording->header, pipeline_dispatch, recording->pipeline,
-                    recording->options.progress, recording->diagnostics, error) &&
-        pipeline_finish(recording->pipeline, error);
+    bool read = replay_file(recording->reader, &recording->header, dispatch, recording,
+                            recording->options.progress, recording->diagnostics, error) &&
+                pipeline_finish(recording->pipeline, error);
     load_trace_formats(recording);
     progress_end(recording->options.progress);
     return read;

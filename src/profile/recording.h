@@ -29,6 +29,11 @@ void recording_free(Recording *recording);
 /* Visits every sample in time order. With no visitor, it only counts. Call it once. */
 bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error);
 
+typedef void RecordObserver(void *data, const Record *record);
+
+/* A replay that shows every record as it is, in time order, and finds no stacks. */
+bool recording_observe(Recording *recording, RecordObserver *observer, void *data, GError **error);
+
 /* A replay that only fills the table of frames. */
 bool recording_gather_frames(Recording *recording, GError **error);
 

@@ -5,5 +5,6 @@ sources += files(
   'digest.c',
   'dimension.c',
   'grouping.c',
+  'lineage.c',
   'selection.c',
 )

@@ -1,7 +1,7 @@
 #include "record/keeper.h"
 
 #include "object/file_identity.h"
-#include "perfdata/record.h"
+#include "record/programs.h"
 
 #include <time.h>
 
@@ -10,11 +10,19 @@ enum {
     GENERATION_OFFSET = 8 + 2 * 4 + 3 * 8 + 2 * 4 + 8,
 };
 
+typedef struct {
+    GByteArray *records;
+    uint64_t complete; /* With it, all records up to this time have come. */
+} Round;
+
 struct Keeper {
     const Header *live;
     Holds *holds;
+    Programs *programs;
+    uint64_t last_sent;
+    atomic_size_t *backlog;
     GThread *thread;
-    GAsyncQueue *rounds; /* Of GByteArray; the keeper itself marks the end. */
+    GAsyncQueue *rounds; /* Of Round; the keeper itself marks the end. */
     GAsyncQueue *passed;
 };
 
@@ -46,31 +54,58 @@ static void keep_mapped_file(Keeper *keeper, uint8_t *bytes)
         memcpy(bytes + GENERATION_OFFSET, &key.file.generation, sizeof key.file.generation);
 }
 
+static void find_programs(Keeper *keeper, const Round *round)
+{
+    GByteArray *records = round->records;
+    size_t size = records->len;
+    for (size_t at = 0; at < size; at += record_peek_size(records->data + at, false)) {
+        Record record;
+        if (record_peek_type(records->data + at, false) != PERF_RECORD_SAMPLE &&
+            record_decode(keeper->live, records->data + at, &record))
+            programs_observe(keeper->programs, &record);
+    }
+    programs_settle(keeper->programs, round->complete, records);
+    *keeper->backlog += records->len - size;
+}
+
 static void *run(void *data)
 {
     Keeper *keeper = data;
     for (void *item; (item = g_async_queue_pop(keeper->rounds)) != keeper;) {
-        GByteArray *round = item;
-        for (size_t at = 0; at < round->len; at += record_peek_size(round->data + at, false)) {
-            if (record_peek_type(round->data + at, false) == PERF_RECORD_MMAP2)
-                keep_mapped_file(keeper, round->data + at);
+        g_autofree Round *round = item;
+        find_programs(keeper, round);
+        GByteArray *records = round->records;
+        for (size_t at = 0; at < records->len; at += record_peek_size(records->data + at, false)) {
+            if (record_peek_type(records->data + at, false) == PERF_RECORD_MMAP2)
+                keep_mapped_file(keeper, records->data + at);
         }
-        g_async_queue_push(keeper->passed, g_byte_array_free_to_bytes(round));
+        g_async_queue_push(keeper->passed, g_byte_array_free_to_bytes(records));
     }
     return NULL;
 }
 
-Keeper *keeper_new(const Header *live, Holds *holds, GAsyncQueue *passed)
+Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, GAsyncQueue *passed,
+                   atomic_size_t *backlog)
 {
     Keeper *keeper = g_new(Keeper, 1);
-    *keeper = (Keeper){live, holds, .rounds = g_async_queue_new(), .passed = passed};
+    *keeper = (Keeper){
+        .live = live,
+        .holds = holds,
+        .programs = programs_new(header_event(live, 0)->attr.clockid, command_lines),
+        .backlog = backlog,
+        .rounds = g_async_queue_new(),
+        .passed = passed,
+    };
     keeper->thread = g_thread_new("sonde-keeper", run, keeper);
     return keeper;
 }
 
 void keeper_send(Keeper *keeper, GByteArray *round)
 {
-    g_async_queue_push(keeper->rounds, round);
+    Round sent = {round, keeper->last_sent};
+    keeper->last_sent = programs_now(keeper->programs);
+    *keeper->backlog += round->len;
+    g_async_queue_push(keeper->rounds, g_memdup2(&sent, sizeof sent));
 }
 
 void keeper_finish(Keeper *keeper)
@@ -78,5 +113,6 @@ void keeper_finish(Keeper *keeper)
     g_async_queue_push(keeper->rounds, keeper);
     g_thread_join(keeper->thread);
     g_async_queue_unref(keeper->rounds);
+    programs_free(keeper->programs);
     g_free(keeper);
 }

@@ -5,6 +5,7 @@ sources += files(
   'jit_runtimes.c',
   'keeper.c',
   'names.c',
+  'programs.c',
   'recorder.c',
   'sampler.c',
   'scope.c',

@@ -128,8 +128,11 @@ static void describe_run(Recorder *recorder)
     const RecorderOptions *options = recorder->options;
     Header *header = &recorder->stored;
     describe_events(header, &recorder->live);
-    for (char **word = options->invocation; *word; word++)
+    for (char **word = options->invocation; *word; word++) {
         g_ptr_array_add(header->command_line, *word);
+        if (options->no_command_lines && options->scope.command && *word == *options->scope.command)
+            break;
+    }
     if (options->labels)
         g_ptr_array_extend(header->labels, options->labels, NULL, NULL);
     header->compression_level = options->compression_level;
@@ -137,7 +140,9 @@ static void describe_run(Recorder *recorder)
     header->clock =
         (ClockReference){first->clockid, read_clock(CLOCK_REALTIME), read_clock(first->clockid)};
     g_autofree char *target = scope_describe(&recorder->scope);
-    header->run.target = arena_string(&header->arena, target);
+    bool hides_target = options->no_command_lines && recorder->scope.kind == SCOPE_OF_COMMAND;
+    header->run.target =
+        arena_string(&header->arena, hides_target ? options->scope.command[0] : target);
     header->run.call_graph = call_graph_of(first);
     header->run.stack_copy_size = first->sample_stack_user;
 }
@@ -164,6 +169,7 @@ static void start_scribe(Recorder *recorder, Diagnostics *diagnostics)
     ScribeOptions scribe = {
         .store = {.live = true, .force = options->force, .diagnostics = diagnostics},
         .runtimes = recorder->runtimes,
+        .command_lines = !options->no_command_lines,
         .follow = options->follow ? follow_new(options->follow, roots) : NULL,
     };
     recorder->scribe = scribe_new(&recorder->live, &recorder->stored, recorder->writer, &scribe);

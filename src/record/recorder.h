@@ -19,6 +19,7 @@ typedef struct {
     bool jit;            /* Ask the command's runtimes to describe their code. */
     bool force;
     bool no_cache;
+    bool no_command_lines;
     CacheSettings cache;
 } RecorderOptions;
 

@@ -181,7 +181,8 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     scribe->merger = merger_new(live, dispatch, scribe);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();
-    scribe->keeper = keeper_new(live, scribe->holds, scribe->rounds);
+    scribe->keeper =
+        keeper_new(live, scribe->holds, options->command_lines, scribe->rounds, &scribe->backlog);
     scribe->thread = g_thread_new("sonde-scribe", run, scribe);
     return scribe;
 }
@@ -204,7 +205,6 @@ void scribe_free(Scribe *scribe)
 
 void scribe_send(Scribe *scribe, GByteArray *round)
 {
-    scribe->backlog += round->len;
     keeper_send(scribe->keeper, round);
 }
 

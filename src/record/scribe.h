@@ -13,6 +13,7 @@ typedef struct {
     ObjectStoreOptions store;
     JitRuntimes *runtimes; /* May be NULL. */
     Follow *follow;        /* Taken over; may be NULL. */
+    bool command_lines;
 } ScribeOptions;
 
 /* `live` describes the records as the kernel makes them, and `stored` as the writer holds them. The

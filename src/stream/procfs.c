@@ -1,7 +1,9 @@
 #include "stream/procfs.h"
 
+#include "base/descriptor.h"
 #include "perfdata/encode.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -60,6 +62,26 @@ int32_t procfs_process_of(int32_t tid)
 {
     int64_t pid = status_number(tid, "\nTgid:");
     return (int32_t)MAX(pid, 0);
+}
+
+int32_t procfs_parent_of(int32_t pid)
+{
+    int64_t parent = status_number(pid, "\nPPid:");
+    return (int32_t)MAX(parent, 0);
+}
+
+bool procfs_shares_our_ids(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+    return self && strtol(self, NULL, 10) == getpid();
+}
+
+/* One read sees one program, while a second might see the next. */
+ssize_t procfs_command_line(int32_t pid, char *buffer, size_t size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+    g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
+    return file < 0 ? -1 : read(file, buffer, size);
 }
 
 bool procfs_user_of(int32_t pid, uid_t *user)

@@ -20,6 +20,16 @@ bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status);
 /* The process that a thread belongs to, or 0 if it has gone. */
 int32_t procfs_process_of(int32_t tid);
 
+/* 0 if it has none, or has gone. */
+int32_t procfs_parent_of(int32_t pid);
+
+/* False if procfs is that of another pid namespace, where the same ids mean other processes. */
+bool procfs_shares_our_ids(void);
+
+/* Reads the start of its arguments, each of which ends in a zero, and returns their size: 0 for a
+ * kernel thread, a zombie or an exec that is not complete, and -1 if it has gone. */
+ssize_t procfs_command_line(int32_t pid, char *buffer, size_t size);
+
 /* The ids of all processes, as an array of int32_t. */
 GArray *procfs_processes(void);
 

@@ -12,4 +12,5 @@ sources += files(
   'text/stats.c',
   'text/summary.c',
   'text/table.c',
+  'text/tasks.c',
 )
