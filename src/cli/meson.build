@@ -12,6 +12,7 @@ sources += files(
   'record.c',
   'report.c',
   'script.c',
+  'stat.c',
   'targets.c',
   'terminal.c',
   'values.c',

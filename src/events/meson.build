@@ -1,5 +1,7 @@
 sources += files(
   'cgroup.c',
+  'counts.c',
+  'figures.c',
   'generic.c',
   'grammar.c',
   'limits.c',

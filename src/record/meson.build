@@ -1,5 +1,7 @@
 sources += files(
   'control.c',
+  'counters.c',
+  'counting.c',
   'follow.c',
   'jit_names.c',
   'jit_runtimes.c',
@@ -7,6 +9,8 @@ sources += files(
   'names.c',
   'programs.c',
   'recorder.c',
+  'rerun.c',
+  'rusage.c',
   'sampler.c',
   'scope.c',
   'scribe.c',

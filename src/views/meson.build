@@ -3,6 +3,7 @@ sources += files(
   'output.c',
   'text/attr.c',
   'text/call_graph.c',
+  'text/counts.c',
   'text/dump.c',
   'text/evlist.c',
   'text/header.c',
