@@ -15,24 +15,46 @@ static uint32_t first_ending_after(const AddressSpace *space, uint64_t address)
     return low;
 }
 
-static void stop_sharing(AddressSpace *space)
+/* Gives the space mappings of its own, with room to split one in three on either side. */
+static void make_room(AddressSpace *space)
 {
-    if (!space->sharers)
+    if (!space->sharers && space->spare_before >= 2 && space->spare_after >= 2)
         return;
+    uint32_t spare = space->count / 4 + 4;
     AddressSpace own = {
-        .mappings = g_memdup2(space->mappings, space->count * sizeof(Mapping)),
+        .mappings = g_new(Mapping, space->count + 2 * (size_t)spare) + spare,
         .count = space->count,
-        .capacity = space->count,
+        .spare_before = spare,
+        .spare_after = spare,
     };
+    if (space->count)
+        memcpy(own.mappings, space->mappings, space->count * sizeof(Mapping));
     address_space_clear(space);
     *space = own;
+}
+
+/* Turns the places [first, after) into `count` places. The shorter side moves, since the kernel
+ * hands out addresses downwards, and a runtime's own heap grows upwards. */
+static void resize_range(AddressSpace *space, uint32_t first, uint32_t after, uint32_t count)
+{
+    int64_t growth = (int64_t)count - (after - first);
+    if (first < space->count - after) {
+        memmove(space->mappings - growth, space->mappings, first * sizeof(Mapping));
+        space->mappings -= growth;
+        space->spare_before = (uint32_t)(space->spare_before - growth);
+    } else {
+        memmove(space->mappings + first + count, space->mappings + after,
+                (space->count - after) * sizeof(Mapping));
+        space->spare_after = (uint32_t)(space->spare_after - growth);
+    }
+    space->count = (uint32_t)(space->count + growth);
 }
 
 void address_space_map(AddressSpace *space, const Mapping *mapping)
 {
     if (mapping->end <= mapping->start)
         return;
-    stop_sharing(space);
+    make_room(space);
     uint32_t first = first_ending_after(space, mapping->start);
     uint32_t after = first;
     while (after < space->count && space->mappings[after].start < mapping->end)
@@ -52,15 +74,8 @@ void address_space_map(AddressSpace *space, const Mapping *mapping)
         pieces[count++] = rest;
     }
 
-    uint32_t total = space->count - (after - first) + count;
-    if (total > space->capacity || !space->mappings) {
-        space->capacity = total * 2;
-        space->mappings = g_renew(Mapping, space->mappings, space->capacity);
-    }
-    memmove(space->mappings + first + count, space->mappings + after,
-            (space->count - after) * sizeof(Mapping));
+    resize_range(space, first, after, count);
     memcpy(space->mappings + first, pieces, count * sizeof(Mapping));
-    space->count = total;
     space->last_found = first;
 }
 
@@ -75,7 +90,8 @@ void address_space_copy(AddressSpace *copy, AddressSpace *space)
 void address_space_clear(AddressSpace *space)
 {
     if (!space->sharers || --*space->sharers == 0) {
-        g_free(space->mappings);
+        if (space->mappings)
+            g_free(space->mappings - space->spare_before);
         g_free(space->sharers);
     }
     *space = (AddressSpace){0};

@@ -15,7 +15,8 @@ typedef struct {
     Mapping *mappings; /* Sorted and disjoint. */
     uint32_t *sharers; /* How many spaces have those mappings; NULL if only this one ever did. */
     uint32_t count;
-    uint32_t capacity;
+    uint32_t spare_before; /* Unused places on each side of the mappings. */
+    uint32_t spare_after;
     uint32_t last_found;
 } AddressSpace;
 
