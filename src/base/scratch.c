@@ -11,6 +11,8 @@
 
 static G_NORETURN void await_and_remove(int lifeline, const char *path)
 {
+    /* A SIGKILL may be sent to the whole group. */
+    setsid();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);

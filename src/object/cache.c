@@ -14,16 +14,24 @@
 
 #define ORIGIN_FILE "origin"
 
+/* A relative HOME would lead into the current folder. Nothing can lie under /dev/null. */
+static char *under_home(const char *name)
+{
+    const char *home = g_get_home_dir();
+    return g_build_filename(g_path_is_absolute(home) ? home : "/dev/null", name, NULL);
+}
+
 char *cache_folder(const CacheSettings *settings)
 {
-    return g_build_filename(settings->folder ? settings->folder : g_get_user_cache_dir(), "sonde",
-                            NULL);
+    const char *named = settings->folder ? settings->folder : g_getenv("XDG_CACHE_HOME");
+    bool usable = settings->folder || (named && g_path_is_absolute(named));
+    return usable ? g_build_filename(named, "sonde", NULL) : under_home(".cache/sonde");
 }
 
 char *cache_perf_folder(const CacheSettings *settings)
 {
     const char *named = settings->folder ? settings->folder : g_getenv("PERF_BUILDID_DIR");
-    return named && *named ? g_strdup(named) : g_build_filename(g_get_home_dir(), ".debug", NULL);
+    return named && *named ? g_strdup(named) : under_home(".debug");
 }
 
 BuildId cache_id_of(const ElfFile *file)

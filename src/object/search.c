@@ -79,6 +79,12 @@ char *search_store_entry(const char *store, const BuildId *id)
     return g_strdup_printf("%s/.build-id/%.2s/%s", store, hex.text, hex.text + 2);
 }
 
+char *search_marker(const char *folder, const char *path)
+{
+    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
+    return g_build_filename(folder, name, NULL);
+}
+
 BuildId search_fingerprint_id(uint64_t fingerprint)
 {
     uint64_t bytes = GUINT64_TO_BE(fingerprint);
@@ -96,6 +102,12 @@ void search_add_stored(const Search *search, const BuildId *id, const char *role
     }
 }
 
+static off_t size_of(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 ? status.st_size : -1;
+}
+
 void search_note_stored(const Search *search, const BuildId *id, const char *role,
                         const char *found)
 {
@@ -106,7 +118,10 @@ void search_note_stored(const Search *search, const BuildId *id, const char *rol
     }
     if (search->used) {
         g_autofree char *entry = search_store_entry(SEARCH_PACKED_STORE, id);
-        g_hash_table_insert(search->used, g_build_filename(entry, role, NULL), g_strdup(found));
+        g_autofree char *name = g_build_filename(entry, role, NULL);
+        /* A stripped copy has the build id of the whole file, and must not take its place. */
+        if (size_of(found) >= size_of(g_hash_table_lookup(search->used, name)))
+            g_hash_table_insert(search->used, g_steal_pointer(&name), g_strdup(found));
     }
 }
 
@@ -114,4 +129,10 @@ void search_note_placed(const Search *search, const char *path, const char *foun
 {
     if (search->used)
         g_hash_table_insert(search->used, confine(SEARCH_PACKED_ROOT, path), g_strdup(found));
+}
+
+void search_forget_placed(const Search *search, const char *path)
+{
+    g_autofree char *name = confine(SEARCH_PACKED_ROOT, path);
+    g_hash_table_remove(search->used, name);
 }

@@ -25,6 +25,7 @@ typedef struct {
     const char *const *stores;
     const char *cache;       /* The store that is sonde's own. */
     const char *packed_root; /* An archive's copies of the files that are known by their paths. */
+    const char *packed_replaced; /* An archive's markers of paths where no file can be trusted. */
     Debuginfod *debuginfod;
     /* If set, gathers each file that is used: from its name in an archive to its path here. */
     GHashTable *used;
@@ -33,6 +34,7 @@ typedef struct {
 /* The folders of an archive. */
 #define SEARCH_PACKED_STORE "store"
 #define SEARCH_PACKED_ROOT "root"
+#define SEARCH_PACKED_REPLACED "replaced"
 
 /* The recorded machine's `path`, as it is reached here. Free it with g_free. */
 char *search_rooted(const Search *search, const char *path);
@@ -49,6 +51,9 @@ char *search_find_source(const Search *search, const char *path);
 /* A store's folder for one build id. Free it with g_free. */
 char *search_store_entry(const char *store, const BuildId *id);
 
+/* The marker in `folder` for the recorded machine's `path`. Free it with g_free. */
+char *search_marker(const char *folder, const char *path);
+
 /* What a file that has no build id is stored under. */
 BuildId search_fingerprint_id(uint64_t fingerprint);
 
@@ -59,3 +64,6 @@ void search_add_stored(const Search *search, const BuildId *id, const char *role
 void search_note_stored(const Search *search, const BuildId *id, const char *role,
                         const char *found);
 void search_note_placed(const Search *search, const char *path, const char *found);
+
+/* Takes back `search_note_placed`. */
+void search_forget_placed(const Search *search, const char *path);

@@ -22,14 +22,15 @@ enum {
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
     X(archive_entry_filetype) X(archive_entry_free) X(archive_entry_hardlink)                      \
-    X(archive_entry_mtime) X(archive_entry_new) X(archive_entry_pathname)                          \
+    X(archive_entry_mtime) X(archive_entry_mtime_nsec) X(archive_entry_new)                        \
+    X(archive_entry_pathname)                                                                      \
     X(archive_entry_set_mode) X(archive_entry_set_mtime) X(archive_entry_set_pathname)             \
     X(archive_entry_set_size) X(archive_entry_size) X(archive_error_string)                        \
     X(archive_filter_bytes) X(archive_free) X(archive_read_data_into_fd) X(archive_read_new)       \
     X(archive_read_next_header) X(archive_read_open_fd) X(archive_read_support_filter_zstd)        \
     X(archive_read_support_format_tar) X(archive_write_add_filter_zstd) X(archive_write_close)     \
     X(archive_write_data) X(archive_write_header) X(archive_write_new) X(archive_write_open_fd)    \
-    X(archive_write_set_format_gnutar)
+    X(archive_write_set_format_pax)
 // clang-format on
 
 typedef struct {
@@ -62,13 +63,14 @@ static bool tar_fail(const Tar *tar, const char *verb, GError **error)
     return error_set(error, "cannot %s %s: %s", verb, tar->path, cause ? cause : "it is damaged");
 }
 
-static bool write_header(Tar *tar, const char *name, int64_t size, time_t modified, GError **error)
+static bool write_header(Tar *tar, const char *name, int64_t size, struct timespec modified,
+                         GError **error)
 {
     struct archive_entry *entry = tar->call.archive_entry_new();
     tar->call.archive_entry_set_pathname(entry, name);
     tar->call.archive_entry_set_mode(entry, S_IFREG | 0600);
     tar->call.archive_entry_set_size(entry, size);
-    tar->call.archive_entry_set_mtime(entry, modified, 0);
+    tar->call.archive_entry_set_mtime(entry, modified.tv_sec, modified.tv_nsec);
     int status = tar->call.archive_write_header(tar->handle, entry);
     tar->call.archive_entry_free(entry);
     return status >= ARCHIVE_WARN || tar_fail(tar, "write", error);
@@ -83,13 +85,14 @@ static bool write_bytes(Tar *tar, const void *bytes, size_t size, GError **error
 static bool write_member(Tar *tar, const ArchiveMember *member, GError **error)
 {
     if (!member->path)
-        return write_header(tar, member->name, (int64_t)member->size, time(NULL), error) &&
+        return write_header(tar, member->name, (int64_t)member->size, (struct timespec){time(NULL)},
+                            error) &&
                write_bytes(tar, member->bytes, member->size, error);
     g_auto(Descriptor) from = open(member->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (from < 0 || fstat(from, &status) != 0)
         return error_set(error, "cannot read %s: %s", member->path, g_strerror(errno));
-    if (!write_header(tar, member->name, status.st_size, status.st_mtime, error))
+    if (!write_header(tar, member->name, status.st_size, status.st_mtim, error))
         return false;
     g_autofree uint8_t *block = g_malloc(BLOCK_SIZE);
     for (off_t left = status.st_size; left > 0;) {
@@ -108,8 +111,9 @@ static bool write_members(Tar *tar, const ArchiveMember *members, size_t count, 
                           GError **error)
 {
     tar->handle = tar->call.archive_write_new();
+    /* Only pax keeps times to the nanosecond, by which JIT maps and replaced files are judged. */
     if (tar->call.archive_write_add_filter_zstd(tar->handle) != ARCHIVE_OK ||
-        tar->call.archive_write_set_format_gnutar(tar->handle) != ARCHIVE_OK ||
+        tar->call.archive_write_set_format_pax(tar->handle) != ARCHIVE_OK ||
         tar->call.archive_write_open_fd(tar->handle, tar->descriptor) != ARCHIVE_OK)
         return tar_fail(tar, "write", error);
     for (size_t i = 0; i < count; i++) {
@@ -188,7 +192,8 @@ static bool unpack_member(Tar *tar, struct archive_entry *entry, const char *fol
         return error_set(error, "cannot unpack '%s' of %s: %s", name, tar->path, g_strerror(errno));
     if (tar->call.archive_read_data_into_fd(tar->handle, to) != ARCHIVE_OK)
         return tar_fail(tar, "unpack", error);
-    struct timespec modified = {.tv_sec = tar->call.archive_entry_mtime(entry)};
+    struct timespec modified = {tar->call.archive_entry_mtime(entry),
+                                tar->call.archive_entry_mtime_nsec(entry)};
     futimens(to, (struct timespec[]){modified, modified});
     return true;
 }

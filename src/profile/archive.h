@@ -3,6 +3,7 @@
  *   perf.data   The recording, a file or a folder.
  *   store/      Files known by build id, in the layout of perf's cache.
  *   root/       Files known by their paths on the recorded machine.
+ *   replaced/   A marker for each path whose file had been replaced when perf listed build ids.
  *   kallsyms    The listing that the user gave, if any. */
 #pragma once
 

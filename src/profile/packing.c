@@ -1,5 +1,6 @@
 #include "profile/packing.h"
 
+#include "object/file_identity.h"
 #include "profile/archive.h"
 #include "stream/host.h"
 
@@ -73,6 +74,26 @@ static void add_kernel_symbols(Packing *packing, const BuildId *id)
     }
 }
 
+/* Only this machine can tell that a file in perf's recording was replaced. Elsewhere its successor
+ * would pass for it, by its path or by the build id that perf listed. */
+static void add_missing(Packing *packing, const ObjectKey *key)
+{
+    Diagnostics *diagnostics = recording_diagnostics(packing->recording);
+    if (recording_header(packing->recording)->run.version ||
+        key->file.generation >> 32 != FILE_STAMP_LOST) {
+        diagnostics_add(diagnostics,
+                        "%s was not found, so the archive lacks it; if it has moved, say where "
+                        "with --path-map or --symfs",
+                        key->path);
+        return;
+    }
+    search_forget_placed(packing->search, key->path);
+    add(packing, (ArchiveMember){own(packing, search_marker(SEARCH_PACKED_REPLACED, key->path)),
+                                 .bytes = key->path, .size = strlen(key->path)});
+    diagnostics_add(diagnostics, "%s was replaced, so the archive names none of its code",
+                    key->path);
+}
+
 /* The search has noted the files of ordinary objects. */
 static void add_object(Packing *packing, Object *object)
 {
@@ -83,10 +104,7 @@ static void add_object(Packing *packing, Object *object)
     if (key->kind == OBJECT_KERNEL)
         add_kernel_symbols(packing, &key->build_id);
     if (key->kind == OBJECT_FILE && !file && key->path[0] == '/')
-        diagnostics_add(recording_diagnostics(packing->recording),
-                        "%s was not found, so the archive lacks it; if it has moved, say where "
-                        "with --path-map or --symfs",
-                        key->path);
+        add_missing(packing, key);
     if (!file || key->kind == OBJECT_FILE || !key->build_id.size)
         return;
     const char *role = key->kind == OBJECT_VDSO ? "vdso" : "elf";

@@ -21,6 +21,8 @@ static bool unpack(Whereabouts *whereabouts, const WhereaboutsRequest *request, 
     g_ptr_array_add(whereabouts->stores, g_build_filename(folder, SEARCH_PACKED_STORE, NULL));
     whereabouts->packed_root = g_build_filename(folder, SEARCH_PACKED_ROOT, NULL);
     search->packed_root = whereabouts->packed_root;
+    whereabouts->packed_replaced = g_build_filename(folder, SEARCH_PACKED_REPLACED, NULL);
+    search->packed_replaced = whereabouts->packed_replaced;
     whereabouts->packed_kallsyms = g_build_filename(folder, ARCHIVE_KALLSYMS, NULL);
     if (!search->kallsyms && g_file_test(whereabouts->packed_kallsyms, G_FILE_TEST_IS_REGULAR))
         search->kallsyms = whereabouts->packed_kallsyms;
@@ -58,5 +60,6 @@ void whereabouts_clear(Whereabouts *whereabouts)
     census_clear(&whereabouts->census);
     g_free(whereabouts->recording);
     g_free(whereabouts->packed_root);
+    g_free(whereabouts->packed_replaced);
     g_free(whereabouts->packed_kallsyms);
 }

@@ -15,6 +15,7 @@ typedef struct {
     Census census;
     GPtrArray *stores;
     char *packed_root;
+    char *packed_replaced;
     char *packed_kallsyms;
 } Whereabouts;
 

@@ -39,6 +39,12 @@ static int64_t read_start(int32_t pid)
     return g_get_real_time() * 1000 - (up.tv_sec * 1000000000 + up.tv_nsec) + start;
 }
 
+/* An archive holds the files that its recording used, and this machine's are not those. */
+static const char *recorded_root(const Search *search)
+{
+    return search->symfs ? search->symfs : search->packed_root ? search->packed_root : "/";
+}
+
 void jit_home_open(JitHome *home, int32_t pid, const ObjectStoreOptions *options)
 {
     *home = (JitHome){.root = -1, .inner_pid = pid};
@@ -52,7 +58,7 @@ void jit_home_open(JitHome *home, int32_t pid, const ObjectStoreOptions *options
             home->inner_pid = (int32_t)last_number(status, "\nNSpid:", pid);
     }
     if (home->root < 0)
-        home->root = open(options->search.symfs ? options->search.symfs : "/", O_PATH | O_CLOEXEC);
+        home->root = open(recorded_root(&options->search), O_PATH | O_CLOEXEC);
     home->tmp = jit_home_folder(home, "/tmp/");
 }
 
@@ -107,10 +113,13 @@ int jit_home_file(const JitHome *home, int folder, const char *path,
         return -1;
     }
     /* It may have been swapped meanwhile. */
-    if (fstat(fd, status) == 0 && believe(home, path, options, status))
-        return fd;
-    close(fd);
-    return -1;
+    if (fstat(fd, status) != 0 || !believe(home, path, options, status)) {
+        close(fd);
+        return -1;
+    }
+    g_autofree char *found = g_build_filename(recorded_root(&options->search), path, NULL);
+    search_note_placed(&options->search, path, found);
+    return fd;
 }
 
 bool jit_is_raw_code(const char *path, const FileId *file)

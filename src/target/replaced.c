@@ -29,18 +29,32 @@ static bool gave_listed_id(const Header *header, const ObjectKey *key, const str
     return file && build_id_equal(&file->build_id, &key->build_id);
 }
 
-void replaced_check(const Header *header, const Record *map, ObjectKey *key)
+static bool is_replaced_here(const Header *header, const Record *map, const ObjectKey *key)
 {
     struct stat status;
     if (!key->file.inode || !header->modified_ns || key->path[0] != '/' ||
         stat(key->path, &status) != 0)
-        return;
+        return false;
     /* The change time alone would not do: perf moves it by linking the file into its cache. */
     int64_t written_ns = MIN(file_time_ns(status.st_mtim), file_time_ns(status.st_ctim));
     if (written_ns <= mapping_time(header, map) &&
         file_identity_matches(&key->file, key->path, &status))
-        return;
-    if (key->build_id.size && !gave_listed_id(header, key, &status))
+        return false;
+    return !key->build_id.size || gave_listed_id(header, key, &status);
+}
+
+static bool is_marked(const Search *search, const ObjectKey *key)
+{
+    if (!search->packed_replaced)
+        return false;
+    g_autofree char *path = g_strndup(key->path, object_path_length(key->path));
+    g_autofree char *marker = search_marker(search->packed_replaced, path);
+    return g_file_test(marker, G_FILE_TEST_EXISTS);
+}
+
+void replaced_check(const Header *header, const Search *search, const Record *map, ObjectKey *key)
+{
+    if (search->symfs || !(is_marked(search, key) || is_replaced_here(header, map, key)))
         return;
     key->build_id = (BuildId){0};
     file_identity_set_stamp(&key->file, FILE_STAMP_LOST);

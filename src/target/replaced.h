@@ -7,6 +7,6 @@
 #include "object/object.h"
 #include "perfdata/record.h"
 
-/* `key` has the id from the header's table, if any. If the file at its path did not run, the key is
- * changed to match no file. */
-void replaced_check(const Header *header, const Record *map, ObjectKey *key);
+/* `key` has the id from the header's table, if any. If the file at its path did not run, or an
+ * archive says so, the key is changed to match no file. */
+void replaced_check(const Header *header, const Search *search, const Record *map, ObjectKey *key);

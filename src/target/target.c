@@ -13,7 +13,7 @@ struct Target {
     Kernel *kernel;
     Jit *jit;
     Tasks tasks;
-    bool files_moved;
+    Search search;
     PathIds build_ids;
     uint32_t build_ids_taken;  /* Of the header's, which grow as a pipe is read. */
     GPtrArray *stored_objects; /* Of Object, by the index that the recording gives them. */
@@ -23,7 +23,7 @@ Target *target_new(const Header *header, const ObjectStoreOptions *options)
 {
     Target *target = g_new0(Target, 1);
     target->header = header;
-    target->files_moved = options->search.symfs != NULL;
+    target->search = options->search;
     target->store = object_store_new(options);
     target->kernel = kernel_new(header, target->store, options);
     target->jit = jit_new(header, target->store, options);
@@ -88,8 +88,8 @@ static void map_for_process(Target *target, const Record *record, const MapRecor
     if (mapping.object) {
         mapping.offset = map->start;
     } else {
-        if (!map->build_id.size && !target->header->run.version && !target->files_moved)
-            replaced_check(target->header, record, &key);
+        if (!map->build_id.size && !target->header->run.version)
+            replaced_check(target->header, &target->search, record, &key);
         mapping.object = object_store_get(target->store, &key, record->pid);
     }
     Thread *thread = tasks_thread(&target->tasks, record->pid, record->tid);

@@ -71,6 +71,16 @@ def test_dump_recorded_by_perf(sonde, perf, jit):
     assert all("main" in sample.symbols for sample in samples if "first" in sample.symbols)
 
 
+@pytest.mark.parametrize("form", ["map", "dump"])
+def test_archive_of_perfs_recording(sonde, perf, jit, map_of, folder, form):
+    written = map_of(perf_record(perf, "-k", "1", jit, form, "load:0:named", "run:0:60"))
+    sonde("archive", "-o", "packed")
+    written.write_text("200000000 7 another\n")
+    for dump in folder.glob("jit-*.dump"):
+        dump.unlink()
+    assert callers(sonde.samples("-i", "packed")) == ["named"]
+
+
 def test_another_clock_names_only_what_is_certain(sonde, jit):
     result = sonde("record", "-k", "realtime", jit, "dump", "load:0:first", "run:0:60",
                    "load:0:second", "load:1:alone", "run:1:60")

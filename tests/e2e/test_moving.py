@@ -5,7 +5,9 @@ import io
 import os
 import re
 import shutil
+import signal
 import socket
+import subprocess
 import tarfile
 import time
 from pathlib import Path
@@ -13,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness.perfdata import Recording
+from harness.process import wait_until
 from harness.programs import SOURCES
 from harness.text import parse_script
 from test_kernel import BUILD_ID, LISTING, recording as kernel_recording
@@ -162,6 +165,54 @@ def test_every_command_opens_an_archive(sonde, each_perf, program):
     sonde("archive", "-o", "packed")
     os.remove(binary)
     assert [sonde(*command, "-i", "packed").stdout for command in commands] == before
+
+
+def test_a_stripped_copy_does_not_displace_the_whole_file(sonde, program):
+    whole = Path(shutil.copy(program("split.c"), "whole")).resolve()
+    run("strip", whole, "-o", "stripped")
+    data = Recording()
+    for number, binary in enumerate([whole, whole.with_name("stripped")], 1):
+        data.mmap2(BASE * number, 0x10000, str(binary), build_id=build_id(whole))
+        data.sample(BASE * number + symbols(whole)["main"])
+    data.write()
+    sonde("archive", "-o", "packed")
+    whole.unlink()
+    assert leaf(sonde, "-i", "packed") == "main"
+
+
+@pytest.mark.parametrize("folder_name", ["caf\u00e9 e\u0301" * 20, os.fsdecode(b"caf\xe9")])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_any_path_can_be_packed(sonde, program, folder_name, locale):
+    Path(folder_name).mkdir()
+    binary = Path(shutil.copy(program("split.c"), folder_name)).resolve()
+    data = Recording()
+    data.mmap2(BASE, 0x10000, os.fsencode(binary))
+    data.sample(BASE + symbols(program("split.c"))["main"])
+    data.write()
+    sonde("archive", "-o", "packed", env={"LC_ALL": locale})
+    binary.unlink()
+    assert leaf(sonde, "-i", "packed", env={"LC_ALL": locale}) == "main"
+
+
+def test_killing_the_group_leaves_nothing_unpacked(sonde):
+    data = Recording()
+    for _ in range(20000):
+        data.sample(BASE)
+    data.write()
+    sonde("archive", "-o", "packed")
+    Path("scratch").mkdir()
+    process = sonde.start("script", "-i", "packed", env={"TMPDIR": "scratch"},
+                          stdout=subprocess.PIPE)
+    with process.popen.stdout as output:
+        assert output.read(1) and os.listdir("scratch")
+        os.killpg(process.pid, signal.SIGKILL)
+    wait_until(lambda: not os.listdir("scratch"), "the folder to go", 10)
+
+
+@pytest.mark.parametrize("home", [{}, {"HOME": "."}])
+def test_no_cache_lies_in_the_current_folder(sonde, program, folder, home):
+    sonde("buildid-cache", "-a", program("split.c"), env={"XDG_CACHE_HOME": f"{folder}/.cache"})
+    assert sonde("buildid-cache", "-l", env={"XDG_CACHE_HOME": ".cache"} | home).stdout == ""
 
 
 def test_sources_are_packed_on_request(sonde):

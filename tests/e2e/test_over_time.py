@@ -145,3 +145,11 @@ def test_perfs_recording_of_a_file_overwritten_before_the_end(sonde, perf, files
     perf("record", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "sh", "-ec",
          "cp one app; ./app work; cp two app")
     assert story(sonde.samples()) == []
+
+
+def test_archive_of_perfs_recording_of_a_replaced_file(sonde, perf, files):
+    perf("record", "--no-bpf-event", "-e", "cpu-clock:u", "sh", "-ec",
+         "cp one app; ./app work; mv app old; cp two app; ./app work; ./six work")
+    assert "app was replaced" in sonde("archive", "-o", "packed").stderr
+    os.remove("app")
+    assert story(sonde.samples("-i", "packed")) == ["six"]
