@@ -234,7 +234,7 @@ static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
     if (open_events(sampler, NULL))
         return true;
 
-    g_autoptr(GPtrArray) asked = g_steal_pointer(&sampler->specs);
+    G_GNUC_UNUSED g_autoptr(GPtrArray) asked = g_steal_pointer(&sampler->specs);
     sampler->specs = event_specs_new();
     const char *modes = first->attr.exclude_kernel ? "cpu-clock:u" : "cpu-clock:k";
     if (!use_event(sampler,

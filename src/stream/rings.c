@@ -5,6 +5,7 @@
 #include "perfdata/encode.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -163,7 +164,10 @@ static const uint8_t *record_at(Rings *rings, const Ring *ring, uint64_t positio
 static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const Header *header,
                            Duplicates *duplicates, GByteArray *out)
 {
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    /* The page aligns both to eight bytes, which their own type does not promise on i386. */
+    _Atomic uint64_t *shared_head = (_Atomic uint64_t *)&ring->control->data_head;
+    _Atomic uint64_t *shared_tail = (_Atomic uint64_t *)&ring->control->data_tail;
+    uint64_t head = atomic_load_explicit(shared_head, memory_order_acquire);
     uint64_t lost = 0;
     for (uint64_t tail = ring->control->data_tail; tail != head;) {
         Record record;
@@ -178,7 +182,7 @@ static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const 
         else if (kept)
             encode_bytes(out, record.bytes, record.size);
         tail += record.size;
-        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+        atomic_store_explicit(shared_tail, tail, memory_order_release);
     }
     return lost;
 }
