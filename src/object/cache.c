@@ -108,8 +108,10 @@ static void trim(const CacheSettings *settings)
     uint64_t kept = 0;
     for (guint i = entries->len; i-- > 0;) {
         const CacheEntry *entry = &g_array_index(entries, CacheEntry, i);
-        kept += entry->size;
-        if (kept > settings->size)
+        /* One that could never fit does not push out the others. */
+        bool fits = entry->size <= settings->size;
+        kept += fits ? entry->size : 0;
+        if (!fits || kept > settings->size)
             folder_remove(entry->folder);
     }
 }
@@ -242,16 +244,27 @@ static bool is_debug_file(const ElfFile *file)
     return file->section_count > 0;
 }
 
+/* A binary and its debug file share an entry, which stays or goes whole. */
+static uint64_t size_of_entry_with(const char *cache, const Candidate *candidate)
+{
+    g_autofree char *entry = search_store_entry(cache, &candidate->id);
+    g_autofree char *other =
+        g_build_filename(entry, g_str_equal(candidate->role, "elf") ? "debug" : "elf", NULL);
+    struct stat status;
+    return candidate->file->size + strlen(candidate->origin) +
+           (stat(other, &status) == 0 ? (uint64_t)status.st_size : 0);
+}
+
 bool cache_add(const CacheSettings *settings, const ElfFile *file, const char *origin,
                GError **error)
 {
     g_autofree char *cache = cache_folder(settings);
     if (!is_ours(cache))
         return error_set(error, "the cache %s is not yours to write; set XDG_CACHE_HOME", cache);
-    if (file->size + strlen(origin) > settings->size)
-        return error_set(error, "%s is larger than the cache; raise cache.size with 'sonde config'",
-                         origin);
     Candidate candidate = {file, cache_id_of(file), is_debug_file(file) ? "debug" : "elf", origin};
+    if (size_of_entry_with(cache, &candidate) > settings->size)
+        return error_set(
+            error, "%s does not fit in the cache; raise cache.size with 'sonde config'", origin);
     bool grew = false;
     bool kept = keep(cache, &candidate, &grew, error);
     trim(settings);

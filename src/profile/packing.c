@@ -3,6 +3,7 @@
 #include "object/file_identity.h"
 #include "profile/archive.h"
 #include "stream/host.h"
+#include "target/kallsyms.h"
 
 typedef struct {
     Recording *recording;
@@ -58,6 +59,15 @@ static bool add_listing(Packing *packing, const char *name, const char *path)
     return true;
 }
 
+static bool shows_addresses(const char *path)
+{
+    Kallsyms *listing =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? kallsyms_load(path, NULL) : NULL;
+    bool shows = listing && !kallsyms_is_empty(listing);
+    g_clear_pointer(&listing, kallsyms_free);
+    return shows;
+}
+
 static void add_kernel_symbols(Packing *packing, const BuildId *id)
 {
     if (packing->search->kallsyms &&
@@ -69,7 +79,8 @@ static void add_kernel_symbols(Packing *packing, const BuildId *id)
         g_ptr_array_add(paths, g_strdup("/proc/kallsyms"));
     search_add_stored(packing->search, id, "kallsyms", paths);
     for (guint i = 0; i < paths->len; i++) {
-        if (add_listing(packing, stored_name(packing, id, "kallsyms"), paths->pdata[i]))
+        if (shows_addresses(paths->pdata[i]) &&
+            add_listing(packing, stored_name(packing, id, "kallsyms"), paths->pdata[i]))
             return;
     }
 }

@@ -102,6 +102,23 @@ def test_the_cache_drops_what_has_gone_longest_unused(sonde, program):
     assert listed(sonde) == [str(files[0]), str(files[2])]
 
 
+def test_a_repeated_option_takes_every_file(sonde, program):
+    files = [program("split.c", flag) for flag in ("-O1", "-O3")]
+    sonde("buildid-cache", "-a", files[0], "-a", files[1])
+    assert sorted(listed(sonde)) == sorted(map(str, files))
+    sonde("buildid-cache", "-r", files[0], "-r", files[1])
+    assert listed(sonde) == []
+
+
+def test_a_debug_file_that_does_not_fit_costs_nothing(sonde):
+    binary = build()
+    strip(binary, "apart.debug")
+    sonde("config", f"cache.size={binary.stat().st_size + os.path.getsize('apart.debug') - 1}")
+    sonde("buildid-cache", "-a", binary)
+    assert "cache.size" in sonde.error("buildid-cache", "-a", "apart.debug")
+    assert listed(sonde) == [str(binary)]
+
+
 def test_a_cached_debug_file_serves_a_stripped_binary(sonde):
     strip(build(), "apart.debug")
     assert leaf(sonde).startswith("<static>")
@@ -234,6 +251,19 @@ def test_kernel_symbols_are_packed(sonde):
     sonde("archive", "--kallsyms", "kallsyms")
     os.remove("kallsyms")
     assert leaf(sonde, "-i", "perf.data.tar.zst") == "first"
+
+
+def test_a_listing_with_hidden_addresses_is_passed_over(sonde):
+    home = Path(sonde.environment["HOME"])
+    hidden = re.sub(r"(?m)^\w+", "0" * 16, LISTING)
+    for store, listing in ("cache/sonde", hidden), (".debug", LISTING):
+        entry = home / store / ".build-id" / BUILD_ID.hex()[:2] / BUILD_ID.hex()[2:]
+        entry.mkdir(parents=True)
+        (entry / "kallsyms").write_text(listing)
+    kernel_recording().write()
+    sonde("archive", "-o", "packed", env={"XDG_CACHE_HOME": str(home / "cache")})
+    shutil.rmtree(home / ".debug")
+    assert leaf(sonde, "-i", "packed") == "first"
 
 
 def test_a_missing_binary_is_named_when_packing(sonde):
