@@ -5,6 +5,7 @@ sources += files(
   'error.c',
   'folder.c',
   'library.c',
+  'nearest.c',
   'owner.c',
   'scratch.c',
 )

@@ -99,7 +99,7 @@ static bool parse_event(const char **at, GArray *events, GError **error)
     const char *start = skip_spaces(*at);
     *at = find_head_end(start);
     event->head = stripped(start, *at);
-    if (!*event->head)
+    if (!*event->head || *event->head == ':')
         return error_set(error, "an event's name is missing; 'sonde list' shows the names");
     if (**at == '/') {
         const char *closing = find(*at + 1, "/");

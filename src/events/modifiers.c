@@ -147,8 +147,6 @@ static bool refuse(EventSpec *spec, const Term *term, GError **error)
     return error_set(error, "sonde does not support perf's term '%s'; leave it out", term->name);
 }
 
-static TermSetter *find_setter(const char *name)
-{
     static const struct {
         const char *name;
         TermSetter *set;
@@ -176,6 +174,9 @@ static TermSetter *find_setter(const char *name)
         {"aux-action", refuse},
         {"aux-sample-size", refuse},
     };
+
+static TermSetter *find_setter(const char *name)
+{
     for (size_t i = 0; i < G_N_ELEMENTS(setters); i++) {
         if (g_str_equal(name, setters[i].name))
             return setters[i].set;
@@ -188,13 +189,20 @@ bool terms_is_common(const char *name)
     return find_setter(name) != NULL;
 }
 
+void terms_offer_names(Nearest *nearest)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(setters); i++) {
+        if (setters[i].set != refuse)
+            nearest_offer(nearest, setters[i].name, setters[i].name);
+    }
+}
+
 bool terms_apply(EventSpec *spec, const Term *term, GError **error)
 {
     TermSetter *set = find_setter(term->name);
-    if (!set)
-        return error_set(error,
-                         "there is no term '%s'; the terms are name, period, freq, call-graph, "
-                         "stack-size, max-stack and no-inherit",
-                         term->name);
-    return set(spec, term, error);
+    if (set)
+        return set(spec, term, error);
+    g_auto(Nearest) nearest = {.wanted = term->name};
+    terms_offer_names(&nearest);
+    return error_set(error, "it takes no term '%s'; the nearest is '%s'", term->name, nearest.best);
 }

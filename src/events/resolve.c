@@ -1,101 +1,185 @@
 #include "events/resolve.h"
 
 #include "base/error.h"
-#include "events/generic.h"
+#include "base/nearest.h"
+#include "events/catalogue.h"
+#include "events/encode.h"
 #include "events/modifiers.h"
+#include "events/pmu.h"
 #include "events/tracefs.h"
 
 #include <linux/hw_breakpoint.h>
 
-static void encoding_clear(void *data)
-{
-    EventEncoding *encoding = data;
-    g_clear_pointer(&encoding->cpus, g_array_unref);
-}
+enum {
+    USUAL_WATCH_LENGTH = 4,
+#ifdef __aarch64__
+    CODE_BREAKPOINT_LENGTH = 4,
+#else
+    CODE_BREAKPOINT_LENGTH = sizeof(long),
+#endif
+};
 
-static EventSpec *add_spec(GPtrArray *specs, const char *name)
+static bool add_modifiers(EventSpec *spec, const EventSyntax *syntax, const char *in_head,
+                          GError **error)
 {
-    EventSpec *spec = g_new(EventSpec, 1);
-    *spec = (EventSpec){.name = g_strdup(name), .group_size = 1, .scale = 1};
-    spec->encodings = g_array_new(FALSE, FALSE, sizeof(EventEncoding));
-    g_array_set_clear_func(spec->encodings, encoding_clear);
-    g_ptr_array_add(specs, spec);
-    return spec;
-}
-
-static bool finish(EventSpec *spec, const EventSyntax *syntax, const char *modifiers,
-                   GError **error)
-{
-    for (guint i = 0; syntax->terms && i < syntax->terms->len; i++) {
-        if (!terms_apply(spec, &g_array_index(syntax->terms, Term, i), error))
-            return false;
-    }
-    return modifiers_apply(spec, modifiers ? modifiers : "", error) &&
+    return modifiers_apply(spec, in_head ? in_head : "", error) &&
            modifiers_apply(spec, syntax->modifiers, error);
 }
 
-static bool resolve_breakpoint(GPtrArray *specs, const EventSyntax *syntax, GError **error)
+/* Adds an event that has this one encoding, with its terms and modifiers. */
+static EventSpec *add_simple(GPtrArray *specs, const char *name, EventEncoding encoding,
+                             const EventSyntax *syntax, const char *modifiers, GError **error)
+{
+    EventSpec *spec = event_spec_new(name);
+    g_ptr_array_add(specs, spec);
+    g_array_append_val(spec->encodings, encoding);
+    g_auto(Encoder) encoder = {spec, syntax->terms};
+    return encode_terms(&encoder, error) && add_modifiers(spec, syntax, modifiers, error) ? spec
+                                                                                          : NULL;
+}
+
+/* mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS] */
+static bool add_breakpoint(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(syntax->head, ":", 4);
     g_auto(GStrv) place = g_strsplit(parts[1], "/", 2);
-    EventSpec *spec = add_spec(specs, syntax->text);
-    const char *access = parts[2] && !parts[2][strspn(parts[2], "rwx")] ? parts[2] : NULL;
-    const char *kinds = access ? access : "rw";
-    spec->attr.bp_type = (strchr(kinds, 'r') ? HW_BREAKPOINT_R : 0) |
-                         (strchr(kinds, 'w') ? HW_BREAKPOINT_W : 0) |
-                         (strchr(kinds, 'x') ? HW_BREAKPOINT_X : 0);
+    bool has_access = parts[2] && (parts[3] || !modifiers_are_valid(parts[2]));
+    const char *access = has_access ? parts[2] : "rw";
+    bool is_code = g_str_equal(access, "x");
     EventEncoding encoding = {.type = PERF_TYPE_BREAKPOINT,
-                              .config2 = *kinds == 'x' ? sizeof(long) : 4};
+                              .config2 = is_code ? CODE_BREAKPOINT_LENGTH : USUAL_WATCH_LENGTH};
     if (!place[0] || !grammar_number(place[0], 0, UINT64_MAX, &encoding.config1) ||
         (place[1] && !grammar_number(place[1], 1, UINT32_MAX, &encoding.config2)))
-        return error_set(error, "a breakpoint looks like mem:0x404040/8:w");
-    g_array_append_val(spec->encodings, encoding);
-    return finish(spec, syntax, parts[access ? 3 : 2], error);
+        return error_set(error, "a breakpoint takes an address and a length, as in "
+                                "mem:0x404040/8:w");
+    if (!is_code && !g_strv_contains((const char *const[]){"r", "w", "rw", "wr", NULL}, access))
+        return error_set(error, "a breakpoint's access is r, w, rw or x");
+    EventSpec *spec =
+        add_simple(specs, syntax->text, encoding, syntax, parts[has_access ? 3 : 2], error);
+    if (spec)
+        spec->attr.bp_type = (strchr(access, 'r') ? HW_BREAKPOINT_R : 0) |
+                             (strchr(access, 'w') ? HW_BREAKPOINT_W : 0) |
+                             (is_code ? HW_BREAKPOINT_X : 0);
+    return spec != NULL;
 }
 
-static bool resolve_tracepoints(GPtrArray *specs, const EventSyntax *syntax, char **parts,
-                                GError **error)
+/* SYSTEM:NAME[:MODIFIERS]. Adds nothing if there is no match, or no tracefs to look in. */
+static bool add_tracepoints(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
-    g_autofree char *root = tracefs_root(error);
+    g_auto(GStrv) parts = g_strsplit(syntax->head, ":", 3);
+    g_autofree char *root = parts[1] && *parts[1] ? tracefs_root(NULL) : NULL;
     if (!root)
-        return false;
+        return true;
     g_autoptr(GPtrArray) matches = tracefs_match(root, parts[0], parts[1]);
-    const char *suffix = syntax->text + strlen(parts[0]) + 1 + strlen(parts[1]);
+    const char *suffix = syntax->text + strlen(parts[0]) + strlen(":") + strlen(parts[1]);
     for (guint i = 0; i < matches->len; i++) {
-        g_autofree char *name = g_strconcat(matches->pdata[i], suffix, NULL);
-        EventSpec *spec = add_spec(specs, name);
-        spec->tracepoint = g_strdup(matches->pdata[i]);
+        const char *tracepoint = g_ptr_array_index(matches, i);
         EventEncoding encoding = {.type = PERF_TYPE_TRACEPOINT};
-        if (!tracefs_id(root, spec->tracepoint, &encoding.config, error))
+        if (!tracefs_id(root, tracepoint, &encoding.config, error))
             return false;
-        g_array_append_val(spec->encodings, encoding);
-        if (!finish(spec, syntax, parts[2], error))
+        g_autofree char *name = g_strconcat(tracepoint, suffix, NULL);
+        EventSpec *spec = add_simple(specs, name, encoding, syntax, parts[2], error);
+        if (!spec)
             return false;
+        spec->tracepoint = g_strdup(tracepoint);
     }
-    return matches->len > 0 || error_set(error, "there is no such tracepoint");
+    return true;
 }
 
-static bool resolve(GPtrArray *specs, const EventSyntax *syntax, GError **error)
+/* NAME[:MODIFIERS], or PMU/TERMS/. Adds nothing if the name is unknown. */
+static bool add_counter(GPtrArray *specs, const EventSyntax *syntax, GError **error)
+{
+    g_autoptr(EventSpec) spec = event_spec_new(syntax->text);
+    g_auto(Encoder) encoder = {spec, syntax->terms};
+    g_auto(GStrv) parts = g_strsplit(syntax->head, ":", 2);
+    const char *modifiers = parts[1];
+    bool valid = encode_generic(&encoder, parts[0], error);
+    if (valid && !spec->encodings->len && syntax->terms)
+        valid = encode_on_pmu(&encoder, parts[0], error);
+    if (valid && !spec->encodings->len)
+        valid = encode_alias(&encoder, parts[0], error);
+    if (valid && !spec->encodings->len) {
+        valid = encode_for_model(&encoder, syntax->head, error);
+        modifiers = NULL;
+    }
+    if (!valid || !spec->encodings->len)
+        return valid;
+    if (!encode_terms(&encoder, error) || !add_modifiers(spec, syntax, modifiers, error))
+        return false;
+    g_ptr_array_add(specs, g_steal_pointer(&spec));
+    return true;
+}
+
+/* Whether the first colon is followed by something that cannot be modifiers. */
+static bool looks_like_tracepoint(const char *head)
+{
+    g_auto(GStrv) parts = g_strsplit(head, ":", 3);
+    return parts[1] && *parts[1] && !modifiers_are_valid(parts[1]);
+}
+
+static bool add_events(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
     if (g_str_has_prefix(syntax->head, "mem:"))
-        return resolve_breakpoint(specs, syntax, error);
-    g_auto(GStrv) parts = g_strsplit(syntax->head, ":", 3);
-    EventEncoding encoding = {.type = PERF_TYPE_RAW};
-    if (grammar_raw(parts[0], &encoding.config) ||
-        generic_find(parts[0], &encoding.type, &encoding.config)) {
-        EventSpec *spec = add_spec(specs, syntax->text);
-        g_array_append_val(spec->encodings, encoding);
-        return finish(spec, syntax, parts[1], error);
+        return add_breakpoint(specs, syntax, error);
+    guint before = specs->len;
+    bool tracepoints_first = looks_like_tracepoint(syntax->head);
+    if (!(tracepoints_first ? add_tracepoints : add_counter)(specs, syntax, error))
+        return false;
+    return specs->len > before ||
+           (tracepoints_first ? add_counter : add_tracepoints)(specs, syntax, error);
+}
+
+static char *nearest_pmu(const char *name)
+{
+    g_autoptr(GPtrArray) pmus = pmus_read();
+    Nearest nearest = {.wanted = name};
+    for (guint i = 0; i < pmus->len; i++) {
+        const Pmu *pmu = g_ptr_array_index(pmus, i);
+        nearest_offer(&nearest, pmu->name, pmu->name);
     }
-    if (parts[1])
-        return resolve_tracepoints(specs, syntax, parts, error);
-    return error_set(error, "see 'sonde list'");
+    return nearest.best;
+}
+
+static bool has_own_terms(const EventSyntax *syntax)
+{
+    for (guint i = 0; syntax->terms && i < syntax->terms->len; i++) {
+        if (!terms_is_common(g_array_index(syntax->terms, Term, i).name))
+            return true;
+    }
+    return false;
+}
+
+static char *explain_unknown(const EventSyntax *syntax)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *root = looks_like_tracepoint(syntax->head) ? tracefs_root(&error) : NULL;
+    if (error)
+        return g_strdup(error->message);
+    g_autofree char *pmu = has_own_terms(syntax) ? nearest_pmu(syntax->head) : NULL;
+    if (pmu)
+        return g_strdup_printf("this machine has no PMU '%s'; the nearest is '%s'", syntax->head,
+                               pmu);
+    g_autofree char *name = g_strdup(syntax->head);
+    char *colon = strrchr(name, ':');
+    if (colon && modifiers_are_valid(colon + 1))
+        *colon = '\0';
+    g_autofree char *nearest = catalogue_nearest(name);
+    g_autoptr(CpuModel) model = root ? NULL : cpu_model_new(&error);
+    if (error)
+        return g_strdup_printf("the nearest is '%s', and the CPU's own events are missing: %s",
+                               nearest, error->message);
+    return g_strdup_printf("the nearest is '%s'; see 'sonde list'", nearest);
 }
 
 bool resolve_event(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
-    bool found = resolve(specs, syntax, error);
-    if (!found)
-        g_prefix_error(error, "unknown event '%s': ", syntax->text);
-    return found;
+    guint before = specs->len;
+    if (!add_events(specs, syntax, error)) {
+        g_prefix_error(error, "bad event '%s': ", syntax->text);
+        return false;
+    }
+    if (specs->len > before)
+        return true;
+    g_autofree char *explanation = error ? explain_unknown(syntax) : NULL;
+    return error_set(error, "unknown event '%s': %s", syntax->text, error ? explanation : "");
 }

@@ -6,9 +6,23 @@
 #include "events/resolve.h"
 #include "events/tracefs.h"
 
-static void spec_free(void *data)
+static void encoding_clear(void *data)
 {
-    EventSpec *spec = data;
+    EventEncoding *encoding = data;
+    g_clear_pointer(&encoding->cpus, g_array_unref);
+}
+
+EventSpec *event_spec_new(const char *name)
+{
+    EventSpec *spec = g_new(EventSpec, 1);
+    *spec = (EventSpec){.name = g_strdup(name), .group_size = 1, .scale = 1};
+    spec->encodings = g_array_new(FALSE, FALSE, sizeof(EventEncoding));
+    g_array_set_clear_func(spec->encodings, encoding_clear);
+    return spec;
+}
+
+void event_spec_free(EventSpec *spec)
+{
     g_free(spec->name);
     g_array_unref(spec->encodings);
     g_free(spec->tracepoint);
@@ -19,7 +33,7 @@ static void spec_free(void *data)
 
 GPtrArray *event_specs_new(void)
 {
-    return g_ptr_array_new_with_free_func(spec_free);
+    return g_ptr_array_new_with_free_func((GDestroyNotify)event_spec_free);
 }
 
 /* Binds the events from `first` on into one group. */
@@ -122,7 +136,10 @@ char *event_name_in_user_mode(const EventSpec *spec)
 {
     if (event_spec_encoding(spec, 0)->type == PERF_TYPE_TRACEPOINT)
         return g_strdup(spec->name);
-    bool has_modifiers = strchr(spec->name, '/') || strchr(spec->name, ':');
+    const char *last = spec->name + strlen(spec->name);
+    while (last > spec->name && !strchr("/:", last[-1]))
+        last--;
+    bool has_modifiers = last > spec->name && (!*last || modifiers_are_valid(last));
     return g_strconcat(spec->name, has_modifiers ? "u" : ":u", NULL);
 }
 
@@ -130,8 +147,7 @@ bool event_fires_only_in_kernel(const EventSpec *spec)
 {
     const EventEncoding *encoding = event_spec_encoding(spec, 0);
     if (spec->tracepoint)
-        return !g_str_has_prefix(spec->tracepoint, "syscalls:") &&
-               !g_str_has_prefix(spec->tracepoint, "probe_");
+        return !tracefs_fires_in_user_mode(spec->tracepoint);
     return encoding->type == PERF_TYPE_SOFTWARE &&
            (encoding->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
             encoding->config == PERF_COUNT_SW_CPU_MIGRATIONS ||

@@ -46,6 +46,11 @@ typedef struct {
     char *unit;       /* NULL for none. */
 } EventSpec;
 
+/* An event on its own, with no encoding yet. */
+EventSpec *event_spec_new(const char *name);
+void event_spec_free(EventSpec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSpec, event_spec_free)
+
 /* An empty list of EventSpec, which owns them. */
 GPtrArray *event_specs_new(void);
 

@@ -97,6 +97,12 @@ bool tracefs_id(const char *root, const char *tracepoint, uint64_t *id, GError *
            refuse(root, error);
 }
 
+bool tracefs_fires_in_user_mode(const char *tracepoint)
+{
+    return g_str_has_prefix(tracepoint, "syscalls:") || g_str_has_prefix(tracepoint, "probe_") ||
+           g_str_has_prefix(tracepoint, "uprobes:") || g_str_has_prefix(tracepoint, "sdt_");
+}
+
 /* Numbers are in this machine's byte order, which the data declares. */
 #define append_value(out, Type, value)                                                             \
     g_string_append_len((out), (const char *)&(Type){(Type)(value)}, sizeof(Type))

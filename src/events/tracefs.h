@@ -15,5 +15,8 @@ GPtrArray *tracefs_match(const char *root, const char *system, const char *name)
 /* The config of the tracepoint SYSTEM:NAME. */
 bool tracefs_id(const char *root, const char *tracepoint, uint64_t *id, GError **error);
 
+/* Whether its hits count as user mode's, as those of system calls and of probes on programs do. */
+bool tracefs_fires_in_user_mode(const char *tracepoint);
+
 /* The formats of these tracepoints, as perf.data holds them. */
 GBytes *tracefs_tracing_data(const char *root, const GPtrArray *tracepoints);
