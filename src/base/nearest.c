@@ -30,8 +30,10 @@ static unsigned edit_cost(const char *typed, const char *word)
             if (i == 0)
                 continue;
             row[j] = MIN(row[j], above[j] + COST_OF_EDIT);
-            row[j] = MIN(row[j], above[j - 1] + (same(typed[i - 1], word[j - 1]) ? 0 : COST_OF_EDIT));
-            if (i > 1 && j > 1 && same(typed[i - 1], word[j - 2]) && same(typed[i - 2], word[j - 1]))
+            row[j] =
+                MIN(row[j], above[j - 1] + (same(typed[i - 1], word[j - 1]) ? 0 : COST_OF_EDIT));
+            if (i > 1 && j > 1 && same(typed[i - 1], word[j - 2]) &&
+                same(typed[i - 2], word[j - 1]))
                 row[j] = MIN(row[j], two_above[j - 2] + COST_OF_EDIT);
         }
     }

@@ -74,6 +74,7 @@ typedef struct {
 extern const Command config_command;
 extern const Command record_command;
 extern const Command stat_command;
+extern const Command list_command;
 extern const Command report_command;
 extern const Command script_command;
 extern const Command export_command;

@@ -7,6 +7,7 @@ sources += files(
   'evlist.c',
   'export.c',
   'input.c',
+  'list.c',
   'main.c',
   'options.c',
   'record.c',

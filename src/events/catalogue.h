@@ -30,8 +30,8 @@ typedef struct {
     char *alias;
     char *description;
     char *pmu;
-    char *encoding; /* As PMU/TERMS/. */
-    char *unit;     /* After its scale, as in 6.1e-05MiB. */
+    char *encoding;            /* As PMU/TERMS/. */
+    char *unit;                /* After its scale, as in 6.1e-05MiB. */
     Countability countability; /* Once probed. */
 } CatalogueEntry;
 

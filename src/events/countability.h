@@ -3,5 +3,6 @@
 
 #include "events/catalogue.h"
 
-/* Sets it in each CatalogueEntry. Where a setting or a policy forbids one, a notice has the cure. */
+/* Sets it in each CatalogueEntry. Where a setting or a policy forbids one, a notice has the cure.
+ */
 void countability_probe(GPtrArray *entries, Diagnostics *diagnostics);

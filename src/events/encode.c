@@ -15,7 +15,6 @@ void encoder_clear(Encoder *encoder)
 {
     g_clear_pointer(&encoder->pmus, g_ptr_array_unref);
     g_clear_pointer(&encoder->model, cpu_model_free);
-    g_clear_error(&encoder->model_failure);
 }
 
 static const GPtrArray *all_pmus(Encoder *encoder)
@@ -25,10 +24,11 @@ static const GPtrArray *all_pmus(Encoder *encoder)
     return encoder->pmus;
 }
 
+/* NULL without libpfm4. */
 static const CpuModel *model(Encoder *encoder)
 {
-    if (!encoder->model && !encoder->model_failure)
-        encoder->model = cpu_model_new(&encoder->model_failure);
+    if (!encoder->model)
+        encoder->model = cpu_model_new(NULL);
     return encoder->model;
 }
 
@@ -170,7 +170,8 @@ bool encode_for_model(Encoder *encoder, const char *name, GError **error)
             g_string_append_printf(own, ":%s", *part);
     }
     return add_from_model(encoder, NULL, own->str, error) &&
-           (!encoder->spec->encodings->len || modifiers_apply(encoder->spec, modifiers->str, error));
+           (!encoder->spec->encodings->len ||
+            modifiers_apply(encoder->spec, modifiers->str, error));
 }
 
 static bool add_named(Encoder *encoder, const Pmu *pmu, const char *name, GError **error)

@@ -13,7 +13,6 @@ typedef struct {
     const Term *spent;   /* The one among them that named the event, if any. */
     GPtrArray *pmus;
     CpuModel *model;
-    GError *model_failure; /* Why libpfm4 could not be loaded. */
 } Encoder;
 
 void encoder_clear(Encoder *encoder);

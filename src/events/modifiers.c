@@ -147,33 +147,33 @@ static bool refuse(EventSpec *spec, const Term *term, GError **error)
     return error_set(error, "sonde does not support perf's term '%s'; leave it out", term->name);
 }
 
-    static const struct {
-        const char *name;
-        TermSetter *set;
-    } setters[] = {
-        {"name", set_name},
-        {"period", set_period},
-        {"freq", set_frequency},
-        {"call-graph", set_call_graph},
-        {"stack-size", set_stack_size},
-        {"max-stack", set_max_stack},
-        {"inherit", set_inherit},
-        {"no-inherit", set_inherit},
-        {"config", set_config},
-        {"config1", set_config},
-        {"config2", set_config},
-        {"time", ignore},
-        {"no-overwrite", ignore},
-        {"metric-id", ignore},
-        {"config3", refuse},
-        {"overwrite", refuse},
-        {"branch_type", refuse},
-        {"nr", refuse},
-        {"percore", refuse},
-        {"aux-output", refuse},
-        {"aux-action", refuse},
-        {"aux-sample-size", refuse},
-    };
+static const struct {
+    const char *name;
+    TermSetter *set;
+} setters[] = {
+    {"name", set_name},
+    {"period", set_period},
+    {"freq", set_frequency},
+    {"call-graph", set_call_graph},
+    {"stack-size", set_stack_size},
+    {"max-stack", set_max_stack},
+    {"inherit", set_inherit},
+    {"no-inherit", set_inherit},
+    {"config", set_config},
+    {"config1", set_config},
+    {"config2", set_config},
+    {"time", ignore},
+    {"no-overwrite", ignore},
+    {"metric-id", ignore},
+    {"config3", refuse},
+    {"overwrite", refuse},
+    {"branch_type", refuse},
+    {"nr", refuse},
+    {"percore", refuse},
+    {"aux-output", refuse},
+    {"aux-action", refuse},
+    {"aux-sample-size", refuse},
+};
 
 static TermSetter *find_setter(const char *name)
 {

@@ -149,37 +149,32 @@ static bool has_own_terms(const EventSyntax *syntax)
     return false;
 }
 
-static char *explain_unknown(const EventSyntax *syntax)
+static bool refuse_unknown(const EventSyntax *syntax, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *root = looks_like_tracepoint(syntax->head) ? tracefs_root(&error) : NULL;
-    if (error)
-        return g_strdup(error->message);
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *root = looks_like_tracepoint(syntax->head) ? tracefs_root(&cause) : NULL;
+    if (cause)
+        return error_set(error, "cannot look up the event '%s': %s", syntax->text, cause->message);
     g_autofree char *pmu = has_own_terms(syntax) ? nearest_pmu(syntax->head) : NULL;
     if (pmu)
-        return g_strdup_printf("this machine has no PMU '%s'; the nearest is '%s'", syntax->head,
-                               pmu);
+        return error_set(error, "unknown event '%s': there is no PMU '%s'; the nearest is '%s'",
+                         syntax->text, syntax->head, pmu);
     g_autofree char *name = g_strdup(syntax->head);
     char *colon = strrchr(name, ':');
     if (colon && modifiers_are_valid(colon + 1))
         *colon = '\0';
     g_autofree char *nearest = catalogue_nearest(name);
-    g_autoptr(CpuModel) model = root ? NULL : cpu_model_new(&error);
-    if (error)
-        return g_strdup_printf("the nearest is '%s', and the CPU's own events are missing: %s",
-                               nearest, error->message);
-    return g_strdup_printf("the nearest is '%s'; see 'sonde list'", nearest);
+    g_autoptr(CpuModel) model = root ? NULL : cpu_model_new(&cause);
+    return error_set(error, "unknown event '%s'; the nearest is '%s', and %s%s", syntax->text,
+                     nearest, cause ? "the CPU's own are missing: " : "'sonde list' shows them all",
+                     cause ? cause->message : "");
 }
 
 bool resolve_event(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
     guint before = specs->len;
-    if (!add_events(specs, syntax, error)) {
-        g_prefix_error(error, "bad event '%s': ", syntax->text);
-        return false;
-    }
-    if (specs->len > before)
-        return true;
-    g_autofree char *explanation = error ? explain_unknown(syntax) : NULL;
-    return error_set(error, "unknown event '%s': %s", syntax->text, error ? explanation : "");
+    if (add_events(specs, syntax, error))
+        return specs->len > before || (error && refuse_unknown(syntax, error));
+    g_prefix_error(error, "bad event '%s': ", syntax->text);
+    return false;
 }

@@ -5,6 +5,7 @@ sources += files(
   'text/call_graph.c',
   'text/counts.c',
   'text/dump.c',
+  'text/event_list.c',
   'text/evlist.c',
   'text/header.c',
   'text/script.c',

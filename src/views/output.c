@@ -166,3 +166,12 @@ size_t printable_width(const char *text)
     }
     return width;
 }
+
+void output_json_string(Output *output, const char *name)
+{
+    g_autofree char *safe = printable(name);
+    g_autoptr(GString) text = g_string_new(safe);
+    g_string_replace(text, "\\", "\\\\", 0);
+    g_string_replace(text, "\"", "\\\"", 0);
+    output_format(output, "\"%s\"", text->str);
+}

@@ -31,6 +31,9 @@ void output_number(Output *output, int64_t number, int width, char padding);
 /* `printable(name)`, padded with spaces to `width` columns: on the right if `width` is negative. */
 void output_name(Output *output, const char *name, int width);
 
+/* `printable(name)` as a JSON string, in its quotes. */
+void output_json_string(Output *output, const char *name);
+
 /* A copy of `name` in which control characters, characters that reorder text and bytes that are
  * not UTF-8 are written as \xNN. Free it with g_free. */
 char *printable(const char *name);
