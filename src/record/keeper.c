@@ -2,6 +2,7 @@
 
 #include "object/file_identity.h"
 #include "record/programs.h"
+#include "record/prompt.h"
 
 #include <time.h>
 
@@ -71,6 +72,7 @@ static void find_programs(Keeper *keeper, const Round *round)
 static void *run(void *data)
 {
     Keeper *keeper = data;
+    prompt_this_thread();
     for (void *item; (item = g_async_queue_pop(keeper->rounds)) != keeper;) {
         g_autofree Round *round = item;
         find_programs(keeper, round);

@@ -8,6 +8,7 @@ sources += files(
   'keeper.c',
   'names.c',
   'programs.c',
+  'prompt.c',
   'recorder.c',
   'rerun.c',
   'rusage.c',

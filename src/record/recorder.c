@@ -3,6 +3,7 @@
 #include "core/cpu.h"
 #include "perfdata/extension.h"
 #include "record/control.h"
+#include "record/prompt.h"
 #include "record/scribe.h"
 #include "record/subject.h"
 #include "stream/host.h"
@@ -13,6 +14,8 @@ enum {
     TICK_US = 50 * 1000,
     /* Maps and tasks come in bursts, so after a round they wake the recorder no sooner. */
     REST_MS = 5,
+    /* A command line can be read only while its process lives. */
+    SHORT_REST_MS = 1,
     /* Beyond this, samples are left to the rings, which count what they drop. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
 };
@@ -261,10 +264,11 @@ static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t 
     sampler_watch(recorder->sampler, RING_SAMPLES, watched);
     guint urgent = watched->len;
     sampler_watch(recorder->sampler, RING_TRACKING, watched);
+    int rest_ms = recorder->options->no_command_lines ? REST_MS : SHORT_REST_MS;
     int wait_ms = (int)((wait_us + 999) / 1000);
     struct pollfd *fds = &g_array_index(watched, struct pollfd, 0);
-    if (poll(fds, urgent, MIN(wait_ms, REST_MS)) == 0 && wait_ms > REST_MS)
-        poll(fds, watched->len, wait_ms - REST_MS);
+    if (poll(fds, urgent, MIN(wait_ms, rest_ms)) == 0 && wait_ms > rest_ms)
+        poll(fds, watched->len, wait_ms - rest_ms);
 }
 
 static void drain_until_done(Recorder *recorder)
@@ -293,6 +297,7 @@ static void drain_until_done(Recorder *recorder)
 
 bool recorder_run(Recorder *recorder, GError **error)
 {
+    prompt_this_thread();
     drain_until_done(recorder);
     set_sampling(recorder, false, NULL);
     GByteArray *round = g_byte_array_new();
