@@ -65,7 +65,7 @@ def test_a_mistake_names_its_line(sonde, line):
 
 
 def test_what_only_perf_has_is_passed_over(sonde):
-    write(PERFS, "[colors]\ntop = red\n[oops\n[call-graph]\nrecord-mode = lbr\norder = callee\n"
+    write(PERFS, "[colors]\ntop = red\n[oops\n[call-graph]\nrecord-mode = new\norder = callee\n"
                  "[record]\nfreq = 5\n")
     assert sonde("config").stdout == "call-graph.order=callee\n"
 
