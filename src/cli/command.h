@@ -75,6 +75,7 @@ extern const Command config_command;
 extern const Command record_command;
 extern const Command stat_command;
 extern const Command list_command;
+extern const Command doctor_command;
 extern const Command report_command;
 extern const Command script_command;
 extern const Command export_command;

@@ -4,6 +4,7 @@ sources += files(
   'buildid_list.c',
   'config.c',
   'config_keys.c',
+  'doctor.c',
   'evlist.c',
   'export.c',
   'input.c',

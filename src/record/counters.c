@@ -3,16 +3,11 @@
 #include "base/error.h"
 #include "events/limits.h"
 #include "events/open.h"
+#include "record/attach.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-enum {
-    /* How long to wait for a moment in which a process starts no thread. */
-    ATTACH_PATIENCE_US = 1000000,
-    LEAST_ATTACH_ATTEMPTS = 3,
-};
 
 /* As read(2) gives it. */
 typedef struct {
@@ -45,8 +40,6 @@ struct Counters {
     Diagnostics *diagnostics;
     Channel *channels;
     bool starts_enabled;
-    guint thread_count;
-    guint late_thread_count;
 };
 
 Counters *counters_new(CountTable *table, const Scope *scope, Diagnostics *diagnostics)
@@ -75,16 +68,39 @@ static void channel_close(Channel *channel)
     g_clear_error(&channel->failure);
 }
 
+static void channel_anchor(Channel *channel)
+{
+    const EventSpec *spec = channel->event->spec;
+    if (!spec->tracepoint || channel->counters->len == 0 || channel->anchor_fd >= 0)
+        return;
+    struct perf_event_attr attr = event_spec_attr(spec, event_spec_encoding(spec, 0));
+    attr.disabled = attr.exclude_kernel = true;
+    channel->anchor_fd = event_open(&attr, spec->name, NULL, event_site(0, -1), NULL);
+}
+
 void counters_close(Counters *counters)
 {
     for (guint i = 0; i < counters->table->event_count; i++) {
+        channel_anchor(&counters->channels[i]);
+        channel_close(&counters->channels[i]);
+    }
+}
+
+static void close_on_threads(void *data, GHashTable *tids)
+{
+    Counters *counters = data;
+    for (guint i = 0; i < counters->table->event_count; i++) {
         Channel *channel = &counters->channels[i];
-        const EventSpec *spec = channel->event->spec;
-        struct perf_event_attr attr = event_spec_attr(spec, event_spec_encoding(spec, 0));
-        attr.disabled = attr.exclude_kernel = true;
-        if (attr.type == PERF_TYPE_TRACEPOINT && channel->counters->len && channel->anchor_fd < 0)
-            channel->anchor_fd = event_open(&attr, spec->name, NULL, event_site(0, -1), NULL);
-        channel_close(channel);
+        channel_anchor(channel);
+        guint kept = 0;
+        for (guint j = 0; j < channel->counters->len; j++) {
+            const Counter *counter = counter_at(channel, j);
+            if (g_hash_table_contains(tids, GINT_TO_POINTER(counter->tid)))
+                close(counter->fd);
+            else
+                *counter_at(channel, kept++) = *counter;
+        }
+        g_array_set_size(channel->counters, kept);
     }
 }
 
@@ -234,9 +250,14 @@ static bool open_group(Counters *counters, guint leader, EventSite site, guint p
     return true;
 }
 
+static bool is_of_threads(const Counters *counters)
+{
+    return counters->scope->kind != SCOPE_OF_CPUS || counters->table->split == COUNTS_BY_THREAD;
+}
+
 static bool follows_tasks(const Counters *counters, guint leader)
 {
-    return counters->scope->kind != SCOPE_OF_CPUS && !widest_member(counters, leader)->per_cpu_only;
+    return is_of_threads(counters) && !widest_member(counters, leader)->per_cpu_only;
 }
 
 static bool open_on_cpus(Counters *counters, GError **error)
@@ -260,21 +281,13 @@ static guint place_of_thread(CountTable *table, const ScopeThread *thread)
 {
     if (table->split != COUNTS_BY_THREAD)
         return count_table_add_place(table, -1, NULL);
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", thread->pid, thread->tid);
-    g_autofree char *name = NULL;
-    bool named = g_file_get_contents(path, &name, NULL, NULL);
-    return count_table_add_place(table, thread->tid, named ? g_strchomp(name) : "");
+    g_autofree char *name = procfs_comm(thread->pid, thread->tid);
+    return count_table_add_place(table, thread->tid, name);
 }
 
 static bool open_on_thread(void *data, const ScopeThread *thread, GError **error)
 {
     Counters *counters = data;
-    if (!thread->chosen)
-        return true;
-    if (thread->late && counters->scope->inherit) {
-        counters->late_thread_count++;
-        return true;
-    }
     CountTable *table = counters->table;
     guint place = place_of_thread(table, thread);
     for (guint leader = 0; leader < table->event_count; leader += group_size(counters, leader)) {
@@ -282,31 +295,7 @@ static bool open_on_thread(void *data, const ScopeThread *thread, GError **error
             !open_group(counters, leader, event_site(thread->tid, -1), place, error))
             return false;
     }
-    counters->thread_count++;
     return true;
-}
-
-/* A thread that starts meanwhile may have inherited all, some or none of its creator's counters,
- * and nothing tells which. Closing them takes the inherited ones away too, so the way to count each
- * thread exactly once is to start over until none has appeared. */
-static bool attach(Counters *counters, GError **error)
-{
-    int64_t deadline = g_get_monotonic_time() + ATTACH_PATIENCE_US;
-    for (int attempt = 1;; attempt++) {
-        counters->thread_count = counters->late_thread_count = 0;
-        if (!scope_visit_threads(counters->scope, open_on_thread, counters, error))
-            return false;
-        if (!counters->late_thread_count ||
-            (attempt >= LEAST_ATTACH_ATTEMPTS && g_get_monotonic_time() > deadline))
-            break;
-        counters_close(counters);
-    }
-    if (counters->late_thread_count)
-        diagnostics_add(counters->diagnostics,
-                        "threads that started while sonde attached may be missing from the counts; "
-                        "to be sure of all, let sonde start the program");
-    return counters->thread_count > 0 ||
-           error_set(error, "the process exited before it could be counted");
 }
 
 /* A counter that only the kernel can advance would sit at 0 for a user who is kept out of it. */
@@ -348,13 +337,20 @@ static bool read_counter(Counter *counter, Reading *reading)
     return true;
 }
 
-bool counters_open(Counters *counters, bool enabled, GError **error)
+static bool open_on_threads(Counters *counters, GError **error)
 {
     const Scope *scope = counters->scope;
+    int32_t pid = scope->workload.pid;
+    if (scope->kind == SCOPE_OF_COMMAND)
+        return open_on_thread(counters, &(ScopeThread){pid, pid, .chosen = true}, error);
+    Attacher attacher = {open_on_thread, close_on_threads, counters, counters->diagnostics};
+    return attach_to_threads(scope, &attacher, error);
+}
+
+bool counters_open(Counters *counters, bool enabled, GError **error)
+{
     counters->starts_enabled = enabled;
-    ScopeThread command = {scope->workload.pid, scope->workload.pid, .chosen = true};
-    if ((scope->kind == SCOPE_OF_COMMAND && !open_on_thread(counters, &command, error)) ||
-        (scope->kind == SCOPE_OF_TASKS && !attach(counters, error)) ||
+    if ((is_of_threads(counters) && !open_on_threads(counters, error)) ||
         !open_on_cpus(counters, error))
         return false;
     for (guint i = 0; i < counters->table->event_count; i++) {
@@ -436,6 +432,9 @@ void counters_read(Counters *counters)
             Count *count = &count_table_place(table, place)->counts[i];
             const Sum *sum = &sums[place];
             count->applies |= sum->is_open || channel->counters->len == 0;
+            /* As with perf, the system's many idle threads are left out. */
+            if (table->split == COUNTS_BY_THREAD && counters->scope->kind == SCOPE_OF_CPUS)
+                count->applies &= !sum->is_open || sum->reading.value > 0 || count->value.mean > 0;
             if (sum->is_open && !sum->is_broken && channel->was_enabled)
                 count_add(count, sum->reading);
         }

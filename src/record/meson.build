@@ -1,4 +1,6 @@
 sources += files(
+  'attach.c',
+  'checkup.c',
   'control.c',
   'counters.c',
   'counting.c',

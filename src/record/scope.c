@@ -138,15 +138,19 @@ int scope_cgroup_fd(const Scope *scope, guint event)
     return index < fds->len ? g_array_index(fds, int, index) : -1;
 }
 
+bool scope_passes_over(const Scope *scope, int32_t pid, const GError *failure)
+{
+    bool refused = failure->code == EACCES || failure->code == EPERM;
+    return failure->code == ESRCH || (refused && scope->options->user && !procfs_may_inspect(pid));
+}
+
 static bool visit(const Scope *scope, const ScopeThread *thread, ScopeVisitor *visitor, void *data,
                   GError **error)
 {
     GError *failure = NULL;
     if (visitor(data, thread, &failure))
         return true;
-    bool refused = (failure->code == EACCES || failure->code == EPERM) && scope->options->user &&
-                   !procfs_may_inspect(thread->pid);
-    if (failure->code == ESRCH || refused) {
+    if (scope_passes_over(scope, thread->pid, failure)) {
         g_error_free(failure);
         return true;
     }

@@ -60,6 +60,8 @@ typedef struct {
 } ScopeThread;
 
 /* A failure whose code is ESRCH is passed over, as is a refusal among a user's processes. */
+bool scope_passes_over(const Scope *scope, int32_t pid, const GError *failure);
+
 typedef bool ScopeVisitor(void *data, const ScopeThread *thread, GError **error);
 
 /* Visits each thread of the subjects' processes, and then those that have started meanwhile. */

@@ -3,6 +3,7 @@ sources += files(
   'output.c',
   'text/attr.c',
   'text/call_graph.c',
+  'text/checkup.c',
   'text/counts.c',
   'text/dump.c',
   'text/event_list.c',

@@ -6,6 +6,7 @@ endif
 # Each NAME is the cmocka program test_NAME.c.
 unit_tests = [
   'base',
+  'counts',
   'address_space',
   'sampling',
   'demangle',
