@@ -1,4 +1,4 @@
-"""The large recordings that both profilers read. perf records them, once."""
+"""What both profilers work on: large recordings, which perf makes once, and a source tree."""
 
 import hashlib
 import re
@@ -56,3 +56,15 @@ def prepare(recipe: Recipe, perf: Profiler, folder: Path) -> Path:
              program, str(milliseconds))
     stamp.write_text(digest)
     return recording
+
+
+def write_project(folder: Path, files: int) -> None:
+    """Small C files, and a Makefile that compiles each of them."""
+    for number in range(files):
+        (folder / f"unit{number}.c").write_text(
+            f"int sum{number}(const int *values, int count) {{\n"
+            f"    int sum = {number};\n"
+            "    while (count-- > 0) sum += values[count];\n"
+            "    return sum;\n}\n")
+    (folder / "Makefile").write_text(
+        "CC = gcc\nCFLAGS = -O2\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .inputs import CALL_PATHS, INLINED, WORKLOADS, prepare, sample_count
+from .inputs import CALL_PATHS, INLINED, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
 
 ENTRY_POINT = re.compile(r"(_start|_dl_start_user|(__GI_)?_*clone3?)\b")
+PROJECT_FILES = 500
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,43 @@ def startup(bench: Bench) -> Iterator[Figure]:
     yield saving("record true", perf.seconds, sonde.seconds, "{:.3f} s", 2)
 
 
+def stat(bench: Bench) -> Iterator[Figure]:
+    """stat true"""
+    perf, sonde = bench.race("stat", "true", repeats=7 * bench.repeats)
+    yield saving("stat true", perf.seconds, sonde.seconds, "{:.3f} s", 1)
+
+
+def record_build(profiler: Profiler, *options: str) -> float:
+    """Records a build of the project. Gives the percentage of its samples that were not lost."""
+    write_project(profiler.folder, PROJECT_FILES)
+    profiler.run("record", "-F", "999", "-o", "perf.data", *options, "make", "-s", "-j2")
+    # The totals come first, and then what each event kept and lost.
+    events = profiler.text("report", "--stats", "-i", "perf.data").split(" stats:", 2)[-1]
+    kept, lost = (sum(map(int, re.findall(rf"\b{kind} events: +(\d+)", events)))
+                  for kind in ("SAMPLE", "LOST_SAMPLES"))
+    if not kept:
+        raise Failure(f"{profiler.path} recorded no samples")
+    return 100 * kept / (kept + lost)
+
+
+def in_a_second(work: str, perf: Cost, sonde: Cost) -> Figure:
+    return Figure(work, f"{perf.seconds:.2f} s", f"{sonde.seconds:.2f} s",
+                  perf.seconds / sonde.seconds, "1 s", sonde.seconds < 1)
+
+
+def make(bench: Bench) -> Iterator[Figure]:
+    """lost samples, command lines and report times, on make -j2 of 500 small files"""
+    yield share("make -j2: samples not lost", record_build(bench.perf, "--call-graph", "dwarf"),
+                record_build(bench.sonde), 100)
+    yield in_a_second("make -j2: report --tasks", *bench.race("report", "--tasks"))
+    # make, and for each file the driver, the compiler and the assembler.
+    programs = 1 + 3 * PROJECT_FILES
+    perf, sonde = (100 * len(re.findall(r" -j2$|\bunit\d+\.[co]\b.*", text, re.M)) / programs
+                   for text in (bench.perf.output.read_text(), bench.sonde.output.read_text()))
+    yield share("make -j2: command lines", perf, sonde, 95)
+    yield in_a_second("make -j2: report --stdio", *bench.race("report", "--stdio"))
+
+
 def report(bench: Bench) -> Iterator[Figure]:
     """report with children and call graphs, on 435,000 samples of 25 frames"""
     recording = prepare(CALL_PATHS, bench.perf, bench.inputs)
@@ -113,5 +151,5 @@ def script(bench: Bench) -> Iterator[Figure]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    row.__name__: row for row in (python, compiler, startup, report, script)
+    row.__name__: row for row in (python, compiler, startup, stat, make, report, script)
 }

@@ -89,6 +89,13 @@ static void adopt(Draft *parent, Draft *child, Origin origin, uint64_t time)
     parent->has_children = true;
 }
 
+static bool is_made_up(const Record *record)
+{
+    const struct perf_event_attr *attr = record->event ? &record->event->attr : NULL;
+    bool is_timed = attr && attr->sample_id_all && (attr->sample_type & PERF_SAMPLE_TIME);
+    return !record->time && (is_timed || (record->misc & PERF_RECORD_MISC_FORK_EXEC));
+}
+
 static void apply_fork(Builder *builder, const Record *record)
 {
     int32_t parent_pid = record->task.parent_pid;
@@ -97,7 +104,7 @@ static void apply_fork(Builder *builder, const Record *record)
         return;
     }
     /* perf makes up a fork for each process that is already running. */
-    if (!record->time && (record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
+    if (is_made_up(record)) {
         find_process(builder, record->pid)->unseen_parent = parent_pid;
         return;
     }
@@ -147,7 +154,11 @@ static Draft *apply_exec(Builder *builder, Draft *before, const Record *record)
 static void apply_comm(Builder *builder, const Record *record)
 {
     Draft *draft = find_process(builder, record->pid);
-    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+    /* Before Linux 3.16 an exec has no mark, and a fork that changes its name has likely made one.
+     */
+    bool may_be_exec = record->event && !record->event->attr.comm_exec && record->time &&
+                       record->pid == record->tid && draft->node.origin == ORIGIN_FORK;
+    if (may_be_exec || (record->misc & PERF_RECORD_MISC_COMM_EXEC))
         draft = apply_exec(builder, draft, record);
     join(builder, draft, record->tid, false);
     if (record->pid == record->tid)

@@ -122,11 +122,20 @@ class TestTree:
         data.write()
         assert [row.self for row in tasks(sonde)] == [0, 50, 50]
 
-    def test_perfs_running_processes_in_any_order(self, sonde):
+    @pytest.mark.parametrize("marks_execs", [True, False])
+    def test_a_fork_that_changes_its_name(self, sonde, marks_execs):
+        data = Recording(Event(flags=[*Event.flags, *["comm_exec"] * marks_execs]))
+        data.comm("server", pid=1)
+        data.fork(1, pid=2)
+        data.comm("worker", pid=2)
+        data.write()
+        assert commands(sonde) == ["[server]", "(fork) [worker]" if marks_execs else "[worker]"]
+
+    @pytest.mark.parametrize("misc", [MISC_FORK_EXEC, 0])
+    def test_perfs_running_processes_in_any_order(self, sonde, misc):
         data = Recording()
         for pid, parent in (5, 9), (9, 1):
-            data.record(7, data.pack("4iQ", pid, parent, pid, parent, 0), MISC_FORK_EXEC, pid=pid,
-                        time=0)
+            data.record(7, data.pack("4iQ", pid, parent, pid, parent, 0), misc, pid=pid, time=0)
             data.comm(f"p{pid}", pid=pid, time=0)
         data.write()
         assert shape(sonde) == [(0, 9, "[p9]"), (1, 5, "[p5]")]
