@@ -8,6 +8,7 @@ unit_tests = [
   'base',
   'counts',
   'address_space',
+  'events',
   'sampling',
   'demangle',
   'object',
