@@ -66,6 +66,12 @@ void cpu_model_free(CpuModel *model)
     g_free(model);
 }
 
+bool cpu_model_check(GError **error)
+{
+    g_autoptr(CpuModel) model = cpu_model_new(error);
+    return model != NULL;
+}
+
 /* Adds the encoding unless its PMU has one already. Returns libpfm4's status. */
 static int add_encoding(const CpuModel *model, const char *name, GArray *encodings)
 {

@@ -12,6 +12,9 @@ typedef struct CpuModel CpuModel;
 CpuModel *cpu_model_new(GError **error);
 void cpu_model_free(CpuModel *model);
 
+/* Whether libpfm4 can be loaded. */
+bool cpu_model_check(GError **error);
+
 typedef struct {
     uint32_t type;
     uint64_t config;

@@ -174,12 +174,23 @@ bool encode_for_model(Encoder *encoder, const char *name, GError **error)
             modifiers_apply(encoder->spec, modifiers->str, error));
 }
 
+static bool user_gave_formats(const Encoder *encoder, const Pmu *pmu)
+{
+    for (guint i = 0; i < term_count(encoder); i++) {
+        if (pmu_has_format(pmu, term_at(encoder, i)->name))
+            return true;
+    }
+    return false;
+}
+
+/* A generic event has no fields to set, so with such terms a name means the PMU's own event. */
 static bool add_named(Encoder *encoder, const Pmu *pmu, const char *name, GError **error)
 {
     guint before = encoder->spec->encodings->len;
     EventEncoding generic;
     bool is_generic = find_generic(name, &generic);
-    if (is_generic && pmu->is_core && generic.type != PERF_TYPE_SOFTWARE)
+    if (is_generic && pmu->is_core && generic.type != PERF_TYPE_SOFTWARE &&
+        !user_gave_formats(encoder, pmu))
         add_generic(encoder, pmu, generic);
     else if (!add_alias(encoder, pmu, name, error))
         return false;

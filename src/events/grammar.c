@@ -126,9 +126,9 @@ static bool parse_group(const char **at, GroupSyntax *group, GError **error)
     }
     for (*at = opening; **at != '}';) {
         ++*at;
-        if (!parse_event(at, group->events, error))
+        if (*skip_spaces(*at) != '{' && !parse_event(at, group->events, error))
             return false;
-        if (**at == '{')
+        if (*skip_spaces(*at) == '{')
             return error_set(error, "a group cannot hold another group");
         if (!**at)
             return error_set(error, "a group has no closing '}'");

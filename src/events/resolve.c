@@ -164,7 +164,8 @@ static bool refuse_unknown(const EventSyntax *syntax, GError **error)
     if (colon && modifiers_are_valid(colon + 1))
         *colon = '\0';
     g_autofree char *nearest = catalogue_nearest(name);
-    g_autoptr(CpuModel) model = root ? NULL : cpu_model_new(&cause);
+    if (!root)
+        cpu_model_check(&cause);
     return error_set(error, "unknown event '%s'; the nearest is '%s', and %s%s", syntax->text,
                      nearest, cause ? "the CPU's own are missing: " : "'sonde list' shows them all",
                      cause ? cause->message : "");

@@ -37,7 +37,7 @@ static bool refuse(const char *root, GError **error)
 {
     return error_set(error,
                      "this user may not read the tracepoints in %s; use sudo, or allow it with: "
-                     "sudo mount -o remount,mode=755,gid=%u %s",
+                     "sudo mount -o remount,mode=750,gid=%u %s",
                      root, getgid(), root);
 }
 

@@ -109,6 +109,21 @@ def private_mounts() -> tuple[str, ...]:
     return "unshare", "-m"
 
 
+@pytest.fixture(scope="session")
+def without_tracefs(private_mounts: tuple[str, ...]) -> tuple[str, ...]:
+    """A launcher under which tracefs is not mounted, though it could be."""
+    if "tracefs" not in Path("/proc/filesystems").read_text():
+        pytest.skip("this kernel has no tracefs")
+    return *private_mounts, "sh", "-c", 'umount -a -l -t tracefs,debugfs; exec "$@"', "-"
+
+
+@pytest.fixture(scope="session")
+def with_tracefs(without_tracefs: tuple[str, ...]) -> tuple[str, ...]:
+    """A launcher under which tracefs is mounted."""
+    mount = "mount -t tracefs nodev /sys/kernel/tracing"
+    return *without_tracefs, "sh", "-c", f'{mount} && exec "$@"', "-"
+
+
 def confined(perf: Tool, request: pytest.FixtureRequest) -> Tool:
     """perf mounts tracefs unasked when it is root."""
     return perf.under(*request.getfixturevalue("private_mounts")) if os.geteuid() == 0 else perf

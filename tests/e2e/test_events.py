@@ -56,13 +56,20 @@ def test_a_bad_filter_is_named(sonde, with_tracefs):
 def test_perf_reads_the_payloads(sonde, each_perf, with_tracefs, occurrences, piped):
     made = sonde.under(*with_tracefs)(
         "record", "-o", "-" if piped else "perf.data", "-e",
-        f"{FSYNC}/name=renamed/,sched:sched_process_exit,{FDATASYNC}", occurrences, "run")
+        f"{FSYNC},sched:sched_process_exit,{FDATASYNC}", occurrences, "run")
     for reader in sonde, each_perf:
         text = reader("script", "-i", "-" if piped else "perf.data", "-F", "event,trace",
                       input=made.stdout_bytes).stdout
-        assert text.count("renamed: fd: 0x000003e8") == 10
+        assert text.count(f"{FSYNC}: fd: 0x000003e8") == 10
         assert text.count(f"{FDATASYNC}: fd: 0x000003ea") == 3
         assert text.count("sched:sched_process_exit: comm=occurrences") == 1
+
+
+def test_a_renamed_tracepoint_keeps_its_format(sonde, each_perf, with_tracefs, occurrences):
+    sonde.under(*with_tracefs)("record", "-e", f"{FSYNC}/name=renamed/", occurrences, "run")
+    for reader in sonde, each_perf:
+        text = reader("script", "-i", "perf.data", "-F", "event,trace").stdout
+        assert text.count("renamed: fd: 0x000003e9") == 5
 
 
 @pytest.mark.parametrize("typed", ["sched:sched_swich", "sched_switch", "shced:sched_switch:k"])
@@ -80,7 +87,8 @@ def test_tracefs_is_never_mounted_unasked(sonde, without_tracefs):
 
 def test_tracefs_is_found_wherever_it_is_mounted(sonde, without_tracefs, occurrences):
     script = 'mkdir "trace fs" && mount -t tracefs nodev "trace fs" && exec "$@"'
-    sonde.under(*without_tracefs, "sh", "-c", script, "-")("record", "-e", FSYNC, occurrences, "run")
+    traced = sonde.under(*without_tracefs, "sh", "-c", script, "-")
+    traced("record", "-e", FSYNC, occurrences, "run")
     assert events(sonde) == {f"{FSYNC}:": 15}
 
 

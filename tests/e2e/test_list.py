@@ -98,4 +98,5 @@ def test_tracepoints_are_perfs(sonde, perf, with_tracefs):
     names = perf.under(*with_tracefs)("list", "--raw-dump", "tracepoint").stdout.split()
     expected = {name for name in names if name.startswith("sched:")}
     assert "sched:sched_switch" in expected
-    assert set(sonde.under(*with_tracefs)("list", "--raw-dump", "sched:*").stdout.split()) == expected
+    found = sonde.under(*with_tracefs)("list", "--raw-dump", "sched:*").stdout.split()
+    assert set(found) == expected

@@ -261,7 +261,7 @@ static void intel_events_come_from_sysfs(void **state)
             {"cycles,cpu/cycles/,r3c/cmask=1/", "0:0; 0:0; 4:100003c"},
             {"mem-loads:P,MEM-LOADS", "4:1cd:3:0 most_precise; 4:1cd:3:0"},
             {"cpu/ldlat=48,mem-loads/,mem-loads/ldlat=48/", "4:1cd:30:0; 4:1cd:30:0"},
-            {"cpu/cpu-cycles,cmask=1/", "4:100003c"},
+            {"cpu/cpu-cycles,cmask=1/,cpu/r3c,cmask=1/", "4:100003c; 4:100003c"},
             {"cas_count_read", "20:304@0,18 + 21:304@0,18 uncore 16384/MiB"},
             {"uncore_imc/cas_count_read/", "20:304@0,18 + 21:304@0,18 uncore 16384/MiB"},
             {"imc/event=1/", "20:1@0,18 + 21:1@0,18 uncore"},
@@ -291,7 +291,7 @@ static void intel_events_come_from_libpfm4(void **state)
     expect_on("spr", files, CASES({"uops_issued.any,br_misp_retired.all_branches", "4:1ae; 4:c5"}));
     /* S is a mask of this event, and not the modifier. */
     expect_on("snb", files,
-              CASES({"L2_LINES_IN:S,L2_LINES_IN:E:S", "4:2f1; 4:6f1"},
+              CASES({"L2_LINES_IN:S,L2_LINES_IN:I:u", "4:2f1; 4:1f1 no_kernel no_hv"},
                     {"INST_RETIRED:ANY_P:S", "4:c0 reads"}));
 }
 
