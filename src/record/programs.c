@@ -19,6 +19,10 @@ typedef struct {
     uint64_t seen_at; /* When this was observed, or its command line read. */
     bool wants_words;
     GBytes *words;
+    /* If its next exec is among records that were lost, only its name gives that away. */
+    char name[16];
+    bool name_differs;
+    bool renamed;
 } Change;
 
 struct Programs {
@@ -52,12 +56,23 @@ uint64_t programs_now(const Programs *programs)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+static void note_rename(Programs *programs, int32_t pid)
+{
+    for (guint i = 0; i < programs->changes->len; i++) {
+        Change *change = &g_array_index(programs->changes, Change, i);
+        change->renamed |= change->pid == pid;
+    }
+}
+
 void programs_observe(Programs *programs, const Record *record)
 {
     bool begins = record->type == PERF_RECORD_COMM &&
                   (!record->time || (record->misc & PERF_RECORD_MISC_COMM_EXEC));
-    if (record->pid != record->tid ||
-        !(begins || record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT))
+    if (record->pid != record->tid)
+        return;
+    if (record->type == PERF_RECORD_COMM && !begins)
+        note_rename(programs, record->pid);
+    if (!begins && record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT)
         return;
     Change change = {
         .pid = record->pid,
@@ -66,6 +81,8 @@ void programs_observe(Programs *programs, const Record *record)
         .seen_at = programs_now(programs),
         .wants_words = begins && programs->command_lines,
     };
+    if (begins)
+        g_strlcpy(change.name, record->comm, sizeof change.name);
     g_array_append_val(programs->changes, change);
 }
 
@@ -77,12 +94,16 @@ static void read_words(Programs *programs, Change *change)
     if (size > 0) {
         change->words = g_bytes_new(programs->buffer, (size_t)size);
         change->seen_at = now;
+        g_autofree char *name = procfs_comm(change->pid, 0);
+        change->name_differs = name && !g_str_equal(name, change->name);
     }
 }
 
 static void store(Change *change, GByteArray *out)
 {
     g_autoptr(GBytes) words = change->words;
+    if (change->name_differs && !change->renamed)
+        g_clear_pointer(&words, g_bytes_unref);
     size_t size = 0;
     StoredProgram program = {.pid = change->pid, .parent = change->parent, .time = change->time};
     program.words = words ? g_bytes_get_data(words, &size) : "";

@@ -177,6 +177,13 @@ class TestRecording:
     def execs(self, program):
         return program("execs.c")
 
+    @pytest.fixture
+    def steps(self, execs):
+        """The number of the last link to execs.c."""
+        for step in range(251):
+            Path(f"step{step}").symlink_to(execs)
+        return step
+
     def record_until_shown(self, sonde, text, *arguments):
         """The last program waits for its input, so that no load can make sonde miss it."""
         recorder = sonde.start("record", *arguments, stdin=subprocess.PIPE)
@@ -206,28 +213,41 @@ class TestRecording:
         assert [(row.depth, row.command) for row in tasks(sonde)] == [
             (0, "[sh]"), (1, "[env]"), (2, "(exec) [sleep]"), (1, "(exec) [true]")]
 
-    def test_no_program_gets_the_arguments_of_the_next(self, sonde, execs):
-        last = 300
-        for step in range(last + 1):
-            Path(f"step{step}").symlink_to(execs)
-        self.record_until_shown(sonde, f" {last} {last}\n", "./step0", "0", last)
+    def test_no_program_gets_the_arguments_of_the_next(self, sonde, steps):
+        self.record_until_shown(sonde, f" {steps} {steps}\n", "./step0", "0", steps)
         shown = [command.rpartition(") ")[2] for command in commands(sonde)]
-        assert len(shown) == last + 1
+        assert len(shown) == steps + 1
         for step, command in enumerate(shown):
-            assert command in (f"./step0 {step} {last}", f"[step{step}]")
+            assert command in (f"./step0 {step} {steps}", f"[step{step}]")
 
-    def test_a_recorder_that_is_late_knows_only_the_last_program(self, sonde, execs):
-        for step in 1, 2:
-            Path(f"step{step}").symlink_to(execs)
-        recorder = sonde.start("record", "sh", "-c", "echo up; read go; exec ./step1 1 2",
+    def run_while_stopped(self, sonde, command, *options):
+        """The recorder goes on only once the command says that it is ready."""
+        recorder = sonde.start("record", *options, "sh", "-c", f"echo up; read go; exec {command}",
                                stdin=subprocess.PIPE)
         wait_until(lambda: recorder.stdout, "the shell")
         recorder.send(signal.SIGSTOP)
         os.write(recorder.popen.stdin.fileno(), b"\n")
-        wait_until(lambda: "ready" in recorder.stdout, "the last step")
+        wait_until(lambda: "ready" in recorder.stdout, "the last program")
         recorder.send(signal.SIGCONT)
-        wait_until(lambda: commands(sonde)[1:] == ["(exec) [step1]", "(exec) ./step1 2 2"],
-                   "both steps")
+        wait_until(lambda: "(exec)" in sonde("report", "--tasks").stdout, "the execs")
+        recorder.popen.stdin.close()
+        recorder.finish(status=None)
+
+    def test_a_recorder_that_is_late_knows_only_the_last_program(self, sonde):
+        last = "sh -c 'echo ready; read end'"
+        self.run_while_stopped(sonde, "sh -c " + shlex.quote(f"exec {last}"))
+        assert commands(sonde)[1:] == ["(exec) [sh]", f"(exec) {last}"]
+
+    def test_execs_whose_records_were_lost_mislead_nobody(self, sonde, steps):
+        one_ring = sonde.under("taskset", "-c", min(os.sched_getaffinity(0)))
+        self.run_while_stopped(one_ring, f"./step0 0 {steps}", "-m", "16", "--call-graph", "none")
+        shown = commands(sonde)
+        assert len(shown) < steps and re.search(r"\[step\d+\]$", shown[-1])
+
+    def test_a_program_that_renames_itself(self, sonde):
+        last = "sh -c 'printf other >/proc/$$/comm; echo ready; read end'"
+        self.run_while_stopped(sonde, last)
+        assert commands(sonde)[1:] == [f"(exec) {last}"]
 
     def test_a_long_command_line_is_cut(self, sonde, execs):
         self.record_until_shown(sonde, "(cut)", execs, "0", "0", "x" * 100_000)
