@@ -1,5 +1,6 @@
 #include "events/open.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "events/limits.h"
 #include "perfdata/attr.h"
@@ -90,6 +91,22 @@ static char *explain(int cause, const struct perf_event_attr *attr, const char *
                            explain_event(cause, attr, site));
 }
 
+/* The kernel gives cgroups their perf_event state only once the root's controllers have been set,
+ * as systemd does. Until then it answers as it does for an event that it lacks. */
+static bool cgroup_takes_no_events(EventSite site)
+{
+    struct perf_event_attr attr = {
+        .size = PERF_ATTR_SIZE_VER0,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = true,
+        .exclude_kernel = true,
+    };
+    g_auto(Descriptor) fd = (int)syscall(SYS_perf_event_open, &attr, site.cgroup_fd, site.cpu, -1,
+                                         PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+    return fd < 0 && errno == ENOENT;
+}
+
 int event_open(const struct perf_event_attr *attr, const char *name, const char *filter,
                EventSite site, GError **error)
 {
@@ -100,7 +117,11 @@ int event_open(const struct perf_event_attr *attr, const char *name, const char 
     int fd = (int)syscall(SYS_perf_event_open, &sized, in_cgroup ? site.cgroup_fd : site.tid,
                           site.cpu, site.group_fd, flags);
     int cause = errno;
-    if (fd < 0 && error) {
+    if (fd < 0 && cause == ENOENT && in_cgroup && cgroup_takes_no_events(site)) {
+        error_format(error, 0,
+                     "the kernel takes no events in that cgroup, since no controller is enabled; "
+                     "run: " CGROUP_ENABLING_COMMAND);
+    } else if (fd < 0 && error) {
         g_autofree char *message = explain(cause, attr, name, site);
         error_format(error, cause, "%s", message);
     }

@@ -5,6 +5,9 @@
 
 #include <glib.h>
 
+/* Lets the cgroups take events on a machine where nothing has set them up. */
+#define CGROUP_ENABLING_COMMAND "echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control"
+
 /* Where an event counts. */
 typedef struct {
     int32_t tid;   /* 0 for the calling thread, -1 for all that runs on the CPU. */

@@ -9,6 +9,7 @@
 #include "stream/rings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -155,11 +156,26 @@ static Finding check_whole_system(const Machine *machine)
     return judge_by_paranoia(machine, PARANOID_FOR_CPUS);
 }
 
+/* Only the true root of version 2 has the one file and not the other. */
+static bool has_no_controllers(int root)
+{
+    g_auto(Descriptor) enabled = openat(root, "cgroup.subtree_control", O_RDONLY | O_CLOEXEC);
+    char first;
+    return enabled >= 0 && faccessat(root, "cgroup.type", F_OK, 0) != 0 &&
+           (read(enabled, &first, 1) < 1 || first == '\n');
+}
+
 static Finding check_cgroups(const Machine *machine)
 {
     g_auto(Descriptor) root = cgroup_open("/", NULL);
-    return root >= 0 ? check_whole_system(machine)
-                     : no("no cgroups are mounted", "sudo mount -t cgroup2 none /sys/fs/cgroup");
+    if (root < 0)
+        return no("no cgroups are mounted", "sudo mount -t cgroup2 none /sys/fs/cgroup");
+    Finding finding = check_whole_system(machine);
+    if (finding.verdict != VERDICT_YES || !has_no_controllers(root))
+        return finding;
+    return (Finding){.verdict = VERDICT_LIMITED,
+                     .detail = g_strdup("no controller is enabled, so the kernel may refuse them"),
+                     .cure = g_strdup(CGROUP_ENABLING_COMMAND)};
 }
 
 /* That error ends in the command that cures it. */

@@ -26,9 +26,9 @@ typedef struct {
 /* One event, open on many threads or CPUs. */
 typedef struct {
     CountedEvent *event;
-    GArray *counters; /* A thread's, one for each type of core, are adjacent. */
-    GError *failure;  /* The first in this run. */
-    char *kernel_refusal;
+    GArray *counters;  /* A thread's, one for each type of core, are adjacent. */
+    GError *failure;   /* The first in this run. */
+    bool out_of_reach; /* It happens only in the kernel, which this user is kept out of. */
     int anchor_fd; /* Keeps a tracepoint registered, since the kernel is slow to let go of one. */
     bool enabled;
     bool was_enabled; /* At any time since the last reading. */
@@ -66,6 +66,7 @@ static void channel_close(Channel *channel)
         close(counter_at(channel, i)->fd);
     g_array_set_size(channel->counters, 0);
     g_clear_error(&channel->failure);
+    channel->out_of_reach = false;
 }
 
 static void channel_anchor(Channel *channel)
@@ -112,7 +113,6 @@ void counters_free(Counters *counters)
         if (channel->anchor_fd >= 0)
             close(channel->anchor_fd);
         g_array_unref(channel->counters);
-        g_free(channel->kernel_refusal);
     }
     g_free(counters->channels);
     g_free(counters);
@@ -164,13 +164,15 @@ static int open_conceding(const Counters *counters, Channel *channel, const Even
     if (is_refusal(failure) && site.tid > 0 && !attr.exclude_kernel && !spec->modes_given &&
         channel->counters->len == 0) {
         event->user_only = true;
-        g_free(channel->kernel_refusal);
-        channel->kernel_refusal = g_strdup(failure->message);
         fd = open_conceding(counters, channel, encoding, site, error);
-        event->user_only = fd >= 0;
-        return fd;
+        /* Such a counter opens, and then sits at 0. */
+        channel->out_of_reach = fd >= 0 && event_fires_only_in_kernel(spec);
+        event->user_only = fd >= 0 && !channel->out_of_reach;
+        if (!channel->out_of_reach)
+            return fd;
+        close(fd);
     }
-    if (site.group_fd >= 0 && spec->weak_group) {
+    if (site.group_fd >= 0 && spec->weak_group && !is_refusal(failure)) {
         site.group_fd = -1;
         return open_conceding(counters, channel, encoding, site, error);
     }
@@ -232,14 +234,14 @@ static bool open_group(Counters *counters, guint leader, EventSite site, guint p
             Channel *channel = &counters->channels[i];
             const EventEncoding *encoding =
                 matching_encoding(channel->event->spec, widest, index, site.cpu);
-            if (!encoding)
+            if (!encoding || channel->out_of_reach)
                 continue;
             g_autoptr(GError) failure = NULL;
             int fd = open_conceding(counters, channel, encoding, site, &failure);
             if (fd >= 0) {
                 g_array_append_val(channel->counters, ((Counter){fd, site.tid, place}));
                 site.group_fd = site.group_fd < 0 ? fd : site.group_fd;
-            } else if (!spares_others(counters, failure)) {
+            } else if (!channel->out_of_reach && !spares_others(counters, failure)) {
                 g_propagate_error(error, g_steal_pointer(&failure));
                 return false;
             } else if (!channel->failure) {
@@ -298,15 +300,14 @@ static bool open_on_thread(void *data, const ScopeThread *thread, GError **error
     return true;
 }
 
-/* A counter that only the kernel can advance would sit at 0 for a user who is kept out of it. */
-static void judge(Counters *counters, Channel *channel)
+/* Says in the table and the diagnostics what became of the event. */
+static void judge(Counters *counters, const Channel *channel)
 {
     CountedEvent *event = channel->event;
-    if (event->user_only && event_fires_only_in_kernel(event->spec)) {
-        channel_close(channel);
-        error_format(&channel->failure, EACCES, "%s", channel->kernel_refusal);
-        event->user_only = false;
-    }
+    if (event->spec->attr.exclude_kernel && event_fires_only_in_kernel(event->spec))
+        diagnostics_add(counters->diagnostics,
+                        "%s leaves out the kernel, where that event happens; take the u away",
+                        event->name);
     g_free(event->name);
     event->name =
         event->user_only ? event_name_in_user_mode(event->spec) : g_strdup(event->spec->name);

@@ -196,7 +196,8 @@ def test_null_only_times(sonde):
 
 
 def test_a_group_survives_a_member_that_cannot_be_counted(sonde, puppet):
-    found = count(sonde, "-e", "{software/config=999/,faults,minor-faults}", puppet, "faults", "900")
+    group = "{software/config=999/,faults,minor-faults}"
+    found = count(sonde, "-e", group, puppet, "faults", "900")
     assert list(found.values()) == ["<not supported>", faults(900), faults(900)]
 
 
@@ -216,6 +217,12 @@ def test_an_ordinary_user_is_shown_no_false_zero(unprivileged, puppet):
     assert count(unprivileged, "-I", "1000", *naps)["context-switches"] == "<not counted>"
 
 
+def test_a_group_stays_paused_without_its_forbidden_leader(unprivileged, puppet):
+    found = count(unprivileged, "-D", "300", "-e", "{cs,faults}", puppet, "faults", "2000",
+                  "sleep", "600", "faults", "500")
+    assert found["faults"] < 2000
+
+
 def test_without_perf_events_the_accounts_stand_in(sonde, program, puppet):
     refused = sonde.under(program("refuse_events.c"), str(errno.EPERM))
     found = count(refused, puppet, "faults", "5000", "main", "50")
@@ -229,7 +236,8 @@ def test_without_perf_events_the_accounts_stand_in(sonde, program, puppet):
 def test_control_chooses_what_is_counted(sonde, tool, puppet):
     target = Puppet.start(tool(puppet))
     stat = Controlled(sonde, "-j", "-D", "-1", "-e", "faults,minor-faults", "-p", str(target.pid))
-    for order, pages in ("ping", 500), ("enable", 1000), ("disable faults", 2000), ("disable", 4000):
+    steps = ("ping", 500), ("enable", 1000), ("disable faults", 2000), ("disable", 4000)
+    for order, pages in steps:
         stat.tell(order)
         target.order("faults", pages)
     stat.tell("stop")
