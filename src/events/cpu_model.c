@@ -72,20 +72,30 @@ bool cpu_model_check(GError **error)
     return model != NULL;
 }
 
-/* Adds the encoding unless its PMU has one already. Returns libpfm4's status. */
+static bool read_event(const CpuModel *model, int index, pfm_event_info_t *event)
+{
+    *event = (pfm_event_info_t){.size = sizeof *event};
+    return model->library.pfm_get_event_info(index, PFM_OS_PERF_EVENT, event) == PFM_SUCCESS;
+}
+
+/* Returns libpfm4's status. */
 static int add_encoding(const CpuModel *model, const char *name, GArray *encodings)
 {
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
     int status = model->library.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3,
                                                           PFM_OS_PERF_EVENT, &request);
-    bool is_new = status == PFM_SUCCESS;
-    for (guint i = 0; i < encodings->len; i++)
-        is_new &= g_array_index(encodings, ModelEncoding, i).type != attr.type;
-    ModelEncoding encoding = {attr.type,    attr.config,       attr.config1,
-                              attr.config2, attr.exclude_user, attr.exclude_kernel};
-    if (is_new)
-        g_array_append_val(encodings, encoding);
+    pfm_event_info_t event;
+    if (status != PFM_SUCCESS || !read_event(model, request.idx, &event))
+        return status;
+    ModelEncoding encoding = {attr.type,
+                              attr.config,
+                              attr.config1,
+                              attr.config2,
+                              attr.exclude_user,
+                              attr.exclude_kernel,
+                              event.pmu == PFM_PMU_INTEL_X86_ARCH};
+    g_array_append_val(encodings, encoding);
     return status;
 }
 
@@ -103,12 +113,6 @@ GArray *cpu_model_encode(const CpuModel *model, const char *name, GError **error
     error_format(error, 0, "%s; 'sonde list %.*s' shows its forms",
                  model->library.pfm_strerror(status), (int)strcspn(name, ".:"), name);
     return NULL;
-}
-
-static bool read_event(const CpuModel *model, int index, pfm_event_info_t *event)
-{
-    *event = (pfm_event_info_t){.size = sizeof *event};
-    return model->library.pfm_get_event_info(index, PFM_OS_PERF_EVENT, event) == PFM_SUCCESS;
 }
 
 static bool read_mask(const CpuModel *model, const pfm_event_info_t *event, int index,

@@ -22,10 +22,11 @@ typedef struct {
     uint64_t config2;
     bool exclude_user;
     bool exclude_kernel;
+    bool is_architectural; /* It means the same on every type of core. */
 } ModelEncoding;
 
-/* For [PMU::]EVENT[.MASK]...[:SETTING=N]..., a ModelEncoding for each PMU that has it: none if the
- * event or its mask is unknown. NULL if it is known and misused. */
+/* For [PMU::]EVENT[.MASK]...[:SETTING=N]..., the ModelEncoding of each PMU that has it, best first:
+ * none if the event or its mask is unknown. NULL if it is known and misused. */
 GArray *cpu_model_encode(const CpuModel *model, const char *name, GError **error);
 
 /* Whether the event has a unit mask that is spelt exactly so. */

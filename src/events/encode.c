@@ -133,22 +133,38 @@ bool encode_alias(Encoder *encoder, const char *name, GError **error)
     return true;
 }
 
+/* Several of libpfm4's tables may describe one PMU, which must count the event only once. */
+static void add_once(Encoder *encoder, const Pmu *pmu, const ModelEncoding *found)
+{
+    EventEncoding encoding = {pmu ? pmu->type : found->type, found->config, found->config1,
+                              found->config2};
+    for (guint i = 0; i < encoder->spec->encodings->len; i++) {
+        if (event_spec_encoding(encoder->spec, i)->type == encoding.type)
+            return;
+    }
+    add_encoding(encoder, pmu, encoding);
+    if (found->exclude_user != found->exclude_kernel)
+        modifiers_apply(encoder->spec, found->exclude_user ? "k" : "u", NULL);
+}
+
 /* `only` is the PMU that the user named, or NULL. */
 static bool add_from_model(Encoder *encoder, const Pmu *only, const char *name, GError **error)
 {
     if (!model(encoder))
         return true;
     g_autoptr(GArray) encodings = cpu_model_encode(model(encoder), name, error);
+    const GPtrArray *pmus = all_pmus(encoder);
     for (guint i = 0; encodings && i < encodings->len; i++) {
         const ModelEncoding *found = &g_array_index(encodings, ModelEncoding, i);
-        const Pmu *pmu = pmus_find_type(all_pmus(encoder), found->type);
-        if (only && pmu != only)
-            continue;
-        add_encoding(encoder, pmu,
-                     (EventEncoding){pmu ? pmu->type : found->type, found->config, found->config1,
-                                     found->config2});
-        if (found->exclude_user != found->exclude_kernel)
-            modifiers_apply(encoder->spec, found->exclude_user ? "k" : "u", NULL);
+        const Pmu *own = pmus_find_type(pmus, found->type);
+        if (!own && !only)
+            add_once(encoder, NULL, found);
+        for (guint j = 0; j < pmus->len; j++) {
+            const Pmu *pmu = g_ptr_array_index(pmus, j);
+            bool has_it = pmu == own || (found->is_architectural && pmu->is_core);
+            if (has_it && (!only || pmu == only))
+                add_once(encoder, pmu, found);
+        }
     }
     return encodings != NULL;
 }

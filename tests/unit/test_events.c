@@ -142,6 +142,7 @@ static void expect_on(const char *model, const char *const *files, const Case *c
     if (child == 0) {
         g_setenv("SYSFS_PATH", root, TRUE);
         g_setenv("LIBPFM_FORCE_PMU", model, TRUE);
+        g_free(root);
         exit(count_failures(cases) > 0);
     }
     int status = -1;
@@ -237,8 +238,8 @@ static void a_bad_event_is_named_whole(void **state)
 {
     expect(CASES({"cs,retired_foo", "unknown event 'retired_foo'; the nearest is '*"},
                  {"cyclse:u", "unknown event 'cyclse:u'; the nearest is 'cycles'*"},
-                 {"page_fault/period=1/", "*the nearest is 'page-faults'*"},
-                 {"context", "*the nearest is 'context-switches'*"},
+                 {"page-fault/period=1/", "*the nearest is 'page-faults'*"},
+                 {"context-sw", "*the nearest is 'context-switches'*"},
                  {"softwar/event=1/", "*no PMU 'softwar'; the nearest is 'software'"},
                  {"", "*name is missing*"}, {"cs,", "*name is missing*"},
                  {":u", "*name is missing*"}, {"{}", "*name is missing*"},
@@ -329,6 +330,14 @@ static void an_event_opens_on_every_type_of_core(void **state)
                     {"l1d_cache_refill", "8:3@0,1 + 9:3@2"}));
 }
 
+static void an_architectural_event_opens_on_every_type_of_core(void **state)
+{
+    skip_unless_built_for("x86");
+    expect_on("ix86arch",
+              FILES("cpu_core/type 4", "cpu_core/cpus 0", "cpu_atom/type 10", "cpu_atom/cpus 1"),
+              CASES({"llc_misses", "10:412e@1 + 4:412e@0"}, {"cpu_atom/llc_misses/", "10:412e@1"}));
+}
+
 static void neoverse_events_come_from_sysfs(void **state)
 {
     expect_on("unknown_cpu",
@@ -401,6 +410,7 @@ int main(void)
         cmocka_unit_test(intel_events_come_from_libpfm4),
         cmocka_unit_test(zen_3_has_twelve_bits_of_event),
         cmocka_unit_test(an_event_opens_on_every_type_of_core),
+        cmocka_unit_test(an_architectural_event_opens_on_every_type_of_core),
         cmocka_unit_test(neoverse_events_come_from_sysfs),
         cmocka_unit_test(amperes_mesh_asks_for_its_open_terms),
         cmocka_unit_test(arm_events_come_from_libpfm4),
