@@ -133,6 +133,18 @@ void encode_comm(GByteArray *out, const Record *record)
     end_with_trailer(out, start, record);
 }
 
+void encode_kernel_symbol(GByteArray *out, const Record *record)
+{
+    const KernelSymbolRecord *symbol = &record->kernel_symbol;
+    size_t start = encode_begin(out, PERF_RECORD_KSYMBOL, 0);
+    encode_u64(out, symbol->address);
+    encode_u32(out, symbol->size);
+    encode_u16(out, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN);
+    encode_u16(out, symbol->removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0);
+    encode_text(out, symbol->name);
+    end_with_trailer(out, start, record);
+}
+
 void encode_lost(GByteArray *out, const Record *record)
 {
     size_t start = encode_begin(out, PERF_RECORD_LOST, record->misc);

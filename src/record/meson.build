@@ -8,6 +8,7 @@ sources += files(
   'jit_names.c',
   'jit_runtimes.c',
   'keeper.c',
+  'modules.c',
   'names.c',
   'programs.c',
   'prompt.c',

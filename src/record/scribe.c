@@ -3,8 +3,8 @@
 #include "perfdata/encode.h"
 #include "record/jit_names.h"
 #include "record/keeper.h"
+#include "record/modules.h"
 #include "record/names.h"
-#include "stream/host.h"
 #include "stream/merger.h"
 #include "unwind/chain.h"
 
@@ -13,7 +13,6 @@
 enum {
     /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
     FLUSH_INTERVAL_US = 450 * 1000,
-    MODULE_CHECK_INTERVAL_NS = 50 * 1000 * 1000,
 };
 
 struct Scribe {
@@ -26,8 +25,7 @@ struct Scribe {
     Pipeline *pipeline;
     Merger *merger;
     Follow *follow;
-    GHashTable *modules; /* Those that have been described. */
-    uint64_t modules_checked;
+    ModuleWatch *modules; /* NULL unless the kernel is sampled. */
     StoredNames names;
     JitNames *jit_names;
     int64_t last_flush_us;
@@ -86,23 +84,21 @@ static bool write_other(void *data, const Record *record, GError **error)
     return writer_commit(scribe->writer, error);
 }
 
-/* The kernel reports no modules, so they are looked for before its samples are named. */
-static bool describe_kernel(Scribe *scribe, uint64_t time, GError **error)
+static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
 {
-    const Event *event = header_event(scribe->live, 0);
-    g_autoptr(GByteArray) maps = g_byte_array_new();
-    if (scribe->modules_checked == 0)
-        host_describe_kernel(event, scribe->modules, maps);
-    else
-        host_describe_new_modules(event, time, scribe->modules, maps);
-    scribe->modules_checked = MAX(time, 1);
-    Record record;
-    for (size_t done = 0; done < maps->len; done += record.size) {
-        if (record_decode(scribe->live, maps->data + done, &record) &&
-            !pipeline_dispatch(scribe->pipeline, &record, error))
-            return false;
+    for (;;) {
+        g_autoptr(ModuleChange) change = module_watch_take(scribe->modules, time);
+        if (!change)
+            return true;
+        if (change->listing)
+            kernel_renew_names(target_kernel(scribe->target), g_steal_pointer(&change->listing));
+        Record record;
+        for (size_t done = 0; done < change->records->len; done += record.size) {
+            if (record_decode(scribe->live, change->records->data + done, &record) &&
+                !pipeline_dispatch(scribe->pipeline, &record, error))
+                return false;
+        }
     }
-    return true;
 }
 
 static bool dispatch(void *data, const Record *record, GError **error)
@@ -110,10 +106,7 @@ static bool dispatch(void *data, const Record *record, GError **error)
     Scribe *scribe = data;
     if (scribe->follow && !follow_keeps(scribe->follow, record))
         return true;
-    bool in_kernel =
-        record->type == PERF_RECORD_SAMPLE && record_mode(record) == PERF_RECORD_MISC_KERNEL;
-    if (in_kernel && record->time >= scribe->modules_checked + MODULE_CHECK_INTERVAL_NS &&
-        !describe_kernel(scribe, record->time, error))
+    if (scribe->modules && !apply_module_changes(scribe, record->time, error))
         return false;
     return pipeline_dispatch(scribe->pipeline, record, error);
 }
@@ -131,6 +124,8 @@ static bool work_through(Scribe *scribe, GBytes *round, GError **error)
 {
     size_t size;
     const uint8_t *bytes = g_bytes_get_data(round, &size);
+    if (scribe->modules)
+        module_watch_gather(scribe->modules);
     for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
         if (!merger_add(scribe->merger, (RawRecord){bytes + done, round}, error))
             return false;
@@ -148,8 +143,8 @@ static bool work_through(Scribe *scribe, GBytes *round, GError **error)
 static void *run(void *data)
 {
     Scribe *scribe = data;
-    if (samples_kernel(scribe->live) && !describe_kernel(scribe, 0, &scribe->failure))
-        scribe->has_failed = true;
+    if (samples_kernel(scribe->live))
+        scribe->modules = module_watch_new(header_event(scribe->live, 0));
     for (void *item; (item = g_async_queue_pop(scribe->rounds)) != scribe;) {
         g_autoptr(GBytes) round = item;
         if (!scribe->failure && !work_through(scribe, round, &scribe->failure))
@@ -158,6 +153,7 @@ static void *run(void *data)
     }
     if (!scribe->failure)
         merger_finish(scribe->merger, &scribe->failure);
+    g_clear_pointer(&scribe->modules, module_watch_free);
     jit_names_store(scribe->jit_names, true, writer_buffer(scribe->writer));
     return NULL;
 }
@@ -168,7 +164,6 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     scribe->live = live;
     scribe->stored = stored;
     scribe->follow = options->follow;
-    scribe->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     scribe->writer = writer;
     scribe->holds = holds_new();
     ObjectStoreOptions store = options->store;
@@ -196,7 +191,6 @@ void scribe_free(Scribe *scribe)
     jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);
     g_clear_pointer(&scribe->follow, follow_free);
-    g_hash_table_unref(scribe->modules);
     pipeline_free(scribe->pipeline);
     target_free(scribe->target);
     holds_free(scribe->holds);

@@ -94,52 +94,62 @@ static void encode_kernel_map(GByteArray *out, const Event *event, uint64_t time
     encode_map(out, &record);
 }
 
-/* Returns the lowest start of a module above `text`. A line is "NAME SIZE USES USERS STATE START".
- */
-static uint64_t describe_modules(const Event *event, uint64_t time, uint64_t text,
-                                 GHashTable *known, GByteArray *out)
+int host_module_compare(const void *left, const void *right)
 {
-    uint64_t lowest = UINT64_MAX;
-    g_autofree char *listing = NULL;
-    g_file_get_contents("/proc/modules", &listing, NULL, NULL);
-    g_autoptr(GPtrArray) loaded = g_ptr_array_new();
-    for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
-        g_auto(GStrv) fields = g_strsplit(line, " ", 0);
-        uint64_t start = g_strv_length(fields) >= 6 ? strtoull(fields[5], NULL, 16) : 0;
-        if (start == 0)
-            continue;
-        if (start > text)
-            lowest = MIN(lowest, start);
-        char *key = g_strconcat(fields[0], " ", fields[5], NULL);
-        g_ptr_array_add(loaded, key);
-        if (g_hash_table_contains(known, key))
-            continue;
-        g_autofree char *path = g_strdup_printf("[%s]", fields[0]);
-        g_autofree char *notes =
-            g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", fields[0]);
-        MapRecord map = {start, strtoull(fields[1], NULL, 10), 0, path, build_id_in_notes(notes)};
-        encode_kernel_map(out, event, time, &map);
-    }
-    g_hash_table_remove_all(known);
-    for (guint i = 0; i < loaded->len; i++)
-        g_hash_table_add(known, loaded->pdata[i]);
-    return lowest;
+    const HostModule *a = left;
+    const HostModule *b = right;
+    return (a->start > b->start) - (a->start < b->start);
 }
 
-void host_describe_kernel(const Event *event, GHashTable *known, GByteArray *out)
+/* A line is "NAME SIZE USES USERS STATE START". */
+GArray *host_modules(void)
+{
+    GArray *modules = g_array_new(FALSE, FALSE, sizeof(HostModule));
+    g_autofree char *listing = NULL;
+    g_file_get_contents("/proc/modules", &listing, NULL, NULL);
+    for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
+        char *fields[6];
+        for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+            fields[i] = strsep(&line, " ");
+        HostModule module = {.start = fields[5] ? strtoull(fields[5], NULL, 16) : 0};
+        if (module.start == 0)
+            continue;
+        g_strlcpy(module.name, fields[0], sizeof module.name);
+        module.size = (uint32_t)strtoul(fields[1], NULL, 10);
+        g_array_append_val(modules, module);
+    }
+    g_array_sort(modules, host_module_compare);
+    /* Since Linux 6.4 the size counts data that lies elsewhere. */
+    for (guint i = 0; i + 1 < modules->len; i++) {
+        HostModule *module = &g_array_index(modules, HostModule, i);
+        module->size = (uint32_t)MIN(module->size, module[1].start - module->start);
+    }
+    return modules;
+}
+
+void host_describe_module(const Event *event, uint64_t time, const HostModule *module,
+                          GByteArray *out)
+{
+    g_autofree char *path = g_strdup_printf("[%s]", module->name);
+    g_autofree char *notes =
+        g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module->name);
+    MapRecord map = {module->start, module->size, 0, path, build_id_in_notes(notes)};
+    encode_kernel_map(out, event, time, &map);
+}
+
+void host_describe_kernel(const Event *event, const GArray *modules, GByteArray *out)
 {
     MapRecord kernel = {.build_id = host_kernel_build_id()};
     kernel.path = find_kernel_text(&kernel.start);
     kernel.offset = kernel.start;
-    g_autoptr(GByteArray) modules = g_byte_array_new();
-    uint64_t end = describe_modules(event, 0, kernel.start, known, modules);
+    uint64_t end = UINT64_MAX;
+    for (guint i = 0; i < modules->len; i++) {
+        uint64_t start = g_array_index(modules, HostModule, i).start;
+        if (start > kernel.start)
+            end = MIN(end, start);
+    }
     kernel.size = kernel.start ? end - kernel.start : 0;
     encode_kernel_map(out, event, 0, &kernel);
-    encode_bytes(out, modules->data, modules->len);
-}
-
-void host_describe_new_modules(const Event *event, uint64_t time, GHashTable *known,
-                               GByteArray *out)
-{
-    describe_modules(event, time, 0, known, out);
+    for (guint i = 0; i < modules->len; i++)
+        host_describe_module(event, 0, &g_array_index(modules, HostModule, i), out);
 }

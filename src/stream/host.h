@@ -8,10 +8,20 @@ void host_describe(Header *header);
 
 BuildId host_kernel_build_id(void);
 
-/* Appends map records for the kernel and its modules. `known` is a set of strings, which it owns,
- * that remembers the modules. */
-void host_describe_kernel(const Event *event, GHashTable *known, GByteArray *out);
+typedef struct {
+    char name[64];
+    uint64_t start;
+    uint32_t size;
+} HostModule;
 
-/* The same for the modules that have been loaded since. */
-void host_describe_new_modules(const Event *event, uint64_t time, GHashTable *known,
-                               GByteArray *out);
+/* Orders two of them by address. */
+int host_module_compare(const void *left, const void *right);
+
+/* The loaded modules, by address, and none overlapping. Empty if their addresses are hidden. */
+GArray *host_modules(void);
+
+/* Appends map records for the kernel and those modules. */
+void host_describe_kernel(const Event *event, const GArray *modules, GByteArray *out);
+
+void host_describe_module(const Event *event, uint64_t time, const HostModule *module,
+                          GByteArray *out);

@@ -105,6 +105,11 @@ void kernel_apply_symbol(Kernel *kernel, const KernelSymbolRecord *symbol)
     }
 }
 
+void kernel_renew_names(Kernel *kernel, Kallsyms *listing)
+{
+    kernel_names_renew(kernel->names, listing);
+}
+
 const Mapping *kernel_find(Kernel *kernel, KernelPart part, uint64_t address)
 {
     static const char *const labels[KERNEL_PARTS] = {

@@ -3,6 +3,7 @@
 
 #include "perfdata/record.h"
 #include "target/address_space.h"
+#include "target/kallsyms.h"
 
 typedef struct Kernel Kernel;
 
@@ -21,6 +22,9 @@ void kernel_free(Kernel *kernel);
 /* `map` has its build id filled in, if the recording gives one anywhere. */
 void kernel_map(Kernel *kernel, const MapRecord *map);
 void kernel_apply_symbol(Kernel *kernel, const KernelSymbolRecord *symbol);
+
+/* Takes over a listing of the running kernel that knows the modules which are mapped next. */
+void kernel_renew_names(Kernel *kernel, Kallsyms *listing);
 
 /* The mapping that holds `address`, or NULL. */
 const Mapping *kernel_find(Kernel *kernel, KernelPart part, uint64_t address);

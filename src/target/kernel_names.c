@@ -1,7 +1,7 @@
 #include "target/kernel_names.h"
 
 #include "stream/host.h"
-#include "target/kallsyms.h"
+#include "target/vsyscall.h"
 
 #include <sys/utsname.h>
 
@@ -157,9 +157,8 @@ static bool has_moved(const Served *served)
                MODULE_ALIGNMENT;
 }
 
-static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
+static bool find_in_listing(const Served *served, uint64_t offset, Symbol *symbol)
 {
-    const Served *served = data;
     KernelNames *names = served->names;
     /* sonde's recorder has already stored every name that a listing could give it. */
     if (names->header->run.version && !names->options.live && !names->options.search.kallsyms &&
@@ -186,6 +185,14 @@ static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
     return true;
 }
 
+static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
+{
+    const Served *served = data;
+    return find_in_listing(served, offset, symbol) ||
+           (g_strcmp0(served->names->header->arch, "x86_64") == 0 &&
+            vsyscall_find_symbol(offset, symbol));
+}
+
 static void serve(KernelNames *names, Object *object, const char *module, uint64_t start)
 {
     Served served = {names, module, start};
@@ -202,13 +209,14 @@ void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPla
 
 void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start)
 {
-    /* It has just been loaded, so a listing that was read before lacks it. */
-    if (names->options.live) {
-        g_clear_pointer(&names->listing, kallsyms_free);
-        names->tried = false;
-    }
     const char *bracketed = object_short_name(module);
     char *name = arena_string(&names->arena, bracketed + (bracketed[0] == '['));
     name[strcspn(name, "]")] = '\0';
     serve(names, module, name, start);
+}
+
+void kernel_names_renew(KernelNames *names, Kallsyms *listing)
+{
+    g_clear_pointer(&names->listing, kallsyms_free);
+    names->tried = adopt(names, listing, false);
 }

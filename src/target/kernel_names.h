@@ -5,6 +5,7 @@
 
 #include "object/object.h"
 #include "perfdata/header.h"
+#include "target/kallsyms.h"
 
 typedef struct KernelNames KernelNames;
 
@@ -14,3 +15,6 @@ void kernel_names_free(KernelNames *names);
 /* Each makes the listing the object's symbol provider. The place's strings must last. */
 void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPlace *place);
 void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start);
+
+/* Takes over a later listing of the same boot. */
+void kernel_names_renew(KernelNames *names, Kallsyms *listing);

@@ -12,4 +12,5 @@ sources += files(
   'replaced.c',
   'target.c',
   'tasks.c',
+  'vsyscall.c',
 )

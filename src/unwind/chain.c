@@ -1,9 +1,7 @@
 #include "unwind/chain.h"
 
 #include "object/unwind_table.h"
-
-#define VSYSCALL_START UINT64_C(0xffffffffff600000)
-#define VSYSCALL_SIZE 4096
+#include "target/vsyscall.h"
 
 typedef struct {
     uint64_t marker;
@@ -158,6 +156,21 @@ void chain_add_link_register(const Record *sample, const Cpu *cpu, Spaces spaces
         insert_frame(stack, leaf + 1, resolve(spaces, caller, FRAME_USER, true));
 }
 
+/* The kernel emulates such a call in a page fault, and counts the page among its own frames too. */
+static void anchor_emulated_call(Spaces spaces, Stack *stack)
+{
+    uint32_t entry = count_kernel_frames(stack);
+    StackFrame *frame = &stack->frames[entry];
+    if (entry == 0 || entry == stack->depth || !vsyscall_contains(frame->address))
+        return;
+    frame->object = kernel_object_for_user_address(spaces.kernel, frame->address);
+    frame->offset = frame->address;
+    if (frame[-1].address == frame->address) {
+        stack->depth--;
+        memmove(frame - 1, frame, (stack->depth - entry + 1) * sizeof *frame);
+    }
+}
+
 void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack)
 {
     FrameKind kind = kind_of_sample(sample);
@@ -173,10 +186,10 @@ void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack)
 
     /* User code runs at a kernel address in the vsyscall page. A precise sample's mode is taken
      * later than its address, so elsewhere the two merely disagree. */
-    bool is_late = (sample->misc & PERF_RECORD_MISC_EXACT_IP) &&
-                   leaf->address - VSYSCALL_START >= VSYSCALL_SIZE;
+    bool is_late = (sample->misc & PERF_RECORD_MISC_EXACT_IP) && !vsyscall_contains(leaf->address);
     if (!leaf->object && leaf->kind == FRAME_USER && !is_late)
         leaf->object = kernel_object_for_user_address(spaces.kernel, leaf->address);
+    anchor_emulated_call(spaces, stack);
 }
 
 size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES])

@@ -2,6 +2,7 @@
 
 #include "core/unwind_step.h"
 #include "object/unwind_table.h"
+#include "target/vsyscall.h"
 
 enum {
     CACHE_BITS = 14,
@@ -123,7 +124,8 @@ static UnwindEnd walk(Unwinder *unwinder, const StackCopy *copy, UnwindState *st
         if (!frame->object && rule)
             return rule == &frame_pointer_rule ? UNWIND_END_NO_RULE : UNWIND_END_NO_OBJECT;
         stack->depth++;
-        rule = frame->object ? find_rule(unwinder, state->cpu, frame) : NULL;
+        rule =
+            frame->object ? find_rule(unwinder, state->cpu, frame) : vsyscall_rule(frame->address);
         if (!rule)
             return UNWIND_END_NO_OBJECT;
         if (G_UNLIKELY(copy->jit && rule == &frame_pointer_rule))
