@@ -60,6 +60,9 @@ static const char *explain_event(int cause, const struct perf_event_attr *attr, 
         return cause == ENOSPC
                    ? "the CPU has no breakpoint left; use fewer"
                    : "the CPU takes only some lengths, aligned, and some kinds of access; try rw";
+    if (cause == ENOENT && site.cgroup_fd >= 0 && attr->type == PERF_TYPE_SOFTWARE)
+        return "its cgroup is gone, or lacks the perf_event controller until any controller is "
+               "enabled in the root's cgroup.subtree_control";
     if (cause == ENOENT || cause == ENODEV || cause == ENXIO)
         return "this machine cannot count it; 'sonde list' shows what it can";
     if (cause == EOPNOTSUPP && attr->precise_ip)

@@ -159,9 +159,14 @@ static void describe_what_runs(Recorder *recorder)
     GByteArray *round = g_byte_array_new();
     g_autoptr(GArray) processes =
         scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
+    bool described = true;
     for (guint i = 0; i < processes->len; i++)
-        procfs_describe_process(g_array_index(processes, int32_t, i),
-                                header_event(&recorder->live, 0), round);
+        described &= procfs_describe_process(g_array_index(processes, int32_t, i),
+                                             header_event(&recorder->live, 0), round);
+    if (!described && scope->kind == SCOPE_OF_CPUS)
+        diagnostics_add(recorder->diagnostics,
+                        "other users' processes that were already running have no names and no "
+                        "stacks, since their maps cannot be read; use sudo");
     scribe_send(recorder->scribe, round);
 }
 
@@ -284,8 +289,10 @@ static void drain_until_done(Recorder *recorder)
         if (now >= recorder->end_us ||
             (now >= next_tick && scope_tasks_have_gone(&recorder->scope)))
             return;
-        if (now >= next_tick)
+        if (now >= next_tick) {
+            scope_check_cpus(&recorder->scope, recorder->diagnostics);
             next_tick = now + TICK_US;
+        }
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);
         wait_for_records(recorder, watched, MIN(next_tick, due) - now);
 

@@ -320,6 +320,32 @@ static void complete_request(SamplingRequest *request, const Scope *scope, const
         scope->kind == SCOPE_OF_TASKS || specs->len > 1 || event_spec_at(specs, 0)->reads_group;
 }
 
+static bool is_refusal(const GError *error)
+{
+    return error->code == EACCES || error->code == EPERM;
+}
+
+/* sonde's own events are opened first and need the least privilege, so the cure for their refusal
+ * may not be enough for the user's. */
+static void refuse_by_first_event(const Sampler *sampler, GError **error)
+{
+    if (!error || !is_refusal(*error) || (sampler->refused && sampler->refused->spec))
+        return;
+    const EventSpec *first = event_spec_at(sampler->specs, 0);
+    struct perf_event_attr attr = sampling_attr(&sampler->request, sampler->specs, 0,
+                                                (Concessions){.kernel = !first->modes_given});
+    EventSite site = event_site(sampler->request.system_wide ? -1 : 0,
+                                g_array_index(sampler->scope->cpus, int, 0));
+    g_autoptr(GError) refusal = NULL;
+    int fd = event_open(&attr, first->name, NULL, site, &refusal);
+    if (fd >= 0) {
+        close(fd);
+    } else if (is_refusal(refusal)) {
+        g_clear_error(error);
+        *error = g_steal_pointer(&refusal);
+    }
+}
+
 Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *header,
                      Diagnostics *diagnostics, GError **error)
 {
@@ -338,6 +364,8 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
         complete_request(&sampler->request, scope, sampler->specs);
     if (!ready || !open_rings(sampler, options->ring_size, diagnostics, error) ||
         !open_or_fall_back(sampler, options, diagnostics, error)) {
+        if (ready)
+            refuse_by_first_event(sampler, error);
         sampler_free(sampler);
         return NULL;
     }

@@ -35,6 +35,14 @@ static bool find_subjects(Scope *scope, GError **error)
     return !options->user || subjects_add_user(scope->subjects, options->user, error);
 }
 
+static void keep_cpus_among(GArray *cpus, const GArray *others)
+{
+    for (guint i = cpus->len; i-- > 0;) {
+        if (!limits_has_cpu(others, g_array_index(cpus, int, i)))
+            g_array_remove_index(cpus, i);
+    }
+}
+
 static bool choose_cpus(Scope *scope, Diagnostics *diagnostics, GError **error)
 {
     const GArray *wanted = scope->options->cpus;
@@ -48,10 +56,7 @@ static bool choose_cpus(Scope *scope, Diagnostics *diagnostics, GError **error)
             break;
         }
     }
-    for (guint i = scope->cpus->len; i-- > 0;) {
-        if (!limits_has_cpu(wanted, g_array_index(scope->cpus, int, i)))
-            g_array_remove_index(scope->cpus, i);
-    }
+    keep_cpus_among(scope->cpus, wanted);
     return scope->cpus->len > 0 ||
            error_set(error, "none of the CPUs given to -C is online; lscpu lists those that are");
 }
@@ -115,6 +120,7 @@ void scope_clear(Scope *scope)
     g_array_unref(scope->cgroup_fds);
     g_array_unref(scope->subjects);
     g_clear_pointer(&scope->cpus, g_array_unref);
+    g_clear_pointer(&scope->steady_cpus, g_array_unref);
     *scope = (Scope){0};
 }
 
@@ -221,6 +227,26 @@ bool scope_is_over(Scope *scope, int timeout_ms)
 bool scope_tasks_have_gone(Scope *scope)
 {
     return scope->kind == SCOPE_OF_TASKS && !subjects_refresh(scope->subjects);
+}
+
+void scope_check_cpus(Scope *scope, Diagnostics *diagnostics)
+{
+    g_autoptr(GArray) online = scope->kind == SCOPE_OF_CPUS ? limits_online_cpus(NULL) : NULL;
+    if (!online)
+        return;
+    if (!scope->steady_cpus)
+        scope->steady_cpus = g_array_copy(scope->cpus);
+    keep_cpus_among(scope->steady_cpus, online);
+    if (scope->options->cpus)
+        keep_cpus_among(online, scope->options->cpus);
+    for (guint i = 0; i < online->len; i++) {
+        int cpu = g_array_index(online, int, i);
+        if (!limits_has_cpu(scope->steady_cpus, cpu))
+            diagnostics_add(diagnostics,
+                            "CPU %d came online meanwhile, and what it ran since is missing; start "
+                            "sonde again to include it",
+                            cpu);
+    }
 }
 
 char *scope_describe(const Scope *scope)

@@ -31,9 +31,10 @@ typedef struct {
     const ScopeOptions *options;
     ScopeKind kind;
     bool inherit;
-    GArray *cpus;       /* Of int: those chosen that are online. */
-    GArray *subjects;   /* Of Subject; empty for CPUs. */
-    GArray *cgroup_fds; /* Of int, with -1 for an empty name. */
+    GArray *cpus;        /* Of int: those chosen that are online. */
+    GArray *steady_cpus; /* Those of them that have not been seen offline since. */
+    GArray *subjects;    /* Of Subject; empty for CPUs. */
+    GArray *cgroup_fds;  /* Of int, with -1 for an empty name. */
     Workload workload;
     Signals signals;
     int stop_signal;  /* The last that asked sonde to stop, or 0. */
@@ -76,6 +77,10 @@ bool scope_is_over(Scope *scope, int timeout_ms);
 
 /* Whether all the tasks that were attached to have gone. It reads procfs, so ask it seldom. */
 bool scope_tasks_have_gone(Scope *scope);
+
+/* Adds a notice for each CPU that should be measured whole but has no events: it came online late,
+ * or went offline, which ends them for good. It reads sysfs, so ask it seldom. */
+void scope_check_cpus(Scope *scope, Diagnostics *diagnostics);
 
 /* For people to read. Free it with g_free. */
 char *scope_describe(const Scope *scope);

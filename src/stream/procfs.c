@@ -165,7 +165,7 @@ static void describe_map(char *line, Record *record, GByteArray *out)
     encode_map(out, record);
 }
 
-void procfs_describe_process(int32_t pid, const Event *event, GByteArray *out)
+bool procfs_describe_process(int32_t pid, const Event *event, GByteArray *out)
 {
     g_autoptr(GArray) threads = procfs_threads(pid);
     g_autofree char *maps = NULL;
@@ -183,4 +183,6 @@ void procfs_describe_process(int32_t pid, const Event *event, GByteArray *out)
     Record record = {.misc = PERF_RECORD_MISC_USER, .event = event, .pid = pid, .tid = pid};
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
         describe_map(line, &record, out);
+    TaskStatus status;
+    return maps || !procfs_status(pid, 0, &status) || !status.alive;
 }

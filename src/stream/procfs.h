@@ -48,5 +48,6 @@ void procfs_add_children(int32_t pid, GArray *children);
 /* The thread's name, or NULL. Free it with g_free. */
 char *procfs_comm(int32_t pid, int32_t tid);
 
-/* Appends the records that the kernel would have sent: each thread's name and each map. */
-void procfs_describe_process(int32_t pid, const Event *event, GByteArray *out);
+/* Appends the records that the kernel would have sent: each thread's name and each map. False if
+ * this user may not read the maps. */
+bool procfs_describe_process(int32_t pid, const Event *event, GByteArray *out);
