@@ -57,6 +57,12 @@ def guest(x86_64: Guest) -> Iterator[Guest]:
 
 
 @pytest.fixture
+def puppet(guest: Guest, program: Programs) -> None:
+    """Puts tests/programs/puppet.c on the guest's path."""
+    guest.install(program("puppet.c"))
+
+
+@pytest.fixture
 def sonde(tmp_path: Path) -> Iterator[Tool]:
     """sonde on the host, which reads a recording many times faster than a guest does."""
     with contextlib.ExitStack() as cleanup:
