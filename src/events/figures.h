@@ -10,5 +10,6 @@ typedef struct {
     bool is_percent;
 } Figure;
 
-/* The figure that goes beside this event. It draws only on counts of the same place and cgroup. */
-Figure figure_derive(const CountTable *table, const CountPlace *place, guint event);
+/* The figure that goes beside the event at `index`. It draws only on counts of the same place and
+ * cgroup. */
+Figure figure_derive(const CountTable *table, const CountPlace *place, guint index);

@@ -4,10 +4,11 @@
 #include "events/figures.h"
 
 /* The figure of the last event, when each has the count at its place in `values`. */
-static Figure last_figure(const char *events, const double *values)
+static Figure last_figure(const char *events, const double values[static 4])
 {
     g_autoptr(GPtrArray) specs = event_specs_new();
     assert_true(event_specs_parse(specs, events, NULL));
+    g_assert(specs->len <= 4);
     CountTable table;
     count_table_init(&table, specs, COUNTS_IN_TOTAL);
     CountPlace *place = count_table_place(&table, count_table_add_place(&table, -1, NULL));
@@ -47,8 +48,8 @@ static void figures_are_perfs(void **state)
 
 static void unlike_counts_make_no_figure(void **state)
 {
-    assert_null(last_figure("cycles:k,instructions:u", (double[]){100, 600}).unit);
-    assert_null(last_figure("cycles,instructions", (double[]){0, 600}).unit);
+    assert_null(last_figure("cycles:k,instructions:u", (double[4]){100, 600}).unit);
+    assert_null(last_figure("cycles,instructions", (double[4]){0, 600}).unit);
 }
 
 static void each_cpu_is_scaled_by_its_own_share(void **state)
