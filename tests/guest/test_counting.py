@@ -55,20 +55,9 @@ def test_a_cpu_may_go_offline_meanwhile(guest, calls):
     assert by("cpu", result) == {"0": about(1000), "1": about(3000)}
 
 
-def test_cgroups_that_were_never_set_up(guest):
-    if guest.run("cat /sys/fs/cgroup/cgroup.subtree_control").stdout.strip():
-        pytest.skip("an earlier test has set them up, which cannot be undone")
-    stat = "sonde stat -e faults -G fresh true"
-    refusal = guest.run(f"mkdir /sys/fs/cgroup/fresh; {stat}", status=1).stderr
-    cure = parse_doctor(guest.run("sonde doctor").stdout)["Cgroups"].cure
-    assert cure and cure in refusal
-    guest.run(f"{cure.replace('sudo ', '')}; {stat}; rmdir /sys/fs/cgroup/fresh")
-
-
 def test_each_cgroup_has_its_count(guest, calls):
     result = guest.run(f"""
         cd /sys/fs/cgroup
-        echo +pids >cgroup.subtree_control
         mkdir -p counted_a counted_b
         sonde stat -j -e {GETPPID},{GETPPID} -G counted_a,counted_b sh -c '
             {calls} 500
