@@ -27,6 +27,7 @@ add_project_arguments(
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('inih'),
+  dependency('json-c', include_type: 'system'),
   # These two are loaded on demand.
   dependency('libarchive').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true),

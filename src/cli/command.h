@@ -47,7 +47,7 @@ typedef struct {
 } OptionGroup;
 
 enum {
-    COMMAND_MAX_GROUPS = 6,
+    COMMAND_MAX_GROUPS = 10,
     EXIT_USAGE = 2,
 };
 

@@ -1,4 +1,5 @@
-#include "cli/input.h"
+#include "cli/query.h"
+#include "perfdata/attr.h"
 #include "views/export/folded.h"
 
 #include <errno.h>
@@ -7,17 +8,37 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Unasked, CPU time is folded as numbers of samples, which is what flame graph tools expect. */
+static bool print_folded(const Analysis *analysis, const QuerySettings *query, Output *output,
+                         GError **error)
+{
+    const Metric *metric = analysis_metric(analysis, "a folded stack", error);
+    if (!metric)
+        return analysis->measures.count == 0;
+    const ProfileEvent *event = metric_first_event(metric, analysis->profile);
+    if (!query->metrics && metric->terms->len == 1 && event->samples < analysis->health.samples)
+        diagnostics_add(
+            analysis->diagnostics,
+            "folded stacks hold one event, so only %s was exported; choose another with --metric",
+            event->name);
+    folded_print(analysis->catalog, metric, &query->lens,
+                 !query->metrics && attr_measures_cpu_time(event->attr), output);
+    return true;
+}
+
 typedef struct {
     const char *name;
-    void (*print)(const Profile *profile, Output *output);
+    bool (*print)(const Analysis *analysis, const QuerySettings *query, Output *output,
+                  GError **error);
 } Format;
 
 static const Format formats[] = {
-    {"folded", folded_print},
+    {"folded", print_folded},
 };
 
 typedef struct {
     InputSettings input;
+    QuerySettings query;
     const Format *format;
     const char *output_path;
 } Settings;
@@ -48,20 +69,22 @@ static bool is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
-static bool write_export(const Settings *settings, const Profile *profile, GError **error)
+static bool write_export(const Settings *settings, const Analysis *analysis, GError **error)
 {
     const char *path = settings->output_path;
     bool to_stdout = g_str_equal(path, "-");
-    if (!to_stdout && is_same_file(path, settings->input.path))
-        return error_set(error, "%s is the recording itself; name another file with -o", path);
+    for (uint32_t i = 0; !to_stdout && i < input_count(&settings->input); i++) {
+        if (is_same_file(path, input_path(&settings->input, i)))
+            return error_set(error, "%s is the recording itself; name another file with -o", path);
+    }
     int fd = to_stdout ? STDOUT_FILENO : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0)
         return error_set(error, "cannot create %s: %s; name another file with -o", path,
                          g_strerror(errno));
     g_auto(Output) output = {0};
     output_init(&output, fd, to_stdout ? "standard output" : path);
-    settings->format->print(profile, &output);
-    bool written = output_flush(&output, error);
+    bool written = settings->format->print(analysis, &settings->query, &output, error) &&
+                   output_flush(&output, error);
     if (!to_stdout)
         close(fd);
     return written;
@@ -70,11 +93,11 @@ static bool write_export(const Settings *settings, const Profile *profile, GErro
 static int run(void *data, const Invocation *invocation, GError **error)
 {
     Settings *settings = data;
-    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){.inlines = true}, error);
-    g_autoptr(Profile) profile = recording ? profile_load(recording, error) : NULL;
-    if (!profile || !write_export(settings, profile, error))
+    g_autoptr(Analysis) analysis =
+        analysis_new(&settings->input, &settings->query, (Naming){.inlines = true}, NULL, error);
+    if (!analysis || !write_export(settings, analysis, error))
         return EXIT_FAILURE;
-    input_print_notices(recording);
+    terminal_warn(analysis->diagnostics);
     return EXIT_SUCCESS;
 }
 
@@ -85,7 +108,10 @@ const Command export_command = {
                 "sonde export --format folded --no-inline -o stacks.folded\n",
     .groups = {{input_options, offsetof(Settings, input)},
                {vmlinux_options, offsetof(Settings, input)},
-               {options}},
+               {options},
+               {metric_options, offsetof(Settings, query)},
+               {lens_options, offsetof(Settings, query)},
+               {sample_options, offsetof(Settings, query)}},
     .defaults = &(const Settings){.input = INPUT_DEFAULTS, .format = formats, .output_path = "-"},
     .settings_size = sizeof(Settings),
     .run = run,

@@ -18,10 +18,23 @@ static bool add_path_map(void *field, const char *value, GError **error)
     return add_rule(field, value, error);
 }
 
+bool input_add(InputSettings *settings, const char *path, GError **error)
+{
+    if (settings->path_count == INPUTS_LIMIT)
+        return error_set(error, "at most %d recordings can be read at once", INPUTS_LIMIT);
+    settings->paths[settings->path_count++] = path;
+    settings->path = settings->paths[0];
+    return true;
+}
+
+static bool parse_input(void *field, const char *value, GError **error)
+{
+    return input_add(field, value, error);
+}
+
 const Option input_options[] = {
     {'i', "input", "FILE",
-     "Read this recording or archive, or - for standard input (default: perf.data)", option_string,
-     offsetof(InputSettings, path)},
+     "Read this recording or archive, or - for standard input (default: perf.data)", parse_input},
     {'f', "force", NULL, "Read a recording that belongs to someone else", option_flag,
      offsetof(InputSettings, force)},
     {0, "max-stack", "N", "Keep only N frames of each stack, from the leaf", option_count,
@@ -46,11 +59,11 @@ const Option vmlinux_options[] = {
     {0},
 };
 
-Recording *input_open(InputSettings *settings, Naming naming, GError **error)
+Recording *input_open_one(InputSettings *settings, uint32_t index, Naming naming, GError **error)
 {
     naming.inlines &= settings->inlines;
     RecordingOptions options = {
-        .path = settings->path,
+        .path = input_path(settings, index),
         .force = settings->force,
         .max_stack = settings->max_stack,
         .naming = naming,
@@ -59,6 +72,14 @@ Recording *input_open(InputSettings *settings, Naming naming, GError **error)
         .progress = settings->hide_progress ? NULL : progress_line_init(&settings->progress),
     };
     return recording_open(&options, error);
+}
+
+Recording *input_open(InputSettings *settings, Naming naming, GError **error)
+{
+    if (input_count(settings) == 1)
+        return input_open_one(settings, 0, naming, error);
+    error_format(error, 0, "this looks at one recording at a time; give only one -i");
+    return NULL;
 }
 
 void input_print_notices(Recording *recording)

@@ -5,8 +5,14 @@
 #include "cli/terminal.h"
 #include "profile/health.h"
 
+enum {
+    INPUTS_LIMIT = 256,
+};
+
 typedef struct {
-    const char *path;
+    const char *path; /* The first, or the default. */
+    uint32_t path_count;
+    const char *paths[INPUTS_LIMIT];
     bool force;
     bool inlines;
     uint32_t max_stack;
@@ -26,7 +32,23 @@ extern const Option vmlinux_options[]; /* Apart, since some commands have anothe
 
 /* `naming` is what the view can use; `--no-inline` may take inlines away. Long work shows its
  * progress if standard error is a terminal. */
+Recording *input_open_one(InputSettings *settings, uint32_t index, Naming naming, GError **error);
+
+/* For a command that reads only one recording. */
 Recording *input_open(InputSettings *settings, Naming naming, GError **error);
+
+/* As -i does. */
+bool input_add(InputSettings *settings, const char *path, GError **error);
+
+static inline uint32_t input_count(const InputSettings *settings)
+{
+    return MAX(settings->path_count, 1);
+}
+
+static inline const char *input_path(const InputSettings *settings, uint32_t index)
+{
+    return index ? settings->paths[index] : settings->path;
+}
 
 /* Assesses the recording's health and prints its notices on standard error, for commands whose
  * output a program reads. */

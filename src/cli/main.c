@@ -117,6 +117,6 @@ int main(int argc, char **argv)
     if (!error && !output_flush(&output, &error))
         status = EXIT_FAILURE;
     if (error)
-        terminal_say("%s", error->message);
+        terminal_say_error(error);
     return status;
 }

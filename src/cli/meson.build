@@ -1,4 +1,5 @@
 sources += files(
+  'analysis.c',
   'archive.c',
   'buildid_cache.c',
   'buildid_list.c',
@@ -11,10 +12,12 @@ sources += files(
   'list.c',
   'main.c',
   'options.c',
+  'query.c',
   'record.c',
   'report.c',
   'script.c',
   'stat.c',
+  'table.c',
   'targets.c',
   'terminal.c',
   'values.c',

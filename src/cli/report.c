@@ -1,354 +1,169 @@
-#include "cli/input.h"
-#include "cli/terminal.h"
+#include "cli/query.h"
+#include "cli/table.h"
+#include "query/views.h"
 #include "views/text/header.h"
 #include "views/text/stats.h"
 #include "views/text/summary.h"
-#include "views/text/table.h"
 #include "views/text/tasks.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    DEFAULT_WIDTH = 100,
+    SUMMARY_WIDTH_IN_PIPE = 100,
 };
 
+#define TREE_PERCENT_LIMIT 0.5
+
 typedef struct {
-    bool asked_for_table; /* By an option that may leave the layout as it is by default. */
-    bool asked_for_graph;
-    bool inverted;
+    const View *view; /* NULL unless one was asked for. */
+    const char *callers_of;
+    SheetFormat format;
+    bool list;
     bool stats;
     bool tasks;
     bool header_only;
-    TableLayout table; /* Its keys and order are unset until an option or `complete` sets them. */
+    TableSettings perf;
+    QuerySettings query;
     InputSettings input;
 } ReportSettings;
 
-static const ReportSettings defaults = {
-    .table = {.children = true, .graph = {.threshold = 0.5}},
-    .input = INPUT_DEFAULTS,
-};
-
-typedef enum {
-    WORD_STYLE,
-    WORD_ORDER,
-    WORD_KEY,
-    WORD_VALUE,
-} WordKind;
-
-/* As in perf, the start of a word will do, and the first that fits is meant. */
-static const struct {
-    const char *text;
-    WordKind kind;
-    int meaning;
-} graph_words[] = {
-    {"graph", WORD_STYLE, GRAPH_ABSOLUTE},   {"flat", WORD_STYLE, GRAPH_FLAT},
-    {"fractal", WORD_STYLE, GRAPH_FRACTAL},  {"none", WORD_STYLE, GRAPH_NONE},
-    {"folded", WORD_STYLE, GRAPH_FOLDED},    {"caller", WORD_ORDER, PATH_FROM_ROOT},
-    {"callee", WORD_ORDER, PATH_FROM_LEAF},  {"function", WORD_KEY, GRAPH_BY_FUNCTION},
-    {"address", WORD_KEY, GRAPH_BY_ADDRESS}, {"srcline", WORD_KEY, GRAPH_BY_LINE},
-    {"percent", WORD_VALUE, GRAPH_PERCENT},  {"period", WORD_VALUE, GRAPH_PERIOD},
-    {"count", WORD_VALUE, GRAPH_COUNT},
-};
-
-static bool parse_graph_word(TableLayout *table, const char *word, GError **error)
+static bool parse_view(void *field, const char *value, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(graph_words); i++) {
-        if (!g_str_has_prefix(graph_words[i].text, word))
-            continue;
-        if (graph_words[i].kind == WORD_STYLE)
-            table->graph.style = (GraphStyle)graph_words[i].meaning;
-        else if (graph_words[i].kind == WORD_ORDER)
-            table->order = (PathOrder)graph_words[i].meaning;
-        else if (graph_words[i].kind == WORD_KEY)
-            table->graph.key = (GraphKey)graph_words[i].meaning;
-        else
-            table->graph.value = (GraphValue)graph_words[i].meaning;
-        return true;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (ViewId id = 0; id < VIEW_COUNT; id++) {
+        *(const View **)field = &views[id];
+        if (g_str_equal(value, views[id].name))
+            return true;
+        g_string_append_printf(names, "%s%s", id ? ", " : "", views[id].name);
     }
-    g_autoptr(GString) words = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(graph_words); i++)
-        g_string_append_printf(words, "%s, ", graph_words[i].text);
-    return error_set(error, "'%s' is not supported: use %sa threshold or a print limit", word,
-                     words->str);
+    return error_set(error, "there is no view '%s'; the views are %s", value, names->str);
 }
 
-static bool parse_call_graph(void *field, const char *value, GError **error)
+static bool parse_callers(void *field, const char *value, GError **error)
 {
     ReportSettings *settings = field;
-    GraphLayout *graph = &settings->table.graph;
-    settings->asked_for_table = settings->asked_for_graph = true;
-    g_auto(GStrv) words = g_strsplit(value ? value : "graph,0.5,caller,function,percent", ",", -1);
-    uint32_t numbers = 0;
-    for (char **word = words; *word; word++) {
-        bool parsed = true;
-        if (g_ascii_isdigit(**word) || **word == '.')
-            parsed = numbers++ ? option_count(&graph->print_limit, *word, error)
-                               : option_percent(&graph->threshold, *word, error);
-        else if (**word)
-            parsed = parse_graph_word(&settings->table, *word, error);
-        if (!parsed)
-            return false;
-    }
-    return true;
-}
-
-static bool parse_no_call_graph(void *field, const char *value, GError **error)
-{
-    return parse_call_graph(field, "none", error);
-}
-
-/* perf's limit is the call graph's threshold too, until a later -g gives another. */
-static bool parse_percent_limit(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->asked_for_table = true;
-    return option_percent(&settings->table.percent_limit, value, error) &&
-           option_percent(&settings->table.graph.threshold, value, error);
-}
-
-static bool parse_children(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->asked_for_table = settings->table.children = true;
-    return true;
-}
-
-static bool parse_no_children(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->asked_for_table = true;
-    settings->table.children = false;
-    return true;
-}
-
-static const Keys default_keys = {3, {DIMENSION_COMMAND, DIMENSION_OBJECT, DIMENSION_FUNCTION}};
-
-static bool parse_sort(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->asked_for_table = true;
-    Keys *keys = &settings->table.keys;
-    bool adds = value[0] == '+';
-    *keys = adds ? default_keys : (Keys){0};
-    return keys_parse(keys, value + adds, error);
-}
-
-static bool parse_separator(void *field, const char *value, GError **error)
-{
-    if (!*value || strcmp(value, ".") == 0)
-        return error_set(error,
-                         "the separator cannot be empty, or the '.' that replaces it in names");
-    return option_string(field, value, error);
+    settings->view = &views[VIEW_CALLERS];
+    return option_string(&settings->callers_of, value, error);
 }
 
 #define FIELD(name) offsetof(ReportSettings, name)
 
 static const Option options[] = {
-    {0, "stdio", NULL, "print perf's table, and not the summary", option_flag,
-     FIELD(asked_for_table)},
-    {'s', "sort", "KEY,...",
-     "group by comm, pid, tid, tgid, cpu, dso, symbol, symoff, srcline or srcfile", parse_sort},
-    {0, "children", NULL, "show and sort by total cost (the default)", parse_children},
-    {0, "no-children", NULL, "show and sort by self cost", parse_no_children},
-    {'g', "call-graph", "WORD,...",
-     "graph|fractal|flat|folded|none, THRESHOLD[,LIMIT], caller|callee, "
-     "function|srcline|address, percent|period|count",
-     parse_call_graph, 0, VALUE_OPTIONAL},
-    {0, "no-call-graph", NULL, NULL, parse_no_call_graph},
-    {0, "graph-threshold", "PERCENT", NULL, option_percent, FIELD(table.graph.threshold)},
-    {0, "graph-print-limit", "N", NULL, option_count, FIELD(table.graph.print_limit)},
-    {'G', "inverted", NULL, "start call graphs at the outermost caller", option_flag,
-     FIELD(inverted)},
-    {0, "percent-limit", "PERCENT", "hide rows and branches below this share", parse_percent_limit},
-    {'n', "show-nr-samples", NULL, "add a column of sample counts", option_flag,
-     FIELD(table.show_samples)},
-    {0, "show-total-period", NULL, "add a column of event counts", option_flag,
-     FIELD(table.show_period)},
-    {'t', "field-separator", "TEXT", "part the columns with this", parse_separator,
-     FIELD(table.separator)},
-    {'U', "hide-unresolved", NULL, "leave out samples and frames that have no name", option_flag,
-     FIELD(table.hide_unresolved)},
-    {'q', "quiet", NULL, "print no comment lines", option_flag, FIELD(table.quiet)},
-    {0, "header", NULL, "begin with what the recording says of itself", option_flag,
-     FIELD(table.show_header)},
-    {0, "header-only", NULL, "print only that", option_flag, FIELD(header_only)},
+    {0, "view", "NAME", "show the summary, flat, top-down, bottom-up, lines or addresses",
+     parse_view, FIELD(view)},
+    {0, "callers", "FUNCTION", "show its callers and callees", parse_callers},
+    {0, "format", "FORMAT", "print the table as text, csv or json", option_format, FIELD(format)},
+    {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
+     FIELD(list)},
     {0, "tasks", NULL, "show the process tree, with command lines", option_flag, FIELD(tasks)},
     {0, "stats", NULL, "count the records of each type", option_flag, FIELD(stats)},
+    {0, "header-only", NULL, "print only what the recording says of itself", option_flag,
+     FIELD(header_only)},
     {0},
 };
 
-#define IGNORED(letter, name, value)                                                               \
-    {                                                                                              \
-        letter, name, value, NULL, option_ignored                                                  \
-    }
-#define REFUSED(letter, name, value)                                                               \
-    {                                                                                              \
-        letter, name, value, NULL, option_unsupported                                              \
-    }
-
-static const Option other_perf_options[] = {
-    IGNORED(0, "addr2line", "PATH"),
-    IGNORED(0, "addr2line-style", "STYLE"),
-    IGNORED(0, "demangle", NULL),
-    IGNORED(0, "ignore-vmlinux", NULL),
-    /* Each event has a table of its own, by the address that was sampled. */
-    IGNORED(0, "no-branch-stack", NULL),
-    IGNORED(0, "no-group", NULL),
-    IGNORED(0, "no-itrace", NULL),
-    IGNORED(0, "objdump", "PATH"),
-    IGNORED(0, "skip-empty", NULL),
-    IGNORED(0, "unwind-style", "STYLE"),
-    {0, "stdio-color", "WHEN", NULL, option_ignored, 0, VALUE_OPTIONAL},
-    REFUSED('b', "branch-stack", NULL),
-    REFUSED('c', "comms", "NAMES"),
-    REFUSED('C', "cpu", "CPUS"),
-    REFUSED('d', "dsos", "NAMES"),
-    REFUSED('D', "dump-raw-trace", NULL),
-    REFUSED('F', "fields", "KEYS"),
-    REFUSED('H', "hierarchy", NULL),
-    REFUSED('I', "show-info", NULL),
-    REFUSED('m', "modules", NULL),
-    REFUSED('M', "disassembler-style", "STYLE"),
-    REFUSED('p', "parent", "PATTERN"),
-    REFUSED('S', "symbols", "NAMES"),
-    REFUSED('T', "threads", NULL),
-    REFUSED('v', "verbose", NULL),
-    REFUSED('w', "column-widths", "WIDTHS"),
-    REFUSED('x', "exclude-other", NULL),
-    REFUSED(0, "asm-raw", NULL),
-    REFUSED(0, "branch-history", NULL),
-    REFUSED(0, "demangle-kernel", NULL),
-    REFUSED(0, "disable-order", NULL),
-    REFUSED(0, "full-source-path", NULL),
-    REFUSED(0, "group", NULL),
-    REFUSED(0, "group-sort-idx", "N"),
-    REFUSED(0, "gtk", NULL),
-    REFUSED(0, "ignore-callees", "PATTERN"),
-    {0, "itrace", "OPTIONS", NULL, option_unsupported, 0, VALUE_ATTACHED},
-    REFUSED(0, "latency", NULL),
-    REFUSED(0, "mem-mode", NULL),
-    REFUSED(0, "mmaps", NULL),
-    REFUSED(0, "no-demangle", NULL),
-    REFUSED(0, "no-skip-empty", NULL),
-    REFUSED(0, "ns", NULL),
-    REFUSED(0, "parallelism", "N"),
-    REFUSED(0, "percent-type", "TYPE"),
-    REFUSED(0, "percentage", "MODE"),
-    REFUSED(0, "pid", "PIDS"),
-    REFUSED(0, "prefix", "PATH"),
-    REFUSED(0, "prefix-strip", "N"),
-    REFUSED(0, "pretty", "STYLE"),
-    REFUSED(0, "raw-trace", NULL),
-    REFUSED(0, "samples", "N"),
-    REFUSED(0, "show-cpu-utilization", NULL),
-    REFUSED(0, "show-on-off-events", NULL),
-    REFUSED(0, "show-ref-call-graph", NULL),
-    REFUSED(0, "socket-filter", "N"),
-    REFUSED(0, "source", NULL),
-    REFUSED(0, "stitch-lbr", NULL),
-    REFUSED(0, "switch-off", "EVENT"),
-    REFUSED(0, "switch-on", "EVENT"),
-    REFUSED(0, "symbol-filter", "TEXT"),
-    REFUSED(0, "tid", "TIDS"),
-    REFUSED(0, "time", "RANGE"),
-    REFUSED(0, "time-quantum", "TIME"),
-    REFUSED(0, "total-cycles", NULL),
-    REFUSED(0, "tui", NULL),
-    {0},
-};
-
-static bool wants_table(const ReportSettings *settings)
+static Question make_question(const ReportSettings *settings, ViewId view)
 {
-    const TableLayout *table = &settings->table;
-    return settings->asked_for_table || settings->inverted || table->show_samples ||
-           table->show_period || table->hide_unresolved || table->quiet || table->show_header ||
-           table->separator;
-}
-
-static TableLayout complete_layout(const ReportSettings *settings)
-{
-    TableLayout layout = settings->table;
-    if (layout.keys.count == 0)
-        layout.keys = default_keys;
-    if (layout.order == PATH_NONE)
-        layout.order = layout.children ? PATH_FROM_ROOT : PATH_FROM_LEAF;
-    if (settings->inverted)
-        layout.order = PATH_FROM_ROOT;
-    return layout;
-}
-
-/* DWARF is slow to read, so it is read only for what will be shown. */
-static Naming naming_for(const TableLayout *layout)
-{
-    bool graphs = layout->graph.style != GRAPH_NONE;
-    bool lines =
-        keys_need_lines(&layout->keys) || (graphs && layout->graph.key != GRAPH_BY_FUNCTION);
-    return (Naming){.inlines = lines || graphs || layout->children, .lines = lines};
-}
-
-static Screen measure_screen(void)
-{
-    struct winsize size;
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
-        return (Screen){DEFAULT_WIDTH};
-    const char *no_colour = g_getenv("NO_COLOR");
-    return (Screen){
-        .width = size.ws_col ? size.ws_col : DEFAULT_WIDTH,
-        .colour = !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+    const TableSettings *perf = &settings->perf;
+    bool is_tree = view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP;
+    bool is_of_hot_spots = view == VIEW_LINES || view == VIEW_ADDRESSES;
+    Question question = {
+        .query = {.keys = perf->asked_for_keys ? perf->table.keys : views[view].keys,
+                  .lens = settings->query.lens,
+                  .hide_unresolved = perf->table.hide_unresolved,
+                  .time_quantum = perf->table.time_quantum},
+        .without_totals = perf->asked_for_children ? !perf->table.children : is_of_hot_spots,
+        .by_total = perf->asked_for_children && perf->table.children,
+        .percent_limit =
+            is_tree && !perf->has_limit ? TREE_PERCENT_LIMIT : perf->table.percent_limit,
     };
+    for (uint32_t i = 0; is_of_hot_spots && i < views[view].keys.count; i++)
+        keys_add(&question.query.keys, views[view].keys.ids[i]);
+    return question;
 }
 
-static Health assess(Recording *recording)
+static Sheet *answer(const ReportSettings *settings, const Analysis *analysis, ViewId view,
+                     GError **error)
 {
-    Health health = health_assess(recording);
-    if (health.samples == 0)
-        diagnostics_add(recording_diagnostics(recording),
-                        "the recording has no samples: record a longer run, or more often with -F");
-    return health;
+    Question question = make_question(settings, view);
+    question.measures = analysis->measures;
+    if (settings->list)
+        return offer_sheet(analysis->catalog);
+    if (question.measures.count == 0)
+        return sheet_new(views[view].name);
+    if (views[view].needs_stacks && !measure_weight(question.measures.items[0])->has_stacks)
+        diagnostics_add(analysis->diagnostics,
+                        "there are no callers, as the recording has no stacks: record with -g");
+    if (view == VIEW_CALLERS)
+        return calls_sheet(analysis->catalog, &question, settings->callers_of, error);
+    if (view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP)
+        return tree_sheet(analysis->catalog, &question,
+                          view == VIEW_TOP_DOWN ? PATH_FROM_ROOT : PATH_FROM_LEAF);
+    return flat_sheet(analysis->catalog, &question, views[view].name);
 }
 
-static bool report_summary(ReportSettings *settings, Output *output, GError **error)
+static bool print_sheet(const ReportSettings *settings, const Analysis *analysis, ViewId view,
+                        Output *output, GError **error)
 {
-    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){.inlines = true}, error);
-    g_autoptr(Profile) profile = recording ? profile_load(recording, error) : NULL;
-    if (!profile)
-        return false;
-    g_autoptr(Catalog) catalog = catalog_new(profile);
-    Health health = assess(recording);
-    Screen screen = measure_screen();
-    summary_print(output, &screen, catalog, &health);
-    return true;
+    g_autoptr(Sheet) sheet = answer(settings, analysis, view, error);
+    terminal_warn(analysis->diagnostics);
+    if (sheet)
+        sheet_print(output, sheet, settings->format, terminal_width());
+    return sheet != NULL;
 }
 
-static bool has_stacks(const Header *header)
+static void print_table(const ReportSettings *settings, const Analysis *analysis, Output *output)
 {
-    for (uint32_t i = 0; i < header->events->len; i++) {
-        if (event_has_stacks(header_event(header, i)))
-            return true;
-    }
-    return false;
-}
-
-static bool report_table(ReportSettings *settings, Output *output, GError **error)
-{
-    TableLayout layout = complete_layout(settings);
-    g_autoptr(Recording) recording = input_open(&settings->input, naming_for(&layout), error);
-    g_autoptr(Profile) profile = recording ? profile_load(recording, error) : NULL;
-    if (!profile)
-        return false;
-    g_autoptr(Catalog) catalog = catalog_new(profile);
-    g_autoptr(Table) table = table_new(catalog, &layout);
-    progress_end(recording_options(recording)->progress);
-
-    assess(recording);
-    if (settings->asked_for_graph && layout.graph.style != GRAPH_NONE &&
-        !has_stacks(recording_header(recording)))
-        diagnostics_add(recording_diagnostics(recording),
+    TableLayout layout = table_complete_layout(&settings->perf);
+    const Metric *metric = analysis->measures.items[0].metric;
+    Keys tested = lens_keys(&settings->query.lens);
+    bool joins_events =
+        keys_have(&layout.keys, DIMENSION_EVENT) || keys_have(&tested, DIMENSION_EVENT);
+    layout.metric = settings->query.metrics || joins_events ? metric : NULL;
+    layout.lens = settings->query.lens;
+    layout.only = settings->query.only;
+    g_autoptr(Table) table = table_new(analysis->catalog, &layout);
+    const Metric *any = metrics_find(analysis->catalog->metrics, "samples");
+    if (settings->perf.asked_for_graph && layout.graph.style != GRAPH_NONE && any &&
+        !any->has_stacks)
+        diagnostics_add(analysis->diagnostics,
                         "there are no call graphs, as the recording has no stacks: record with -g");
     if (layout.quiet || layout.separator)
-        terminal_warn(recording_diagnostics(recording));
+        terminal_warn(analysis->diagnostics);
     table_print(table, output);
+}
+
+static void print_summary(const ReportSettings *settings, const Analysis *analysis, Output *output)
+{
+    Screen screen = {terminal_width() ? terminal_width() : SUMMARY_WIDTH_IN_PIPE,
+                     terminal_has_colour()};
+    summary_print(output, &screen, analysis->catalog, analysis->measures.items[0].metric,
+                  &settings->query.lens, &analysis->health);
+}
+
+/* The summary and perf's table show one metric as text. The flat list stands in for them. */
+static bool report_query(ReportSettings *settings, Output *output, GError **error)
+{
+    ViewId view = settings->view ? (ViewId)(settings->view - views) : VIEW_SUMMARY;
+    if (view == VIEW_CALLERS && !settings->callers_of)
+        return error_set(error, "say whose callers to show, with --callers FUNCTION");
+    bool is_table = !settings->view && table_is_asked_for(&settings->perf);
+    if (view == VIEW_SUMMARY && (settings->format != FORMAT_TEXT || settings->list))
+        view = VIEW_FLAT;
+    TableLayout layout = table_complete_layout(&settings->perf);
+    Keys keys =
+        view == VIEW_SUMMARY && is_table ? layout.keys : make_question(settings, view).query.keys;
+    Naming naming = view == VIEW_SUMMARY && is_table ? table_naming(&layout)
+                                                     : (Naming){.inlines = !settings->list};
+    g_autoptr(Analysis) analysis =
+        analysis_new(&settings->input, &settings->query, naming, &keys, error);
+    if (!analysis)
+        return false;
+    if (view == VIEW_SUMMARY && (analysis->measures.count > 1 || analysis->measures.items[0].per))
+        view = VIEW_FLAT;
+    if (view != VIEW_SUMMARY)
+        return print_sheet(settings, analysis, view, output, error);
+    (is_table ? print_table : print_summary)(settings, analysis, output);
     return true;
 }
 
@@ -359,7 +174,7 @@ static bool report_stats(ReportSettings *settings, Output *output, GError **erro
         return false;
     progress_end(recording_options(recording)->progress);
     input_print_notices(recording);
-    if (settings->table.show_header)
+    if (settings->perf.table.show_header)
         header_print(output, recording_header(recording));
     stats_print(output, recording);
     return true;
@@ -372,12 +187,12 @@ static bool report_tasks(ReportSettings *settings, Output *output, GError **erro
     if (!lineage)
         return false;
     input_print_notices(recording);
-    if (settings->table.show_header)
+    if (settings->perf.table.show_header)
         header_print(output, recording_header(recording));
     TasksLayout layout = {
-        .percent_limit = settings->table.percent_limit,
-        .width = isatty(STDOUT_FILENO) ? measure_screen().width : 0,
-        .quiet = settings->table.quiet,
+        .percent_limit = settings->perf.table.percent_limit,
+        .width = terminal_width(),
+        .quiet = settings->perf.table.quiet,
     };
     tasks_print(output, lineage, &layout);
     return true;
@@ -402,9 +217,7 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
         return report_stats(settings, output, error);
     if (settings->tasks)
         return report_tasks(settings, output, error);
-    if (wants_table(settings))
-        return report_table(settings, output, error);
-    return report_summary(settings, output, error);
+    return report_query(settings, output, error);
 }
 
 static int run_report(void *settings, const Invocation *invocation, GError **error)
@@ -415,26 +228,29 @@ static int run_report(void *settings, const Invocation *invocation, GError **err
     return reported ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* The configuration shapes the table, but only the command line asks for it. */
 static void forget_requests(void *data)
 {
-    ReportSettings *settings = data;
-    settings->asked_for_table = settings->asked_for_graph = false;
+    table_forget_requests(&((ReportSettings *)data)->perf);
 }
 
 const Command report_command = {
     .name = "report",
     .summary = "Show where the time went",
     .examples = "sonde report\n"
-                "sonde report --no-children\n"
-                "sonde report --no-children -g none --sort comm,dso,sym\n"
-                "sonde report -g graph,2,caller --percent-limit 2\n"
-                "sonde report --tasks\n",
+                "sonde report --view top-down --hide libc\n"
+                "sonde report --callers malloc\n"
+                "sonde report --where 'comm == \"worker*\" && time > 1.5s'\n"
+                "sonde report --metric instructions/cycles --format csv\n"
+                "sonde report --stdio --no-children -g none --sort comm,dso,sym\n",
     .groups = {{options},
+               {metric_options, FIELD(query)},
+               {lens_options, FIELD(query)},
+               {sample_options, FIELD(query)},
+               {table_options, FIELD(perf)},
                {input_options, FIELD(input)},
                {vmlinux_options, FIELD(input)},
-               {other_perf_options}},
-    .defaults = &defaults,
+               {other_perf_report_options}},
+    .defaults = &(const ReportSettings){.perf = TABLE_DEFAULTS, .input = INPUT_DEFAULTS},
     .settings_size = sizeof(ReportSettings),
     .run = run_report,
     .configured = forget_requests,

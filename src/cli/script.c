@@ -1,6 +1,6 @@
 #include "views/text/script.h"
 
-#include "cli/input.h"
+#include "cli/query.h"
 #include "views/text/dump.h"
 #include "views/text/header.h"
 
@@ -9,6 +9,7 @@
 
 typedef struct {
     InputSettings input;
+    QuerySettings query;
     ScriptOptions script;
     bool header_only;
     bool dump;
@@ -52,28 +53,42 @@ static bool print(const Settings *settings, Recording *recording, Output *output
     return true;
 }
 
-static int run(void *data, const Invocation *invocation, GError **error)
+static bool print_recording(Settings *settings, uint32_t index, GError **error)
 {
-    Settings *settings = data;
-    /* Text streams out while the file is read, and a progress line would land in the middle of it.
-     */
-    settings->input.hide_progress = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 || isatty(STDOUT_FILENO);
+    Keys tested = lens_keys(&settings->script.lens);
     Naming naming = {
-        .inlines = !settings->script.hide_call_graph,
-        .lines = field_choice_names(&settings->script.fields, FIELD_SRCLINE),
+        .inlines = !settings->script.hide_call_graph || tested.count,
+        .lines = field_choice_names(&settings->script.fields, FIELD_SRCLINE) ||
+                 (keys_reads(&tested) & READS_LINES),
     };
-    g_autoptr(Recording) recording = input_open(&settings->input, naming, error);
+    if (keys_reads(&tested) & READS_BRANCH)
+        return error_set(error, "script prints samples, and not branches; test those in report");
+    g_autoptr(Recording) recording = input_open_one(&settings->input, index, naming, error);
     if (!recording)
-        return EXIT_FAILURE;
+        return false;
 
     g_auto(Output) output = {0};
     output_init(&output, STDOUT_FILENO, "standard output");
     if (!print(settings, recording, &output, error) || !output_flush(&output, error))
-        return EXIT_FAILURE;
+        return false;
     if (settings->header_only || settings->dump)
         terminal_warn(recording_diagnostics(recording));
     else
         input_print_notices(recording);
+    return true;
+}
+
+static int run(void *data, const Invocation *invocation, GError **error)
+{
+    Settings *settings = data;
+    settings->script.lens = settings->query.lens;
+    /* Text streams out while the file is read, and a progress line would land in the middle of it.
+     */
+    settings->input.hide_progress = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 || isatty(STDOUT_FILENO);
+    for (uint32_t i = 0; i < input_count(&settings->input); i++) {
+        if (!print_recording(settings, i, error))
+            return EXIT_FAILURE;
+    }
     return EXIT_SUCCESS;
 }
 
@@ -85,7 +100,9 @@ const Command script_command = {
                 "sonde script --header -F comm,tid,time,ip,sym\n",
     .groups = {{input_options, offsetof(Settings, input)},
                {vmlinux_options, offsetof(Settings, input)},
-               {options}},
+               {options},
+               {lens_options, offsetof(Settings, query)},
+               {sample_options, offsetof(Settings, query)}},
     .defaults = &(const Settings){.input = INPUT_DEFAULTS},
     .settings_size = sizeof(Settings),
     .run = run,

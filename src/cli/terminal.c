@@ -3,9 +3,11 @@
 #include "views/output.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
+    DEFAULT_WIDTH = 100,
     FIRST_DRAW_US = 200 * 1000,
     REDRAW_US = 100 * 1000,
 };
@@ -20,6 +22,43 @@ void terminal_say(const char *format, ...)
     va_end(arguments);
     g_autofree char *text = printable(message);
     fprintf(stderr, "sonde: %s\n", text);
+}
+
+/* Only such an error's message has several lines, and it is printable already. */
+#define POINTING_ERROR g_quark_from_static_string("sonde-pointing-error")
+
+void terminal_point_out(GError **error, const char *message, const char *text, size_t offset)
+{
+    g_autofree char *line = g_strdelimit(g_strdup(text), "\t\r\n", ' ');
+    g_autofree char *whole = printable(line);
+    line[offset] = '\0';
+    g_autofree char *before = printable(line);
+    g_autofree char *cause = printable(message);
+    g_set_error(error, POINTING_ERROR, 0, "%s\n  %s\n  %*s^", cause, whole,
+                (int)printable_width(before), "");
+}
+
+void terminal_say_error(const GError *error)
+{
+    if (error->domain == POINTING_ERROR)
+        fprintf(stderr, "sonde: %s\n", error->message);
+    else
+        terminal_say("%s", error->message);
+}
+
+size_t terminal_width(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
+        return 0;
+    return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+}
+
+bool terminal_has_colour(void)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
 void terminal_warn(Diagnostics *diagnostics)

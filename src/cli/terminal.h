@@ -9,6 +9,17 @@
 /* One line, after "sonde: ". Control characters in it are escaped. */
 void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Sets an error that shows `text` with a caret under the byte at `offset`. */
+void terminal_point_out(GError **error, const char *message, const char *text, size_t offset);
+
+void terminal_say_error(const GError *error);
+
+/* Of standard output, in columns; 0 if that is no terminal. */
+size_t terminal_width(void);
+
+/* Whether standard output is a terminal on which the user wants colour. */
+bool terminal_has_colour(void);
+
 /* The notices that have not been shown yet. */
 void terminal_warn(Diagnostics *diagnostics);
 

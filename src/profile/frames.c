@@ -70,6 +70,18 @@ void frame_table_free(FrameTable *table)
     g_free(table);
 }
 
+Naming frame_table_naming(const FrameTable *table)
+{
+    return table->naming;
+}
+
+void frame_table_set_naming(FrameTable *table, Naming naming)
+{
+    table->naming = naming;
+    for (FrameId id = 0; id < table->entries->len; id++)
+        g_array_index(table->entries, Entry, id).sites = (Sites){0};
+}
+
 FrameId frame_table_intern(FrameTable *table, const Frame *frame)
 {
     bool added;

@@ -47,6 +47,11 @@ typedef struct FrameTable FrameTable;
 FrameTable *frame_table_new(Naming naming);
 void frame_table_free(FrameTable *table);
 
+Naming frame_table_naming(const FrameTable *table);
+
+/* Frames are named afresh from now on. Sites and functions that were handed out stay valid. */
+void frame_table_set_naming(FrameTable *table, Naming naming);
+
 FrameId frame_table_intern(FrameTable *table, const Frame *frame);
 uint32_t frame_table_count(const FrameTable *table);
 Frame frame_table_frame(const FrameTable *table, FrameId id);

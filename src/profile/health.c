@@ -199,8 +199,8 @@ static const char *cure_for_symbols(Object *object)
     static const char *const by_kind[] = {
         [OBJECT_FILE] = "install the debug symbols, or profile a build that is not stripped",
         [OBJECT_VDSO] = "the kernel names only the entry points of its vDSO",
-        [OBJECT_ANONYMOUS] = "that code was generated at run time; record with --jit, or have its "
-                             "runtime write a perf map or jitdump",
+        [OBJECT_ANONYMOUS] = ("that code was generated at run time; record with --jit, or have its "
+                              "runtime write a perf map or jitdump"),
     };
     if (!object)
         return "the recording lacks those processes' maps";

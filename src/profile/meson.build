@@ -3,6 +3,7 @@ sources += files(
   'census.c',
   'frames.c',
   'health.c',
+  'loader.c',
   'packing.c',
   'profile.c',
   'recording.c',

@@ -1,9 +1,5 @@
 #include "profile/profile.h"
 
-enum {
-    FRAMES_BETWEEN_UPDATES = 64,
-};
-
 static uint64_t hash_stack(ProfileStack stack)
 {
     return hash_bytes(stack.frames, stack.depth * sizeof(FrameId));
@@ -21,24 +17,66 @@ static uint64_t hash_task(Task task)
 
 static bool same_task(Task a, Task b)
 {
-    return a.tid == b.tid && a.pid == b.pid && a.comm == b.comm;
+    return a.tid == b.tid && a.pid == b.pid && a.comm == b.comm && a.cgroup == b.cgroup;
 }
 
 TABLE_DEFINE(StackIds, stack_ids, ProfileStack, StackId, hash_stack, same_stack)
 TABLE_DEFINE(TaskIds, task_ids, Task, TaskId, hash_task, same_task)
+TABLE_DEFINE(LastNames, last_names, int32_t, const char **, hash_u64, TABLE_SAME)
 
-typedef struct {
-    Profile *profile;
+struct ProfileIndex {
     StackIds stack_ids;
     TaskIds task_ids;
-    SampleChunk *chunk;
-} Loader;
+    LastNames threads;
+    LastNames processes;
+};
 
-static StackId intern_stack(Loader *loader, ProfileStack stack)
+Profile *profile_new(FrameTable *frames)
 {
-    Profile *profile = loader->profile;
+    Profile *profile = g_new(Profile, 1);
+    *profile = (Profile){
+        .recordings = g_ptr_array_new(),
+        .frames = frames,
+        .events = g_array_new(FALSE, FALSE, sizeof(ProfileEvent)),
+        .stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack)),
+        .tasks = g_array_new(FALSE, FALSE, sizeof(Task)),
+        .chunks = g_ptr_array_new_with_free_func(g_free),
+        .index = g_new0(struct ProfileIndex, 1),
+    };
+    return profile;
+}
+
+void profile_forget_ids(Profile *profile)
+{
+    task_ids_clear(&profile->index->task_ids);
+    last_names_clear(&profile->index->threads);
+    last_names_clear(&profile->index->processes);
+}
+
+void profile_free(Profile *profile)
+{
+    profile_forget_ids(profile);
+    stack_ids_clear(&profile->index->stack_ids);
+    g_free(profile->index);
+    g_ptr_array_unref(profile->recordings);
+    g_array_unref(profile->events);
+    g_array_unref(profile->stacks);
+    g_array_unref(profile->tasks);
+    g_ptr_array_unref(profile->chunks);
+    arena_clear(&profile->arena);
+    g_free(profile);
+}
+
+EventId profile_add_event(Profile *profile, const char *name, const struct perf_event_attr *attr)
+{
+    g_array_append_vals(profile->events, &(ProfileEvent){name, attr}, 1);
+    return profile->events->len - 1;
+}
+
+static StackId intern_stack(Profile *profile, ProfileStack stack)
+{
     bool added;
-    StackIdsSlot *slot = stack_ids_insert(&loader->stack_ids, stack, &added);
+    StackIdsSlot *slot = stack_ids_insert(&profile->index->stack_ids, stack, &added);
     if (added) {
         slot->key.frames = arena_copy(&profile->arena, stack.frames, stack.depth * sizeof(FrameId));
         slot->value = profile->stacks->len;
@@ -47,74 +85,66 @@ static StackId intern_stack(Loader *loader, ProfileStack stack)
     return slot->value;
 }
 
-static TaskId intern_task(Loader *loader, Task task)
+static const char **find_name(Profile *profile, LastNames *names, int32_t id, uint32_t *count)
 {
     bool added;
-    TaskIdsSlot *slot = task_ids_insert(&loader->task_ids, task, &added);
-    if (added) {
-        slot->value = loader->profile->tasks->len;
-        g_array_append_val(loader->profile->tasks, task);
-    }
+    LastNamesSlot *slot = last_names_insert(names, id, &added);
+    if (added)
+        slot->value = arena_new(&profile->arena, const char *, 1);
+    *count += added;
     return slot->value;
 }
 
-static bool add_sample(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
-                       GError **error)
+/* A process whose main thread has no samples takes the name of another of its threads. */
+static TaskId intern_task(Profile *profile, Task task)
 {
-    Loader *loader = data;
-    if (!loader->chunk || loader->chunk->count == SAMPLE_CHUNK_SIZE) {
-        loader->chunk = g_new(SampleChunk, 1);
-        loader->chunk->count = 0;
-        g_ptr_array_add(loader->profile->chunks, loader->chunk);
+    struct ProfileIndex *index = profile->index;
+    bool added;
+    TaskIdsSlot *slot = task_ids_insert(&index->task_ids, task, &added);
+    if (!added)
+        return slot->value;
+    const char **thread = find_name(profile, &index->threads, task.tid, &profile->thread_count);
+    const char **process = find_name(profile, &index->processes, task.pid, &profile->process_count);
+    *thread = task.comm;
+    if (!*process || task.tid == task.pid)
+        *process = task.comm;
+    task.thread_name = thread;
+    task.process_name = process;
+    slot->value = profile->tasks->len;
+    g_array_append_val(profile->tasks, task);
+    return slot->value;
+}
+
+static SampleChunk *chunk_with_room(Profile *profile)
+{
+    GPtrArray *chunks = profile->chunks;
+    SampleChunk *chunk = chunks->len ? g_ptr_array_index(chunks, chunks->len - 1) : NULL;
+    if (!chunk || chunk->count == SAMPLE_CHUNK_SIZE) {
+        chunk = g_new(SampleChunk, 1);
+        chunk->count = 0;
+        g_ptr_array_add(chunks, chunk);
     }
-    const Record *record = hit->record;
-    SampleChunk *chunk = loader->chunk;
+    return chunk;
+}
+
+void profile_add_sample(Profile *profile, const ProfileSample *sample)
+{
+    if (sample->time < FIRST_MADE_UP_TIME) {
+        if (!profile->first_time || sample->time < profile->first_time)
+            profile->first_time = sample->time;
+        profile->last_time = MAX(profile->last_time, sample->time);
+    }
+    ProfileEvent *event = profile_event(profile, sample->event);
+    event->samples++;
+    event->period += sample->period;
+
+    SampleChunk *chunk = chunk_with_room(profile);
     uint32_t row = chunk->count++;
-    chunk->time[row] = record->time;
-    chunk->period[row] = record->sample.period;
-    chunk->stack[row] = intern_stack(loader, (ProfileStack){frames, depth});
-    chunk->task[row] = intern_task(loader, (Task){record->pid, record->tid, hit->comm});
-    chunk->cpu[row] = record->cpu;
-    chunk->event[row] = record->event->index;
-    return true;
-}
-
-static void name_frames(FrameTable *frames, Progress *progress)
-{
-    uint32_t count = frame_table_count(frames);
-    for (FrameId id = 0; id < count; id++) {
-        if (id % FRAMES_BETWEEN_UPDATES == 0)
-            progress_update(progress, "Naming functions", id, count);
-        frame_table_sites(frames, id);
-    }
-    progress_end(progress);
-}
-
-Profile *profile_load(Recording *recording, GError **error)
-{
-    g_autoptr(Profile) profile = g_new(Profile, 1);
-    *profile = (Profile){
-        .recording = recording,
-        .frames = recording_frames(recording),
-        .stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack)),
-        .tasks = g_array_new(FALSE, FALSE, sizeof(Task)),
-        .chunks = g_ptr_array_new_with_free_func(g_free),
-    };
-    Loader loader = {.profile = profile};
-    bool loaded = recording_replay(recording, add_sample, &loader, error);
-    stack_ids_clear(&loader.stack_ids);
-    task_ids_clear(&loader.task_ids);
-    if (!loaded)
-        return NULL;
-    name_frames(profile->frames, recording_options(recording)->progress);
-    return g_steal_pointer(&profile);
-}
-
-void profile_free(Profile *profile)
-{
-    g_array_unref(profile->stacks);
-    g_array_unref(profile->tasks);
-    g_ptr_array_unref(profile->chunks);
-    arena_clear(&profile->arena);
-    g_free(profile);
+    chunk->time[row] = sample->time;
+    chunk->period[row] = sample->period;
+    chunk->stack[row] = intern_stack(profile, sample->stack);
+    chunk->task[row] = intern_task(profile, sample->task);
+    chunk->cpu[row] = sample->cpu;
+    chunk->event[row] = sample->event;
+    chunk->target[row] = sample->target;
 }

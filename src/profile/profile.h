@@ -1,12 +1,14 @@
-/* A whole recording in memory: interned stacks and tasks, and samples in chunked columns. */
+/* Samples in memory: interned stacks and tasks, and chunked columns. It is filled from recordings
+ * (see profile/loader.h) or from a live stream. */
 #pragma once
 
 #include "profile/frames.h"
 #include "profile/recording.h"
 
-/* Both are dense, from 0. */
+/* All are dense, from 0. */
 typedef uint32_t StackId;
 typedef uint32_t TaskId;
+typedef uint32_t EventId;
 
 typedef struct {
     /* Leaf first. The first is where the sample was taken, and the last is FRAME_TRUNCATED if
@@ -15,16 +17,31 @@ typedef struct {
     uint32_t depth; /* At least 1. */
 } ProfileStack;
 
-/* A thread under one name: a thread that is renamed becomes another task. */
+/* A thread under one name and in one cgroup: when either changes, it becomes another task. */
 typedef struct {
     int32_t pid;
     int32_t tid;
-    const char *comm; /* Untrusted. Equal names are the same pointer. */
+    const char *comm;   /* Both are untrusted, and equal names are the same pointer. */
+    const char *cgroup; /* NULL when not recorded. */
+    /* The profile sets these to the last names that the thread and its process had. */
+    const char *const *thread_name;
+    const char *const *process_name;
 } Task;
+
+/* The core types of a hybrid CPU are one event, as is the same event in several recordings. */
+typedef struct {
+    const char *name; /* Untrusted. */
+    const struct perf_event_attr *attr;
+    uint64_t samples;
+    uint64_t period;
+    uint64_t cpu_ns; /* What its samples stand for, if it is the event that times the CPU. */
+} ProfileEvent;
 
 enum {
     SAMPLE_CHUNK_SIZE = 4096,
 };
+
+#define NO_FRAME UINT32_MAX
 
 typedef struct {
     uint32_t count;
@@ -32,22 +49,46 @@ typedef struct {
     uint64_t period[SAMPLE_CHUNK_SIZE];
     StackId stack[SAMPLE_CHUNK_SIZE];
     TaskId task[SAMPLE_CHUNK_SIZE];
-    int32_t cpu[SAMPLE_CHUNK_SIZE];    /* -1 when not recorded. */
-    uint32_t event[SAMPLE_CHUNK_SIZE]; /* Index in the header. */
+    int32_t cpu[SAMPLE_CHUNK_SIZE]; /* -1 when not recorded. */
+    EventId event[SAMPLE_CHUNK_SIZE];
+    /* In a profile of branches, where the branch went; its stack is its source. Else NO_FRAME. */
+    FrameId target[SAMPLE_CHUNK_SIZE];
 } SampleChunk;
 
 typedef struct {
-    Recording *recording; /* Not owned. */
-    FrameTable *frames;   /* The recording's, with every frame named. */
-    GArray *stacks;       /* Of ProfileStack, by StackId. */
-    GArray *tasks;        /* Of Task, by TaskId. */
-    GPtrArray *chunks;    /* Of SampleChunk, in time order. */
+    GPtrArray *recordings; /* Of Recording, not owned. Empty for a live stream. */
+    FrameTable *frames;    /* Not owned. */
+    GArray *events;        /* Of ProfileEvent, by EventId. */
+    GArray *stacks;        /* Of ProfileStack, by StackId. */
+    GArray *tasks;         /* Of Task, by TaskId. */
+    GPtrArray *chunks;     /* Of SampleChunk, in time order. */
+    uint64_t first_time;
+    uint64_t last_time;
+    uint32_t thread_count;
+    uint32_t process_count;
+    struct ProfileIndex *index;
     Arena arena;
 } Profile;
 
-/* Reads the recording to its end. The recording must outlive the profile. */
-Profile *profile_load(Recording *recording, GError **error);
+typedef struct {
+    uint64_t time;
+    uint64_t period;
+    ProfileStack stack;
+    Task task;
+    int32_t cpu;
+    EventId event;
+    FrameId target;
+} ProfileSample;
+
+/* The table, and all names and attributes that are added, must outlive the profile. */
+Profile *profile_new(FrameTable *frames);
 void profile_free(Profile *profile);
+
+EventId profile_add_event(Profile *profile, const char *name, const struct perf_event_attr *attr);
+void profile_add_sample(Profile *profile, const ProfileSample *sample);
+
+/* From here on, a thread or process is not the earlier one that had the same id. */
+void profile_forget_ids(Profile *profile);
 
 static inline ProfileStack profile_stack(const Profile *profile, StackId id)
 {
@@ -57,6 +98,17 @@ static inline ProfileStack profile_stack(const Profile *profile, StackId id)
 static inline const Task *profile_task(const Profile *profile, TaskId id)
 {
     return &g_array_index(profile->tasks, Task, id);
+}
+
+static inline ProfileEvent *profile_event(const Profile *profile, EventId id)
+{
+    return &g_array_index(profile->events, ProfileEvent, id);
+}
+
+/* The first, which gathers the notices of all. NULL for a live stream. */
+static inline Recording *profile_recording(const Profile *profile)
+{
+    return profile->recordings->len ? g_ptr_array_index(profile->recordings, 0) : NULL;
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)

@@ -1,6 +1,38 @@
 #include "query/catalog.h"
 
-TABLE_DEFINE(TaskTable, task_table, int32_t, const Task *, hash_u64, TABLE_SAME)
+#include "query/spelling.h"
+
+static uint64_t hash_function(const Function *function)
+{
+    return hash_string(function->name);
+}
+
+static const char *object_name(const Function *function)
+{
+    return function->object ? object_short_name(function->object) : NULL;
+}
+
+static bool reads_the_same(const Function *a, const Function *b)
+{
+    return a->kind == b->kind && a->inlined == b->inlined && g_str_equal(a->name, b->name) &&
+           g_strcmp0(object_name(a), object_name(b)) == 0;
+}
+
+TABLE_DEFINE(FunctionSet, function_set, const Function *, bool, hash_function, reads_the_same)
+
+Place place_at_level(FrameTable *table, FrameId frame, uint32_t level)
+{
+    Site site = frame_table_sites(table, frame).sites[level];
+    return (Place){frame_table_function(table, site.function), site.file, site.line, frame};
+}
+
+Place place_of_sample(FrameTable *table, FrameId frame)
+{
+    Sites sites = frame_table_sites(table, frame);
+    Place place = place_at_level(table, frame, 0);
+    place.function = frame_table_function(table, sites.sites[sites.count - 1].function);
+    return place;
+}
 
 static void list_places(Catalog *catalog)
 {
@@ -9,65 +41,47 @@ static void list_places(Catalog *catalog)
     GArray *places = g_array_sized_new(FALSE, FALSE, sizeof(Place), frame_count);
     catalog->frames = g_new(FramePlaces, frame_count);
     for (FrameId frame = 0; frame < frame_count; frame++) {
-        Sites sites = frame_table_sites(table, frame);
+        uint32_t count = frame_table_sites(table, frame).count;
         PlaceId first = places->len;
-        Place place = {.frame = frame};
-        for (uint32_t level = 0; level < sites.count; level++) {
-            place.function = frame_table_function(table, sites.sites[level].function);
-            place.file = sites.sites[level].file;
-            place.line = sites.sites[level].line;
+        Place place = {0};
+        for (uint32_t level = 0; level < count; level++) {
+            place = place_at_level(table, frame, level);
             g_array_append_val(places, place);
         }
-        if (place.file != sites.sites[0].file || place.line != sites.sites[0].line) {
-            place.file = sites.sites[0].file;
-            place.line = sites.sites[0].line;
-            g_array_append_val(places, place);
-        }
-        catalog->frames[frame] = (FramePlaces){first, sites.count, places->len - 1};
+        Place self = place_of_sample(table, frame);
+        if (place.file != self.file || place.line != self.line)
+            g_array_append_val(places, self);
+        catalog->frames[frame] = (FramePlaces){first, count, places->len - 1};
     }
     catalog->place_count = places->len;
     catalog->places = (Place *)g_array_free(places, FALSE);
 }
 
-/* Tasks are numbered in time order. A process whose main thread has no samples takes the name of
- * another of its threads. */
-static void name_tasks(Catalog *catalog)
+/* Each recording has objects of its own, so across them a function is known by its name. */
+static void unite_functions(Catalog *catalog)
 {
-    const Profile *profile = catalog->profile;
-    g_auto(TaskTable) threads = {0};
-    g_auto(TaskTable) processes = {0};
-    for (TaskId id = 0; id < profile->tasks->len; id++) {
-        const Task *task = profile_task(profile, id);
-        task_table_insert(&threads, task->tid, NULL)->value = task;
-        TaskTableSlot *process = task_table_insert(&processes, task->pid, NULL);
-        if (!process->value || task->tid == task->pid)
-            process->value = task;
-    }
-    catalog->tasks = g_new(TaskNames, profile->tasks->len);
-    for (TaskId id = 0; id < profile->tasks->len; id++) {
-        const Task *task = profile_task(profile, id);
-        catalog->tasks[id] = (TaskNames){
-            .thread = task_table_insert(&threads, task->tid, NULL)->value->comm,
-            .process = task_table_insert(&processes, task->pid, NULL)->value->comm,
-        };
-    }
-    catalog->thread_count = threads.count;
-    catalog->process_count = processes.count;
+    g_auto(FunctionSet) known = {0};
+    for (Place *place = catalog->places; place < catalog->places + catalog->place_count; place++)
+        place->function = function_set_insert(&known, place->function, NULL)->key;
 }
 
 Catalog *catalog_new(const Profile *profile)
 {
     Catalog *catalog = g_new0(Catalog, 1);
     catalog->profile = profile;
+    catalog->metrics = metrics_list(profile);
+    catalog->spellings = g_queue_new();
     list_places(catalog);
-    name_tasks(catalog);
+    if (profile->recordings->len > 1)
+        unite_functions(catalog);
     return catalog;
 }
 
 void catalog_free(Catalog *catalog)
 {
+    g_queue_free_full(catalog->spellings, (GDestroyNotify)spelling_unref);
+    g_ptr_array_unref(catalog->metrics);
     g_free(catalog->places);
     g_free(catalog->frames);
-    g_free(catalog->tasks);
     g_free(catalog);
 }

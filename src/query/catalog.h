@@ -1,9 +1,9 @@
-/* What queries look up in a profile, worked out once: its places and the names of its threads.
+/* What queries look up in a profile, worked out once: its places and its metrics.
  *
  * A place is one level of source at a frame: an inlined call, or the real function. */
 #pragma once
 
-#include "profile/profile.h"
+#include "query/metric.h"
 
 /* Dense, from 0. */
 typedef uint32_t PlaceId;
@@ -22,23 +22,23 @@ typedef struct {
 } FramePlaces;
 
 typedef struct {
-    const char *thread; /* The last name that the thread had. */
-    const char *process;
-} TaskNames;
-
-typedef struct {
     const Profile *profile;
     Place *places;
     uint32_t place_count;
     FramePlaces *frames; /* By FrameId. */
-    TaskNames *tasks;    /* By TaskId. */
-    uint32_t thread_count;
-    uint32_t process_count;
+    GPtrArray *metrics;  /* Of Metric. */
+    GQueue *spellings;   /* A cache; see query/spelling.h. */
 } Catalog;
 
-/* The profile must outlive it. */
+/* The profile must outlive it, and not change. */
 Catalog *catalog_new(const Profile *profile);
 void catalog_free(Catalog *catalog);
+
+/* One level of a frame, from the innermost, without a catalog. */
+Place place_at_level(FrameTable *table, FrameId frame, uint32_t level);
+
+/* The same for the place that bears the cost of a sample there. */
+Place place_of_sample(FrameTable *table, FrameId frame);
 
 static inline bool place_is_unresolved(const Place *place)
 {

@@ -96,8 +96,9 @@ ClassId *classes_intern_places(Classes *classes, const Catalog *catalog)
 {
     ClassId *ids = g_new(ClassId, catalog->place_count);
     for (PlaceId id = 0; id < catalog->place_count; id++)
-        ids[id] = classes_intern(classes, &(Subject){catalog, .place = &catalog->places[id],
-                                                     .without_object = classes->without_object});
+        ids[id] =
+            classes_intern(classes, &(Subject){catalog->profile, .place = &catalog->places[id],
+                                               .without_object = classes->without_object});
     return ids;
 }
 

@@ -42,9 +42,9 @@ static void add_function(GArray *list, const Grouping *grouping, const Row *row)
     g_array_append_val(list, entry);
 }
 
-static void list_commands(Digest *digest, const Catalog *catalog, uint32_t event)
+static void list_commands(Digest *digest, const Catalog *catalog, Query query)
 {
-    Query query = {event, {1, {DIMENSION_COMMAND}}, PATH_NONE};
+    query.keys = (Keys){1, {DIMENSION_COMMAND}};
     g_autoptr(Selection) selection = selection_new(catalog, &query);
     g_autoptr(Grouping) grouping = grouping_new(selection, false);
     grouping_sort(grouping, RANK_BY_SELF);
@@ -185,19 +185,21 @@ static void follow_hottest_path(Digest *digest, const Selection *selection)
     }
 }
 
-Digest *digest_new(const Catalog *catalog, uint32_t event, uint32_t rows)
+Digest *digest_new(const Catalog *catalog, const Metric *metric, const Lens *lens, uint32_t rows)
 {
     Digest *digest = g_new0(Digest, 1);
     digest->commands = g_array_new(FALSE, FALSE, sizeof(DigestCommand));
     digest->by_self = g_array_new(FALSE, FALSE, sizeof(DigestFunction));
     digest->by_total = g_array_new(FALSE, FALSE, sizeof(DigestFunction));
     digest->path = g_array_new(FALSE, FALSE, sizeof(DigestStep));
-    list_commands(digest, catalog, event);
+    Query query = {metric, by_function, PATH_FROM_ROOT, *lens};
+    list_commands(digest, catalog, query);
 
-    Query query = {event, by_function, PATH_FROM_ROOT};
     g_autoptr(Selection) selection = selection_new(catalog, &query);
     g_autoptr(Grouping) grouping = grouping_new(selection, true);
     digest->total = selection->total;
+    digest->kept = selection->kept;
+    digest->whole = selection->whole;
     list_by_self(digest, grouping, rows);
     list_by_total(digest, grouping, rows);
     follow_hottest_path(digest, selection);

@@ -1,4 +1,4 @@
-/* The first look at an event: the functions and the call path that matter most.
+/* The first look at a metric: the functions and the call path that matter most.
  *
  * The C runtime's start-up functions are on every stack and tell nothing, so they are left out of
  * `by_total` and of the path. */
@@ -24,7 +24,9 @@ typedef struct {
 } DigestCommand;
 
 typedef struct {
-    Cost total;
+    Cost total; /* What shares are of. */
+    Cost kept;  /* By the lens, of the whole. */
+    Cost whole;
     GArray *commands; /* Of DigestCommand: all of them, dearest first. */
     GArray *by_self;  /* Of DigestFunction; real functions only. */
     /* Of DigestFunction. Where they do not all fit, those go first that only hand their cost from
@@ -34,7 +36,7 @@ typedef struct {
 } Digest;
 
 /* Each list of functions has at most `rows` of them. */
-Digest *digest_new(const Catalog *catalog, uint32_t event, uint32_t rows);
+Digest *digest_new(const Catalog *catalog, const Metric *metric, const Lens *lens, uint32_t rows);
 void digest_free(Digest *digest);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Digest, digest_free)

@@ -11,12 +11,12 @@ static const char *const kind_marks[] = {
 
 static const Task *task_of(const Subject *subject)
 {
-    return profile_task(subject->catalog->profile, subject->context.task);
+    return profile_task(subject->profile, subject->context.task);
 }
 
 static Frame frame_of(const Subject *subject)
 {
-    return frame_table_frame(subject->catalog->profile->frames, subject->place->frame);
+    return frame_table_frame(subject->profile->frames, subject->place->frame);
 }
 
 static Value describe_command(const Subject *subject, GString *scratch)
@@ -27,31 +27,91 @@ static Value describe_command(const Subject *subject, GString *scratch)
 static Value numbered_name(int32_t number, const char *name, GString *scratch)
 {
     g_string_printf(scratch, "%7d:%s", number, name);
-    return (Value){.rank = number, .text = scratch->str};
+    return (Value){.rank = number, .text = scratch->str, .number = number};
 }
 
 static Value describe_thread(const Subject *subject, GString *scratch)
 {
-    const TaskNames *names = &subject->catalog->tasks[subject->context.task];
-    return numbered_name(task_of(subject)->tid, names->thread, scratch);
+    return numbered_name(task_of(subject)->tid, *task_of(subject)->thread_name, scratch);
+}
+
+static void call_thread(const Subject *subject, GString *scratch, const char **names)
+{
+    names[0] = *task_of(subject)->thread_name;
 }
 
 static Value describe_process(const Subject *subject, GString *scratch)
 {
-    const TaskNames *names = &subject->catalog->tasks[subject->context.task];
-    return numbered_name(task_of(subject)->pid, names->process, scratch);
+    return numbered_name(task_of(subject)->pid, *task_of(subject)->process_name, scratch);
+}
+
+static void call_process(const Subject *subject, GString *scratch, const char **names)
+{
+    names[0] = *task_of(subject)->process_name;
 }
 
 static Value describe_cpu(const Subject *subject, GString *scratch)
 {
     g_string_printf(scratch, "%.3d", subject->context.cpu);
-    return (Value){.rank = subject->context.cpu, .text = scratch->str};
+    return (Value){
+        .rank = subject->context.cpu, .text = scratch->str, .number = subject->context.cpu};
+}
+
+static Value describe_event(const Subject *subject, GString *scratch)
+{
+    return (Value){.text = profile_event(subject->profile, subject->context.event)->name};
+}
+
+static void call_event(const Subject *subject, GString *scratch, const char **names)
+{
+    names[0] = describe_event(subject, scratch).text;
+    g_string_assign(scratch, names[0]);
+    names[1] = g_string_truncate(scratch, event_name_length_without_modifiers(names[0]))->str;
+}
+
+static Value describe_cgroup(const Subject *subject, GString *scratch)
+{
+    return (Value){.text = task_of(subject)->cgroup ? task_of(subject)->cgroup : "[unknown]"};
+}
+
+static Value seconds(uint64_t ns, GString *scratch)
+{
+    g_string_printf(scratch, "%" PRIu64 ".%06" PRIu64, ns / 1000000000, ns % 1000000000 / 1000);
+    return (Value){.rank = (int64_t)ns, .text = scratch->str, .number = (int64_t)ns};
+}
+
+static Value describe_time(const Subject *subject, GString *scratch)
+{
+    return seconds(subject->context.time, scratch);
+}
+
+static Value describe_timestamp(const Subject *subject, GString *scratch)
+{
+    return seconds(subject->profile->first_time + subject->context.time, scratch);
 }
 
 static Value describe_object(const Subject *subject, GString *scratch)
 {
     const Object *object = subject->place->function->object;
     return (Value){.text = object ? object_short_name(object) : "[unknown]"};
+}
+
+/* libc.so.6 is libc too, and [kernel.kallsyms] is kernel. */
+static void call_object(const Subject *subject, GString *scratch, const char **names)
+{
+    const Object *object = subject->place->function->object;
+    names[0] = describe_object(subject, scratch).text;
+    if (!object)
+        return;
+    names[1] = object_key(object)->path;
+    g_string_assign(scratch, names[0] + (names[0][0] == '['));
+    static const char *const endings[] = {".so", ".kallsyms", "]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        const char *end = strstr(scratch->str, endings[i]);
+        if (end)
+            g_string_truncate(scratch, (gsize)(end - scratch->str));
+    }
+    names[2] = scratch->str;
 }
 
 static Value describe_function(const Subject *subject, GString *scratch)
@@ -68,16 +128,22 @@ static Value describe_function(const Subject *subject, GString *scratch)
     };
 }
 
+/* From the frame's own symbol, since a place's function may be another recording's. */
+static uint64_t offset_in_function(const Subject *subject)
+{
+    const Symbol *symbol =
+        place_of_sample(subject->profile->frames, subject->place->frame).function->symbol;
+    return frame_of(subject).offset - (symbol ? symbol->offset : 0);
+}
+
 static Value describe_address(const Subject *subject, GString *scratch)
 {
     const Function *function = subject->place->function;
-    uint64_t offset = frame_of(subject).offset;
+    Value value = describe_function(subject, scratch);
     if (function->symbol)
-        g_string_printf(scratch, "%s+0x%" PRIx64, function->name,
-                        offset - function->symbol->offset);
+        g_string_printf(scratch, "%s+0x%" PRIx64, function->name, offset_in_function(subject));
     else
-        g_string_printf(scratch, "%s@0x%" PRIx64, function->name, offset);
-    Value value = describe_function(subject, NULL);
+        g_string_printf(scratch, "%s@0x%" PRIx64, function->name, frame_of(subject).offset);
     value.text = scratch->str;
     return value;
 }
@@ -89,6 +155,12 @@ static Value describe_file(const Subject *subject, GString *scratch)
     return (Value){.text = slash ? slash + 1 : path};
 }
 
+static void call_file(const Subject *subject, GString *scratch, const char **names)
+{
+    names[0] = describe_file(subject, scratch).text;
+    names[1] = subject->place->file;
+}
+
 static Value describe_line(const Subject *subject, GString *scratch)
 {
     const Place *place = subject->place;
@@ -96,33 +168,129 @@ static Value describe_line(const Subject *subject, GString *scratch)
     if (place->file)
         g_string_printf(scratch, "%s:%u", describe_file(subject, NULL).text, place->line);
     else if (symbol)
-        g_string_printf(scratch, "%s+%" PRIu64, place->function->name,
-                        frame_of(subject).offset - symbol->offset);
+        g_string_printf(scratch, "%s+%" PRIu64, place->function->name, offset_in_function(subject));
     else
         g_string_assign(scratch, "??:0");
-    return (Value){.text = scratch->str};
+    return (Value){.text = scratch->str, .number = place->line};
 }
 
-/* perf's "pid" is a thread, and its "tgid" a process. */
+/* Asks a dimension of places about one end of the subject's branch. */
+static Value describe_end(DimensionId id, FrameId end, const Subject *subject, GString *scratch)
+{
+    if (end == NO_FRAME)
+        return (Value){.text = "[unknown]"};
+    Place place = place_of_sample(subject->profile->frames, end);
+    Value value = dimensions[id].describe(&(Subject){subject->profile, .place = &place}, scratch);
+    value.identity = NULL;
+    return value;
+}
+
+static Value describe_source_function(const Subject *subject, GString *scratch)
+{
+    return describe_end(DIMENSION_FUNCTION, subject->context.source, subject, scratch);
+}
+
+static Value describe_target_function(const Subject *subject, GString *scratch)
+{
+    return describe_end(DIMENSION_FUNCTION, subject->context.target, subject, scratch);
+}
+
+static Value describe_source_object(const Subject *subject, GString *scratch)
+{
+    return describe_end(DIMENSION_OBJECT, subject->context.source, subject, scratch);
+}
+
+static Value describe_target_object(const Subject *subject, GString *scratch)
+{
+    return describe_end(DIMENSION_OBJECT, subject->context.target, subject, scratch);
+}
+
+/* perf's "pid" is a thread, and its "tgid" a process. The order settles what a short name means. */
 const Dimension dimensions[DIMENSION_COUNT] = {
-    [DIMENSION_COMMAND] = {"comm", NULL, "Command", SCOPE_CONTEXT, .describe = describe_command},
-    [DIMENSION_PID] = {"pid", NULL, "    Pid:Command", SCOPE_CONTEXT, .describe = describe_thread},
-    [DIMENSION_THREAD] = {"tid", "thread", "    Tid:Command", SCOPE_CONTEXT,
-                          .describe = describe_thread},
-    [DIMENSION_PROCESS] = {"tgid", "process", "   Tgid:Command", SCOPE_CONTEXT,
-                           .describe = describe_process},
-    [DIMENSION_CPU] = {"cpu", NULL, "CPU", SCOPE_CONTEXT, .describe = describe_cpu},
-    [DIMENSION_OBJECT] = {"dso", "object", "Shared Object", SCOPE_PLACE,
-                          .describe = describe_object},
-    [DIMENSION_FUNCTION] = {"symbol", "function", "Symbol", SCOPE_PLACE, .ragged = true,
-                            .describe = describe_function},
-    [DIMENSION_ADDRESS] = {"symoff", NULL, "Symbol Offset", SCOPE_PLACE, .ragged = true,
+    [DIMENSION_COMMAND] = {"comm", NULL, "Command", "The thread's name at the time", SCOPE_CONTEXT,
+                           READS_TASK, .describe = describe_command},
+    [DIMENSION_PID] = {"pid", NULL, "    Pid:Command",
+                       "In --sort the thread, as in perf; in --where the process", SCOPE_CONTEXT,
+                       READS_TASK, NUMBERS_WHOLE, .describe = describe_thread, .call = call_thread},
+    [DIMENSION_THREAD] = {"tid", "thread", "    Tid:Command", "The thread's id and last name",
+                          SCOPE_CONTEXT, READS_TASK, NUMBERS_WHOLE, .describe = describe_thread,
+                          .call = call_thread},
+    [DIMENSION_PROCESS] = {"tgid", "process", "   Tgid:Command", "The process's id and last name",
+                           SCOPE_CONTEXT, READS_TASK, NUMBERS_WHOLE, .describe = describe_process,
+                           .call = call_process},
+    [DIMENSION_CPU] = {"cpu", NULL, "CPU", "The CPU's number", SCOPE_CONTEXT, READS_CPU,
+                       NUMBERS_WHOLE, .has_no_names = true, .describe = describe_cpu},
+    [DIMENSION_OBJECT] = {"dso", "object", "Shared Object", "The program, library or module",
+                          SCOPE_PLACE, .describe = describe_object, .call = call_object},
+    [DIMENSION_FUNCTION] = {"symbol", "function", "Symbol", "The function", SCOPE_PLACE,
+                            .ragged = true, .describe = describe_function},
+    [DIMENSION_ADDRESS] = {"symoff", "address", "Symbol Offset",
+                           "The instruction, as FUNCTION+OFFSET", SCOPE_PLACE, .ragged = true,
                            .describe = describe_address},
-    [DIMENSION_LINE] = {"srcline", "line", "Source:Line", SCOPE_PLACE, .needs_lines = true,
-                        .ragged = true, .describe = describe_line},
-    [DIMENSION_FILE] = {"srcfile", "file", "Source File", SCOPE_PLACE, .needs_lines = true,
-                        .ragged = true, .describe = describe_file},
+    [DIMENSION_LINE] = {"srcline", "line", "Source:Line", "The line of source, as FILE:LINE",
+                        SCOPE_PLACE, READS_LINES, NUMBERS_WHOLE, .ragged = true,
+                        .describe = describe_line},
+    [DIMENSION_FILE] = {"srcfile", "file", "Source File", "The source file", SCOPE_PLACE,
+                        READS_LINES, .ragged = true, .describe = describe_file, .call = call_file},
+    [DIMENSION_EVENT] = {"event", NULL, "Event", "The event that was sampled", SCOPE_CONTEXT,
+                         READS_EVENT, .describe = describe_event, .call = call_event},
+    [DIMENSION_CGROUP] = {"cgroup", NULL, "Cgroup", "The thread's cgroup", SCOPE_CONTEXT,
+                          READS_TASK | READS_CGROUP, .describe = describe_cgroup},
+    [DIMENSION_TIME] = {"time", NULL, "Time",
+                        "Seconds since the first sample, in slices of --time-quantum",
+                        SCOPE_CONTEXT, READS_TIME, NUMBERS_TIME, .has_no_names = true,
+                        .describe = describe_time},
+    [DIMENSION_TIMESTAMP] = {"timestamp", NULL, "Timestamp",
+                             "The same on the recording's clock, as script shows it", SCOPE_CONTEXT,
+                             READS_TIME, NUMBERS_TIME, .has_no_names = true,
+                             .describe = describe_timestamp},
+    [DIMENSION_SOURCE_FUNCTION] = {"symbol_from", "from", "Source Symbol",
+                                   "The function that a branch left", SCOPE_CONTEXT, READS_BRANCH,
+                                   .describe = describe_source_function},
+    [DIMENSION_TARGET_FUNCTION] = {"symbol_to", "to", "Target Symbol",
+                                   "The function that a branch went to", SCOPE_CONTEXT,
+                                   READS_BRANCH, .describe = describe_target_function},
+    [DIMENSION_SOURCE_OBJECT] = {"dso_from", NULL, "Source Shared Object",
+                                 "The object that a branch left", SCOPE_CONTEXT, READS_BRANCH,
+                                 .describe = describe_source_object},
+    [DIMENSION_TARGET_OBJECT] = {"dso_to", NULL, "Target Shared Object",
+                                 "The object that a branch went to", SCOPE_CONTEXT, READS_BRANCH,
+                                 .describe = describe_target_object},
 };
+
+void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
+                    const char *names[DIMENSION_NAMES_LIMIT + 1])
+{
+    memset((void *)names, 0, (DIMENSION_NAMES_LIMIT + 1) * sizeof *names);
+    if (dimensions[id].call)
+        dimensions[id].call(subject, scratch, names);
+    else if (!dimensions[id].has_no_names)
+        names[0] = dimensions[id].describe(subject, scratch).text;
+}
+
+const char *dimension_lack(const Profile *profile, Reads reads)
+{
+    static const struct {
+        Reads reads;
+        uint64_t field;
+        const char *cure;
+    } fields[] = {
+        {READS_CPU, PERF_SAMPLE_CPU,
+         "the samples do not say which CPU they were taken on; record with --sample-cpu"},
+        {READS_BRANCH, PERF_SAMPLE_BRANCH_STACK, "the samples have no branches; record with -b"},
+        {READS_TIME, PERF_SAMPLE_TIME, "the samples have no times; record with -T"},
+        {READS_CGROUP, PERF_SAMPLE_CGROUP,
+         "the samples do not say which cgroup they were taken in; record with --all-cgroups"},
+    };
+    uint64_t present = 0;
+    for (EventId id = 0; id < profile->events->len; id++)
+        present |= profile_event(profile, id)->attr->sample_type;
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if ((reads & fields[i].reads) && !(present & fields[i].field))
+            return fields[i].cure;
+    }
+    return NULL;
+}
 
 static bool is_named(const Dimension *dimension, const char *word)
 {
@@ -134,17 +302,23 @@ static bool refuse_key(const char *word, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (DimensionId id = 0; id < DIMENSION_COUNT; id++)
-        g_string_append_printf(names, "%s%s", id ? ", " : "", dimensions[id].name);
+        g_string_append_printf(names, "%s%s", id ? ", " : "", dimension_word(id));
     return error_set(error, "unknown sort key '%s': the keys are %s", word, names->str);
+}
+
+bool keys_have(const Keys *keys, DimensionId id)
+{
+    for (uint32_t i = 0; i < keys->count; i++) {
+        if (keys->ids[i] == id)
+            return true;
+    }
+    return false;
 }
 
 void keys_add(Keys *keys, DimensionId id)
 {
-    for (uint32_t i = 0; i < keys->count; i++) {
-        if (keys->ids[i] == id)
-            return;
-    }
-    keys->ids[keys->count++] = id;
+    if (!keys_have(keys, id))
+        keys->ids[keys->count++] = id;
 }
 
 bool keys_parse(Keys *keys, const char *list, GError **error)
@@ -163,13 +337,12 @@ bool keys_parse(Keys *keys, const char *list, GError **error)
     return keys->count > 0 || refuse_key(list, error);
 }
 
-bool keys_need_lines(const Keys *keys)
+Reads keys_reads(const Keys *keys)
 {
-    for (uint32_t i = 0; i < keys->count; i++) {
-        if (dimensions[keys->ids[i]].needs_lines)
-            return true;
-    }
-    return false;
+    Reads reads = 0;
+    for (uint32_t i = 0; i < keys->count; i++)
+        reads |= dimensions[keys->ids[i]].reads;
+    return reads;
 }
 
 int value_compare(const Value *first, const Value *second)

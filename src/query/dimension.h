@@ -7,7 +7,36 @@
 typedef struct {
     TaskId task;
     int32_t cpu;
+    EventId event;
+    FrameId source; /* Of a branch. */
+    FrameId target;
+    uint64_t time; /* Since the profile's first sample, in ns. */
 } Context;
+
+/* What a dimension's values depend on. */
+typedef enum {
+    READS_TASK = 1 << 0,
+    READS_CPU = 1 << 1,
+    READS_EVENT = 1 << 2,
+    READS_BRANCH = 1 << 3,
+    READS_TIME = 1 << 4,
+    READS_CGROUP = 1 << 5,
+    READS_LINES = 1 << 6,
+} Reads;
+
+static inline Context context_of_sample(const Profile *profile, const SampleChunk *chunk,
+                                        uint32_t row)
+{
+    FrameId target = chunk->target[row];
+    return (Context){
+        .task = chunk->task[row],
+        .cpu = chunk->cpu[row],
+        .event = chunk->event[row],
+        .source = target == NO_FRAME ? target : profile_stack(profile, chunk->stack[row]).frames[0],
+        .target = target,
+        .time = MIN(chunk->time[row], profile->last_time) - profile->first_time,
+    };
+}
 
 typedef enum {
     SCOPE_CONTEXT,
@@ -16,7 +45,7 @@ typedef enum {
 
 /* What a dimension is asked about: a context or a place, as its scope says. */
 typedef struct {
-    const Catalog *catalog;
+    const Profile *profile;
     Context context;
     const Place *place;
     bool without_object; /* Nothing else in the row says which object this is. */
@@ -29,17 +58,33 @@ typedef struct {
     const char *prefix;   /* A literal, or NULL. */
     const char *suffix;   /* A literal, or NULL. */
     const void *identity; /* Tells apart things that have the same name. */
+    int64_t number;       /* For a dimension that has numbers. */
 } Value;
 
+typedef enum {
+    NUMBERS_NONE,
+    NUMBERS_WHOLE,
+    NUMBERS_TIME, /* In ns. */
+} Numbers;
+
+enum {
+    DIMENSION_NAMES_LIMIT = 3,
+};
+
 typedef struct {
-    const char *name;
-    const char *alias; /* NULL for none. */
+    const char *name;  /* perf's, where it has the dimension. */
+    const char *alias; /* The plain word; NULL if the name is one. */
     const char *heading;
+    const char *description;
     Scope scope;
-    bool needs_lines;
+    Reads reads;
+    Numbers numbers;
+    bool has_no_names;
     bool ragged; /* perf does not pad it at the end of a line. */
     /* The value's text may lie in `scratch`. */
     Value (*describe)(const Subject *subject, GString *scratch);
+    /* What a filter may call the subject, the plainest first. NULL if that is the value's text. */
+    void (*call)(const Subject *subject, GString *scratch, const char **names);
 } Dimension;
 
 typedef enum {
@@ -53,10 +98,30 @@ typedef enum {
     DIMENSION_ADDRESS,
     DIMENSION_LINE,
     DIMENSION_FILE,
+    DIMENSION_EVENT,
+    DIMENSION_CGROUP,
+    DIMENSION_TIME,
+    DIMENSION_TIMESTAMP,
+    DIMENSION_SOURCE_FUNCTION,
+    DIMENSION_TARGET_FUNCTION,
+    DIMENSION_SOURCE_OBJECT,
+    DIMENSION_TARGET_OBJECT,
     DIMENSION_COUNT,
 } DimensionId;
 
 extern const Dimension dimensions[DIMENSION_COUNT];
+
+static inline const char *dimension_word(DimensionId id)
+{
+    return dimensions[id].alias ? dimensions[id].alias : dimensions[id].name;
+}
+
+/* The subject's names, ended by NULL. They may lie in `scratch`. */
+void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
+                    const char *names[DIMENSION_NAMES_LIMIT + 1]);
+
+/* If the profile's samples lack something of `reads`, how to record it. Else NULL. */
+const char *dimension_lack(const Profile *profile, Reads reads);
 
 /* No dimension comes twice. */
 typedef struct {
@@ -70,6 +135,7 @@ bool keys_parse(Keys *keys, const char *list, GError **error);
 
 /* Unless it is there already. */
 void keys_add(Keys *keys, DimensionId id);
-bool keys_need_lines(const Keys *keys);
+bool keys_have(const Keys *keys, DimensionId id);
+Reads keys_reads(const Keys *keys);
 
 int value_compare(const Value *first, const Value *second);

@@ -97,6 +97,8 @@ typedef struct {
 
 static int compare_costs(const Sorting *sorting, const Row *first, const Row *second)
 {
+    if (sorting->ranking == RANK_BY_SELF_THEN_TOTAL && first->self.period != second->self.period)
+        return cost_compare(first->self, second->self);
     int order = sorting->ranking == RANK_BY_SELF ? 0 : cost_compare(first->total, second->total);
     if (!order && sorting->ranking == RANK_BY_TOTAL_CALLERS_FIRST) {
         order = (first->longest_tail < second->longest_tail) -

@@ -35,6 +35,7 @@ typedef struct {
 
 typedef enum {
     RANK_BY_SELF,
+    RANK_BY_SELF_THEN_TOTAL,
     RANK_BY_TOTAL,
     RANK_BY_TOTAL_CALLERS_FIRST,
 } Ranking;

@@ -1,194 +1,258 @@
 #include "query/selection.h"
 
-TABLE_DEFINE(ContextTable, context_table, uint64_t, ClassId, hash_u64, TABLE_SAME)
+#include "query/sieve.h"
+
+enum {
+    DEFAULT_TIME_QUANTUM_NS = 100 * 1000 * 1000,
+};
+
+#define LEFT_OUT (-1.0)
+#define NO_CLASS UINT32_MAX
+
+static uint64_t context_hash(Context context)
+{
+    uint64_t hash = hash_pair((uint64_t)context.task << 32 | (uint32_t)context.cpu, context.time);
+    return hash_pair(hash + context.event, (uint64_t)context.source << 32 | context.target);
+}
+
+static bool context_same(Context a, Context b)
+{
+    return a.task == b.task && a.cpu == b.cpu && a.event == b.event && a.source == b.source &&
+           a.target == b.target && a.time == b.time;
+}
+
+TABLE_DEFINE(ContextTable, context_table, Context, ClassId, context_hash, context_same)
 
 typedef struct {
     uint64_t period;
-    StackId stack;
+    uint32_t path; /* In the spelling. */
     ClassId context;
 } Pick;
 
 typedef struct {
-    Pick *picks;
-    size_t count;
-} Picks;
+    uint32_t start;
+    uint32_t length;
+    bool is_dropped;
+} Cut;
 
-static PlaceId self_of(const Catalog *catalog, StackId stack)
+typedef struct {
+    Selection *selection;
+    const Profile *profile;
+    Reads reads;
+    double *factors; /* By event. */
+    Sieve *sieve;
+    Cut *cuts;              /* By spelled path; NULL if all stay whole. */
+    ClassId *class_of_task; /* Where nothing else tells contexts apart. */
+    ContextTable classes;   /* Otherwise. */
+    Cost *costs;            /* By spelled path, if there is only one context. */
+    GArray *picks;          /* Otherwise. */
+} Picker;
+
+static double *list_factors(const Profile *profile, const Metric *metric)
 {
-    return catalog->frames[profile_stack(catalog->profile, stack).frames[0]].self;
+    double *factors = g_new(double, profile->events->len);
+    for (EventId id = 0; id < profile->events->len; id++)
+        factors[id] = LEFT_OUT;
+    for (guint i = 0; i < metric->terms->len; i++) {
+        MetricTerm term = g_array_index(metric->terms, MetricTerm, i);
+        factors[term.event] = term.factor;
+    }
+    return factors;
 }
 
-static ClassId classify(Selection *selection, ContextTable *known, Context context)
+static inline uint64_t weigh(uint64_t period, double factor)
 {
+    if (factor == 1)
+        return period;
+    return factor == 0 ? 1 : (uint64_t)MIN((double)period * factor + 0.5, 0x1p63);
+}
+
+bool *places_passing(const Catalog *catalog, const char *test)
+{
+    g_autoptr(Sieve) sieve = sieve_new(catalog->profile, test);
+    bool *passes = g_new0(bool, MAX(catalog->place_count, 1));
+    for (PlaceId id = 0; id < catalog->place_count; id++)
+        passes[id] = sieve_passes_place(sieve, &catalog->places[id]);
+    return passes;
+}
+
+static Cut cut_at_focus(const Spelled *path, PathOrder order, const bool *is_focus)
+{
+    for (uint32_t outer = 0; outer < path->length; outer++) {
+        if (is_focus[path->places[order == PATH_FROM_ROOT ? outer : path->length - 1 - outer]])
+            return (Cut){order == PATH_FROM_ROOT ? outer : 0, path->length - outer};
+    }
+    return (Cut){.is_dropped = true};
+}
+
+static Cut *cut_paths(const Selection *selection)
+{
+    const Query *query = &selection->query;
+    if (!query->lens.focus && !query->hide_unresolved)
+        return NULL;
+    const Catalog *catalog = selection->catalog;
+    const Spelling *spelling = selection->spelling;
+    g_autofree bool *is_focus =
+        query->lens.focus ? places_passing(catalog, query->lens.focus) : NULL;
+    Cut *cuts = g_new0(Cut, MAX(spelling->paths->len, 1));
+    for (guint i = 0; i < spelling->paths->len; i++) {
+        const Spelled *path = &g_array_index(spelling->paths, Spelled, i);
+        cuts[i] =
+            is_focus ? cut_at_focus(path, spelling->style.order, is_focus) : (Cut){0, path->length};
+        cuts[i].is_dropped |=
+            query->hide_unresolved && place_is_unresolved(&catalog->places[path->self]);
+    }
+    return cuts;
+}
+
+static ClassId intern_context(Selection *selection, Context context)
+{
+    ClassId id =
+        classes_intern(selection->contexts, &(Subject){selection->catalog->profile, context});
+    if (id == selection->examples->len)
+        g_array_append_val(selection->examples, context);
+    return id;
+}
+
+static ClassId classify(Picker *picker, const SampleChunk *chunk, uint32_t row)
+{
+    if (picker->class_of_task) {
+        ClassId *id = &picker->class_of_task[chunk->task[row]];
+        if (*id == NO_CLASS)
+            *id = intern_context(picker->selection, (Context){chunk->task[row]});
+        return *id;
+    }
+    Context whole = context_of_sample(picker->profile, chunk, row);
+    uint64_t quantum = picker->selection->query.time_quantum;
+    Context context = {
+        .task = picker->reads & READS_TASK ? whole.task : 0,
+        .cpu = picker->reads & READS_CPU ? whole.cpu : 0,
+        .event = picker->reads & READS_EVENT ? whole.event : 0,
+        .source = whole.source,
+        .target = whole.target,
+        .time = picker->reads & READS_TIME ? whole.time - whole.time % quantum : 0,
+    };
     bool added;
-    uint64_t key = (uint64_t)context.task << 32 | (uint32_t)context.cpu;
-    ContextTableSlot *slot = context_table_insert(known, key, &added);
+    ContextTableSlot *slot = context_table_insert(&picker->classes, context, &added);
     if (added)
-        slot->value = classes_intern(selection->contexts, &(Subject){selection->catalog, context});
+        slot->value = intern_context(picker->selection, context);
     return slot->value;
 }
 
-static bool is_wanted(const Selection *selection, const SampleChunk *chunk, uint32_t index)
+static void pick_chunk(Picker *picker, const SampleChunk *chunk)
 {
-    const Catalog *catalog = selection->catalog;
-    if (chunk->event[index] != selection->query.event)
-        return false;
-    return !selection->query.hide_unresolved ||
-           !place_is_unresolved(&catalog->places[self_of(catalog, chunk->stack[index])]);
-}
-
-static Picks pick_samples(Selection *selection)
-{
-    const GPtrArray *chunks = selection->catalog->profile->chunks;
-    g_auto(ContextTable) known = {0};
-    Picks all = {g_new0(Pick, (size_t)chunks->len * SAMPLE_CHUNK_SIZE)};
-    for (uint32_t c = 0; c < chunks->len; c++) {
-        const SampleChunk *chunk = g_ptr_array_index(chunks, c);
-        for (uint32_t i = 0; i < chunk->count; i++) {
-            if (!is_wanted(selection, chunk, i))
-                continue;
-            ClassId context = classify(selection, &known, (Context){chunk->task[i], chunk->cpu[i]});
-            all.picks[all.count++] = (Pick){chunk->period[i], chunk->stack[i], context};
-        }
+    Selection *selection = picker->selection;
+    const uint32_t *path_of_stack = selection->spelling->path_of_stack;
+    bool kept[SAMPLE_CHUNK_SIZE];
+    uint64_t weights[SAMPLE_CHUNK_SIZE];
+    for (uint32_t row = 0; row < chunk->count; row++) {
+        double factor = picker->factors[chunk->event[row]];
+        kept[row] = factor != LEFT_OUT;
+        weights[row] = kept[row] ? weigh(chunk->period[row], factor) : 0;
+        cost_add(&selection->whole, (Cost){weights[row], kept[row]});
+        if (picker->cuts)
+            kept[row] &= !picker->cuts[path_of_stack[chunk->stack[row]]].is_dropped;
     }
-    return all;
+    if (picker->sieve)
+        sieve_sift(picker->sieve, chunk, kept);
+
+    Pick picks[SAMPLE_CHUNK_SIZE];
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < chunk->count; row++) {
+        if (!kept[row])
+            continue;
+        uint32_t path = path_of_stack[chunk->stack[row]];
+        cost_add(&selection->kept, (Cost){weights[row], 1});
+        if (picker->costs)
+            cost_add(&picker->costs[path], (Cost){weights[row], 1});
+        else
+            picks[count++] = (Pick){weights[row], path, classify(picker, chunk, row)};
+    }
+    g_array_append_vals(picker->picks, picks, count);
 }
 
-static void sort_by_context(Picks *all, uint32_t context_count)
+static Path *add_path(const Picker *picker, uint32_t index)
 {
-    if (context_count <= 1)
-        return;
+    Selection *selection = picker->selection;
+    Spelled spelled = g_array_index(selection->spelling->paths, Spelled, index);
+    Cut cut = picker->cuts ? picker->cuts[index] : (Cut){0, spelled.length};
+    uint32_t length = selection->query.order == PATH_NONE ? 0 : cut.length;
+    Path *path = &selection->paths[selection->path_count++];
+    *path = (Path){spelled.places + cut.start, length, spelled.self};
+    return path;
+}
+
+static void list_paths(const Picker *picker)
+{
+    Selection *selection = picker->selection;
+    uint32_t count = selection->spelling->paths->len;
+    intern_context(selection, (Context){0});
+    selection->paths = g_new(Path, MAX(count, 1));
+    for (uint32_t i = 0; i < count; i++) {
+        if (picker->costs[i].samples)
+            add_path(picker, i)->cost = picker->costs[i];
+    }
+    selection->context_starts = g_new0(uint32_t, 2);
+    selection->context_starts[1] = selection->path_count;
+}
+
+static Pick *sort_by_context(const GArray *picks, uint32_t context_count)
+{
     g_autofree size_t *next = g_new0(size_t, (size_t)context_count + 1);
-    for (size_t i = 0; i < all->count; i++)
-        next[all->picks[i].context + 1]++;
+    for (guint i = 0; i < picks->len; i++)
+        next[g_array_index(picks, Pick, i).context + 1]++;
     for (ClassId context = 1; context < context_count; context++)
         next[context] += next[context - 1];
-    g_autofree Pick *unsorted = all->picks;
-    all->picks = g_new0(Pick, all->count);
-    for (size_t i = 0; i < all->count; i++)
-        all->picks[next[unsorted[i].context]++] = unsorted[i];
+    Pick *sorted = g_new0(Pick, MAX(picks->len, 1));
+    for (guint i = 0; i < picks->len; i++)
+        sorted[next[g_array_index(picks, Pick, i).context]++] = g_array_index(picks, Pick, i);
+    return sorted;
 }
 
-/* Returns the stack of each path. */
-static StackId *sum_paths(Selection *selection, const Picks *all)
+static void sum_paths(const Picker *picker)
 {
-    const Catalog *catalog = selection->catalog;
+    Selection *selection = picker->selection;
     uint32_t context_count = classes_count(selection->contexts);
+    g_autofree Pick *sorted =
+        context_count > 1 ? sort_by_context(picker->picks, context_count) : NULL;
+    const Pick *picks = sorted ? sorted : (const Pick *)picker->picks->data;
     /* The path's index plus one. What an earlier context left here is too small to be taken. */
-    g_autofree uint32_t *path_of_stack = g_new0(uint32_t, catalog->profile->stacks->len);
-    StackId *stacks = g_new0(StackId, all->count);
-    selection->paths = g_new(Path, all->count);
+    g_autofree uint32_t *numbers = g_new0(uint32_t, MAX(selection->spelling->paths->len, 1));
+    selection->paths = g_new(Path, MAX(picker->picks->len, 1));
     selection->context_starts = g_new0(uint32_t, (size_t)context_count + 1);
-    for (size_t i = 0; i < all->count; i++) {
-        const Pick *pick = &all->picks[i];
-        uint32_t *number = &path_of_stack[pick->stack];
-        if (*number <= selection->context_starts[pick->context]) {
-            stacks[selection->path_count] = pick->stack;
-            selection->paths[selection->path_count] = (Path){.self = self_of(catalog, pick->stack)};
-            *number = ++selection->path_count;
-            selection->context_starts[pick->context + 1] = selection->path_count;
+    for (guint i = 0; i < picker->picks->len; i++) {
+        uint32_t *number = &numbers[picks[i].path];
+        if (*number <= selection->context_starts[picks[i].context]) {
+            add_path(picker, picks[i].path);
+            *number = selection->context_starts[picks[i].context + 1] = selection->path_count;
         }
-        cost_add(&selection->paths[*number - 1].cost, (Cost){pick->period, 1});
-        cost_add(&selection->total, (Cost){pick->period, 1});
-    }
-    return stacks;
-}
-
-static size_t count_places(const Catalog *catalog, ProfileStack stack)
-{
-    size_t count = 0;
-    for (uint32_t i = 0; i < stack.depth; i++)
-        count += catalog->frames[stack.frames[i]].count;
-    return count;
-}
-
-/* Leaf first. Returns how many were written. */
-static uint32_t spell_stack(const Selection *selection, ProfileStack stack,
-                            const PlaceId *stand_ins, PlaceId *places)
-{
-    const Catalog *catalog = selection->catalog;
-    bool hides = selection->query.hide_unresolved;
-    uint32_t length = 0;
-    for (uint32_t i = 0; i < stack.depth; i++) {
-        FramePlaces frame = catalog->frames[stack.frames[i]];
-        for (PlaceId place = frame.first; place < frame.first + frame.count; place++) {
-            if (!hides || !place_is_unresolved(&catalog->places[place]))
-                places[length++] = stand_ins[place];
-        }
-    }
-    return length;
-}
-
-static void reverse(PlaceId *places, uint32_t length)
-{
-    for (uint32_t i = 0; i < length / 2; i++) {
-        PlaceId place = places[i];
-        places[i] = places[length - 1 - i];
-        places[length - 1 - i] = place;
+        cost_add(&selection->paths[*number - 1].cost, (Cost){picks[i].period, 1});
     }
 }
 
-/* For each place, the first that the query cannot tell from it. */
-static PlaceId *choose_stand_ins(const Selection *selection)
-{
-    const Catalog *catalog = selection->catalog;
-    Keys keys = selection->query.keys;
-    for (uint32_t i = 0; i < selection->query.tree_keys.count; i++)
-        keys_add(&keys, selection->query.tree_keys.ids[i]);
-    g_autoptr(Classes) classes = classes_new(&keys, SCOPE_PLACE);
-    g_autofree ClassId *class_of_place = classes_intern_places(classes, catalog);
-    g_autofree PlaceId *first_of_class = g_new0(PlaceId, classes_count(classes));
-    for (PlaceId place = catalog->place_count; place-- > 0;)
-        first_of_class[class_of_place[place]] = place;
-    PlaceId *stand_ins = g_new0(PlaceId, catalog->place_count);
-    for (PlaceId place = 0; place < catalog->place_count; place++)
-        stand_ins[place] = first_of_class[class_of_place[place]];
-    return stand_ins;
-}
-
-static uint64_t path_hash(const Path *path)
-{
-    return hash_pair(path->self, hash_bytes(path->places, path->length * sizeof(PlaceId)));
-}
-
-static bool path_same(const Path *first, const Path *second)
-{
-    return first->self == second->self && first->length == second->length &&
-           memcmp(first->places, second->places, first->length * sizeof(PlaceId)) == 0;
-}
-
-TABLE_DEFINE(PathSet, path_set, Path *, bool, path_hash, path_same)
-
-/* Stacks that differ only in addresses within functions are most of a recording's, so paths that
- * read the same are merged. */
-static void spell_paths(Selection *selection, const StackId *stacks)
+static void pick_samples(Selection *selection)
 {
     const Profile *profile = selection->catalog->profile;
-    size_t count = 0;
-    for (uint32_t i = 0; i < selection->path_count; i++)
-        count += count_places(selection->catalog, profile_stack(profile, stacks[i]));
-    g_autofree PlaceId *stand_ins = choose_stand_ins(selection);
-    PlaceId *next = selection->places = g_new(PlaceId, count);
-    uint32_t kept = 0;
-    uint32_t index = 0;
-    for (ClassId context = 0; context < classes_count(selection->contexts); context++) {
-        g_auto(PathSet) known = {0};
-        for (; index < selection->context_starts[context + 1]; index++) {
-            Path summed = selection->paths[index];
-            ProfileStack stack = profile_stack(profile, stacks[index]);
-            uint32_t length = spell_stack(selection, stack, stand_ins, next);
-            if (selection->query.order == PATH_FROM_ROOT)
-                reverse(next, length);
-            selection->paths[kept] = (Path){next, length, stand_ins[summed.self]};
-            bool added;
-            cost_add(&path_set_insert(&known, &selection->paths[kept], &added)->key->cost,
-                     summed.cost);
-            kept += added;
-            next += added ? length : 0;
-        }
-        selection->context_starts[context + 1] = kept;
+    Reads reads = keys_reads(&selection->query.keys) & ~(READS_LINES | READS_CGROUP);
+    g_autofree double *factors = list_factors(profile, selection->query.metric);
+    g_autoptr(Sieve) sieve = sieve_new(profile, selection->query.lens.where);
+    g_autofree Cut *cuts = cut_paths(selection);
+    g_autofree ClassId *class_of_task = NULL;
+    if (reads == READS_TASK) {
+        class_of_task = g_new(ClassId, profile->tasks->len + 1);
+        memset(class_of_task, UINT8_MAX, profile->tasks->len * sizeof(ClassId));
     }
-    selection->path_count = kept;
+    g_autofree Cost *costs = reads ? NULL : g_new0(Cost, selection->spelling->paths->len + 1);
+    g_autoptr(GArray) picks = g_array_new(FALSE, FALSE, sizeof(Pick));
+    Picker picker = {selection, profile,       reads,          factors, sieve,
+                     cuts,      class_of_task, .costs = costs, picks};
+    for (guint i = 0; i < profile->chunks->len; i++)
+        pick_chunk(&picker, g_ptr_array_index(profile->chunks, i));
+    context_table_clear(&picker.classes);
+    if (costs)
+        list_paths(&picker);
+    else
+        sum_paths(&picker);
 }
 
 Selection *selection_new(const Catalog *catalog, const Query *query)
@@ -196,22 +260,29 @@ Selection *selection_new(const Catalog *catalog, const Query *query)
     Selection *selection = g_new0(Selection, 1);
     selection->catalog = catalog;
     selection->query = *query;
+    if (!query->time_quantum)
+        selection->query.time_quantum = DEFAULT_TIME_QUANTUM_NS;
     selection->contexts = classes_new(&query->keys, SCOPE_CONTEXT);
-
-    Picks all = pick_samples(selection);
-    sort_by_context(&all, classes_count(selection->contexts));
-    g_autofree StackId *stacks = sum_paths(selection, &all);
-    g_free(all.picks);
-    if (query->order != PATH_NONE)
-        spell_paths(selection, stacks);
+    selection->examples = g_array_new(FALSE, FALSE, sizeof(Context));
+    SpellingStyle style = {
+        .details = spelling_details(&query->keys) | spelling_details(&query->tree_keys),
+        .order = query->order == PATH_NONE && query->lens.focus ? PATH_FROM_ROOT : query->order,
+        .hide_unresolved = query->hide_unresolved,
+        .hide = query->lens.hide,
+        .api = query->lens.api,
+    };
+    selection->spelling = spelling_get(catalog, &style);
+    pick_samples(selection);
+    selection->total = query->lens.absolute ? selection->whole : selection->kept;
     return selection;
 }
 
 void selection_free(Selection *selection)
 {
     classes_free(selection->contexts);
+    g_array_unref(selection->examples);
     g_free(selection->paths);
     g_free(selection->context_starts);
-    g_free(selection->places);
+    spelling_unref(selection->spelling);
     g_free(selection);
 }

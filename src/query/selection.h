@@ -5,19 +5,16 @@
 
 #include "query/classes.h"
 #include "query/cost.h"
-
-typedef enum {
-    PATH_NONE, /* Only `self` is wanted. */
-    PATH_FROM_ROOT,
-    PATH_FROM_LEAF,
-} PathOrder;
+#include "query/spelling.h"
 
 typedef struct {
-    uint32_t event; /* Index in the header. */
+    const Metric *metric;
     Keys keys;
     PathOrder order;
-    bool hide_unresolved; /* Leave out places without a name, and the samples taken at them. */
-    Keys tree_keys;       /* What call trees will tell places apart by, if not by `keys`. */
+    Lens lens;
+    bool hide_unresolved;  /* Leave out places without a name, and the samples taken at them. */
+    Keys tree_keys;        /* What call trees will tell places apart by, if not by `keys`. */
+    uint64_t time_quantum; /* The length of a time slice in ns; 0 for a tenth of a second. */
 } Query;
 
 typedef struct {
@@ -31,21 +28,21 @@ typedef struct {
     const Catalog *catalog;
     Query query;
     Classes *contexts;
-    Path *paths; /* In order of context. */
+    GArray *examples; /* Of Context: one of each class. */
+    Path *paths;      /* In order of context. With a focus, two may read the same. */
     uint32_t path_count;
     uint32_t *context_starts; /* Each context's first path, and then `path_count`. */
-    Cost total;
-    PlaceId *places; /* Holds those of all the paths. */
+    Cost kept;                /* Of the paths. */
+    Cost whole;               /* Of the metric's samples, whatever the lens. */
+    Cost total;               /* The one of those two that shares are of. */
+    Spelling *spelling;
 } Selection;
 
 /* The catalog must outlive it. */
 Selection *selection_new(const Catalog *catalog, const Query *query);
 void selection_free(Selection *selection);
 
-/* Whether the event's samples tell their callers. */
-static inline bool event_has_stacks(const Event *event)
-{
-    return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
+/* Whether each place passes a test of one place, by PlaceId. Free it with g_free. */
+bool *places_passing(const Catalog *catalog, const char *test);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)

@@ -59,6 +59,14 @@ static inline StackFrame resolve(Spaces spaces, uint64_t address, FrameKind kind
     };
 }
 
+StackFrame chain_resolve_branch(uint64_t address, Spaces spaces)
+{
+    StackFrame frame = resolve(spaces, address, FRAME_USER, false);
+    bool is_in_upper_half = address >> 63;
+    return !frame.object && is_in_upper_half ? resolve(spaces, address, FRAME_KERNEL, false)
+                                             : frame;
+}
+
 static void insert_frame(Stack *stack, uint32_t index, StackFrame frame)
 {
     stack->depth = MIN(stack->depth + 1, STACK_MAX_DEPTH);

@@ -22,6 +22,9 @@ void chain_resolve(const Record *sample, Spaces spaces, Stack *stack);
  * register. */
 void chain_add_link_register(const Record *sample, const Cpu *cpu, Spaces spaces, Stack *stack);
 
+/* One end of a recorded branch, which does not say whether it lies in the kernel. */
+StackFrame chain_resolve_branch(uint64_t address, Spaces spaces);
+
 /* Makes sure that the stack begins at the place that was sampled. */
 void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack);
 

@@ -154,7 +154,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     if (!pipeline->cpu && pipeline->header->arch)
         pipeline->cpu = cpu_find(pipeline->header->arch);
     Stack *stack = &pipeline->stack;
-    Hit hit = {.record = record, .comm = thread.comm, .stack = stack};
+    Hit hit = {.record = record, .comm = thread.comm, .spaces = spaces, .stack = stack};
 
     chain_resolve(record, spaces, stack);
     if (pipeline->sink.leaves_only) {

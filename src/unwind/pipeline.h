@@ -4,12 +4,14 @@
 
 #include "perfdata/record.h"
 #include "target/target.h"
-#include "unwind/stack.h"
+#include "unwind/chain.h"
 
 /* A sample in its context. It lasts for the sink's call. */
 typedef struct {
     const Record *record;
     const char *comm;   /* Lasts as long as the target. Equal names are the same pointer. */
+    const char *cgroup; /* The same; NULL when the sample does not say. */
+    Spaces spaces;
     const Stack *stack; /* At least the frame that was sampled. */
     bool unwound;       /* The user frames came from a stack copy just now. */
 } Hit;

@@ -1,5 +1,7 @@
 sources += files(
+  'amount.c',
   'export/folded.c',
+  'export/sheet.c',
   'output.c',
   'text/attr.c',
   'text/call_graph.c',
@@ -11,6 +13,7 @@ sources += files(
   'text/header.c',
   'text/script.c',
   'text/script_fields.c',
+  'text/sheet.c',
   'text/shorten.c',
   'text/stats.c',
   'text/summary.c',

@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <json.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -170,8 +171,7 @@ size_t printable_width(const char *text)
 void output_json_string(Output *output, const char *name)
 {
     g_autofree char *safe = printable(name);
-    g_autoptr(GString) text = g_string_new(safe);
-    g_string_replace(text, "\\", "\\\\", 0);
-    g_string_replace(text, "\"", "\\\"", 0);
-    output_format(output, "\"%s\"", text->str);
+    json_object *string = json_object_new_string(safe);
+    output_text(output, json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE));
+    json_object_put(string);
 }

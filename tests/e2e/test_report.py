@@ -223,7 +223,7 @@ class TestTable:
         assert whole.startswith(header) and "[.] step" in whole
 
     @pytest.mark.parametrize("flags, words", [
-        ("--sort comm,colour", ["colour", "srcline", "dso"]), ("--sort ,", ["sort key"]),
+        ("--sort comm,colour", ["colour", "line", "object"]), ("--sort ,", ["sort key"]),
         ("-g graph,sideways", ["sideways", "fractal"]), ("-g graph,101", ["101"]),
         ("-g 1,2.5", ["2.5"]), ("-g branch", ["branch"]), ("--percent-limit many", ["many"]),
         ("-t .", ["separator"]), ("--hierarchy", ["--hierarchy"]), ("--mem-mode", ["--mem-mode"]),

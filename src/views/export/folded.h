@@ -1,9 +1,9 @@
-/* Folded stacks, as flame graph tools read them: one line `root;...;leaf VALUE` a stack. */
+/* Folded stacks, as FlameGraph and inferno read them: one `root;...;leaf VALUE` line a stack. */
 #pragma once
 
-#include "profile/profile.h"
+#include "query/selection.h"
 #include "views/output.h"
 
-/* Of the first event that has samples. VALUE counts samples when they stand for CPU time, and
- * otherwise events. Lines are sorted. */
-void folded_print(const Profile *profile, Output *output);
+/* Lines are sorted. Values are in the metric's unit, or are numbers of samples. */
+void folded_print(const Catalog *catalog, const Metric *metric, const Lens *lens,
+                  bool counts_samples, Output *output);

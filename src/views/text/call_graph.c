@@ -86,7 +86,7 @@ static void print_name(CallGraph *graph, const Place *place)
     output_name(graph->output, dimensions[DIMENSION_FUNCTION].describe(&alone, graph->scratch).text,
                 0);
     if (graph->layout.key != GRAPH_BY_FUNCTION && place->function->kind != FRAME_TRUNCATED) {
-        Subject subject = {graph->selection->catalog, .place = place};
+        Subject subject = {graph->selection->catalog->profile, .place = place};
         const char *line = dimensions[DIMENSION_LINE].describe(&subject, graph->scratch).text;
         bool repeats_name = !place->file && place->function->symbol;
         output_text(graph->output, " ");

@@ -1,5 +1,6 @@
 #include "views/text/script.h"
 
+#include "query/lens_replay.h"
 #include "views/text/header.h"
 
 #define PLACE_FIELDS (FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE)
@@ -250,7 +251,7 @@ bool script_print(Recording *recording, const ScriptOptions *options, Output *ou
                   GError **error)
 {
     Script script = {.recording = recording, .options = options, .output = output};
-    bool printed = recording_replay(recording, print_sample, &script, error);
+    bool printed = lens_replay(recording, &options->lens, print_sample, &script, error);
     start(&script);
     note_missing_cpu(recording, &options->fields);
     frame_texts_clear(&script.texts);

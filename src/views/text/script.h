@@ -1,7 +1,7 @@
 /* Every sample as text, in the layout of `perf script`, which other tools parse. */
 #pragma once
 
-#include "profile/recording.h"
+#include "query/lens.h"
 #include "views/output.h"
 #include "views/text/script_fields.h"
 
@@ -10,6 +10,7 @@ typedef struct {
     bool header;
     bool hide_call_graph;
     bool nanoseconds;
+    Lens lens;
 } ScriptOptions;
 
 /* Replays the recording. */

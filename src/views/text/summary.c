@@ -1,6 +1,7 @@
 #include "views/text/summary.h"
 
 #include "query/digest.h"
+#include "views/amount.h"
 #include "views/text/shorten.h"
 
 #include <inttypes.h>
@@ -30,7 +31,8 @@ typedef struct {
     bool colour;
     const Catalog *catalog;
     Recording *recording;
-    const Event *event;
+    const Metric *metric;
+    const Lens *lens;
     const Digest *digest;
     size_t name_width;
     size_t object_width;
@@ -71,19 +73,8 @@ static void print_item(const Summary *summary, const char *style, const char *la
 
 static void append_count(GString *text, uint64_t count, const char *one, const char *many)
 {
-    size_t start = text->len;
-    g_string_append_printf(text, "%" PRIu64, count);
-    for (size_t end = text->len; end > start + 3; end -= 3)
-        g_string_insert_c(text, (gssize)end - 3, ',');
-    g_string_append_printf(text, " %s", count == 1 ? one : many);
-}
-
-static void append_time(GString *text, uint64_t ns)
-{
-    if (ns >= 1000000000)
-        g_string_append_printf(text, "%.2f s", (double)ns / 1e9);
-    else
-        g_string_append_printf(text, "%.3g ms", (double)ns / 1e6);
+    g_string_append_printf(text, "%s %s", amount_text(count, UNIT_COUNT).text,
+                           count == 1 ? one : many);
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -107,55 +98,69 @@ static void print_target(const Summary *summary)
         print_item(summary, BOLD, "Label", header->labels->pdata[i]);
 }
 
-static bool counts_time(const Event *event)
+static uint64_t elapsed_ns(const Profile *profile)
 {
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+    uint64_t sum = 0;
+    for (guint i = 0; i < profile->recordings->len; i++) {
+        uint64_t ns = recording_header(g_ptr_array_index(profile->recordings, i))->run.elapsed_ns;
+        if (!ns)
+            return profile->last_time - profile->first_time;
+        sum += ns;
+    }
+    return sum;
 }
 
 static void print_samples(const Summary *summary)
 {
-    const Event *event = summary->event;
-    EventTally tally = tally_event(recording_tally(summary->recording), event->index);
-    uint64_t elapsed_ns = recording_header(summary->recording)->run.elapsed_ns;
-    elapsed_ns = elapsed_ns ? elapsed_ns : tally.last_time - tally.first_time;
-
+    const Profile *profile = summary->catalog->profile;
+    const Metric *metric = summary->metric;
+    Cost whole = summary->digest->whole;
     g_autoptr(GString) text = g_string_new(NULL);
-    append_count(text, summary->digest->total.samples, "sample", "samples");
-    g_string_append_printf(text, " of %s: ", event->name);
-    if (counts_time(event)) {
-        append_time(text, summary->digest->total.period);
-        g_string_append(text, " of CPU time");
-    } else {
-        append_count(text, summary->digest->total.period, "event", "events");
-    }
-    if (elapsed_ns) {
-        g_string_append(text, " in ");
-        append_time(text, elapsed_ns);
-    }
-    g_string_append(text, ", ");
-    append_count(text, summary->catalog->thread_count, "thread", "threads");
-    if (summary->catalog->process_count > 1) {
-        g_string_append(text, " of ");
-        append_count(text, summary->catalog->process_count, "process", "processes");
-    }
+    append_count(text, whole.samples, "sample", "samples");
+    if (metric->terms->len == 1)
+        g_string_append_printf(text, " of %s", metric_first_event(metric, profile)->name);
+    if (metric->unit != UNIT_COUNT)
+        g_string_append_printf(text, ": %s of %s", amount_text(whole.period, metric->unit).text,
+                               metric->is_event || g_str_equal(metric->name, "cpu") ? "CPU time"
+                                                                                    : metric->name);
+    else if (metric->is_event)
+        append_count(g_string_append(text, ": "), whole.period, "event", "events");
+    if (elapsed_ns(profile))
+        g_string_append_printf(text, " in %s",
+                               amount_text(elapsed_ns(profile), UNIT_NANOSECONDS).text);
+    append_count(g_string_append(text, ", "), profile->thread_count, "thread", "threads");
+    if (profile->process_count > 1)
+        append_count(g_string_append(text, " of "), profile->process_count, "process", "processes");
+    if (profile->recordings->len > 1)
+        g_string_append_printf(text, ", from %u recordings", profile->recordings->len);
     print_item(summary, BOLD, "", text->str);
+}
+
+static void print_lens(const Summary *summary)
+{
+    g_autofree char *lens = lens_describe(summary->lens);
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_count(text, summary->digest->kept.samples, "sample", "samples");
+    g_string_append_printf(text, ", %.1f%% of the whole (%s)",
+                           cost_percent(summary->digest->kept, summary->digest->whole), lens);
+    if (*lens)
+        print_item(summary, BOLD, "Showing", text->str);
 }
 
 static void print_other_events(const Summary *summary)
 {
-    const Header *header = recording_header(summary->recording);
+    const Profile *profile = summary->catalog->profile;
     g_autoptr(GString) text = g_string_new(NULL);
     uint32_t count = 0;
-    for (uint32_t i = summary->event->index + 1; i < header->events->len; i++) {
-        if (tally_event(recording_tally(summary->recording), i).samples && count++ < COMMAND_LIMIT)
-            g_string_append_printf(text, "%s%s", text->len ? ", " : "",
-                                   header_event(header, i)->name);
+    for (EventId id = 0; id < profile->events->len && summary->metric->terms->len == 1; id++) {
+        const ProfileEvent *event = profile_event(profile, id);
+        if (event->samples && event != metric_first_event(summary->metric, profile) &&
+            count++ < COMMAND_LIMIT)
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "", event->name);
     }
     if (count > COMMAND_LIMIT)
         g_string_append_printf(text, " and %u more", count - COMMAND_LIMIT);
-    g_string_append(text, " (--stdio shows every event)");
+    g_string_append(text, " (choose with --metric; --stdio shows every event)");
     if (count)
         print_item(summary, BOLD, "Also", text->str);
 }
@@ -229,7 +234,7 @@ static void print_function(const Summary *summary, const DigestFunction *entry, 
 {
     const Function *function = entry->function;
     print_share(summary, entry->self, by_total);
-    if (event_has_stacks(summary->event))
+    if (summary->metric->has_stacks)
         print_share(summary, entry->total, !by_total);
 
     const char *mark = function->inlined ? INLINED : "";
@@ -247,9 +252,9 @@ static void print_functions(const Summary *summary, const GArray *list, bool by_
     const char *title = by_total ? "Top functions by total cost" : "Top functions by self cost";
     if (strlen(title) > summary->name_width)
         title = strstr(title, "by");
-    g_autofree char *heading = g_strdup_printf("    Self%s  %-*s  Object",
-                                               event_has_stacks(summary->event) ? "   Total" : "",
-                                               (int)summary->name_width, title);
+    g_autofree char *heading =
+        g_strdup_printf("    Self%s  %-*s  Object", summary->metric->has_stacks ? "   Total" : "",
+                        (int)summary->name_width, title);
     output_text(summary->output, "\n");
     print_styled(summary, BOLD, heading, 0);
     output_text(summary->output, "\n");
@@ -351,46 +356,39 @@ static void print_digest(Summary *summary, const Health *health)
     print_other_events(summary);
     print_commands(summary);
     print_health(summary, health);
+    print_lens(summary);
+    if (!summary->digest->kept.samples)
+        return;
     measure_columns(summary);
     print_functions(summary, summary->digest->by_self, false);
-    if (event_has_stacks(summary->event)) {
+    if (summary->metric->has_stacks) {
         print_functions(summary, summary->digest->by_total, true);
         print_path(summary);
         output_text(summary->output, "\n");
-        print_hint(summary, "Next", "--no-children", "  # who calls the top functions");
+        print_hint(summary, "Next", "--view bottom-up", "  # who calls the top functions");
     } else {
         output_text(summary->output, "\n");
         print_item(summary, BOLD, "Next",
                    "This recording has no stacks: sonde record takes them by default.");
     }
-    print_hint(summary, "", "--no-children -g none -s sym,srcline", "  # the hottest lines");
-}
-
-static const Event *first_sampled_event(const Recording *recording)
-{
-    const Header *header = recording_header(recording);
-    for (uint32_t i = 0; i < header->events->len; i++) {
-        if (tally_event(recording_tally(recording), i).samples)
-            return header_event(header, i);
-    }
-    return NULL;
+    print_hint(summary, "", "--view lines", "  # the hottest lines");
 }
 
 void summary_print(Output *output, const Screen *screen, const Catalog *catalog,
-                   const Health *health)
+                   const Metric *metric, const Lens *lens, const Health *health)
 {
-    Recording *recording = catalog->profile->recording;
+    Recording *recording = profile_recording(catalog->profile);
     Progress *progress = recording_options(recording)->progress;
-    const Event *event = first_sampled_event(recording);
     g_autoptr(Digest) digest = NULL;
     progress_update(progress, "Adding up", 0, 0);
-    if (event)
-        digest = digest_new(catalog, event->index,
-                            event_has_stacks(event) ? FUNCTION_ROWS : FLAT_FUNCTION_ROWS);
+    if (metric)
+        digest = digest_new(catalog, metric, lens,
+                            metric->has_stacks ? FUNCTION_ROWS : FLAT_FUNCTION_ROWS);
     progress_end(progress);
 
     Summary summary = {
-        output, MAX(screen->width, MIN_WIDTH), screen->colour, catalog, recording, event, digest,
+        output, MAX(screen->width, MIN_WIDTH), screen->colour, catalog, recording, metric, lens,
+        digest,
     };
     for (const char *notice; (notice = diagnostics_next(recording_diagnostics(recording)));)
         print_item(&summary, YELLOW, "Warning", notice);

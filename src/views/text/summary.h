@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/health.h"
-#include "query/catalog.h"
+#include "query/lens.h"
 #include "views/output.h"
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
     bool colour;
 } Screen;
 
-/* Of the first event that has samples. Notices that the recording has not yet handed out come
+/* `metric` is NULL if there are no samples. Notices that the recording has not yet handed out come
  * first. It ends the recording's progress before it prints. */
 void summary_print(Output *output, const Screen *screen, const Catalog *catalog,
-                   const Health *health);
+                   const Metric *metric, const Lens *lens, const Health *health);

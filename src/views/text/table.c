@@ -20,7 +20,6 @@ typedef struct {
 } Column;
 
 typedef struct {
-    const Event *event;
     Selection *selection;
     Grouping *grouping;
     CallGraph *graph;   /* NULL for none. */
@@ -60,6 +59,16 @@ static int key_width(const Section *section, DimensionId key, const char *separa
     return (int)MIN(width, INT_MAX);
 }
 
+/* As in perf, unless that would leave no key at all. */
+static bool is_elided(const TableLayout *layout, DimensionId key)
+{
+    for (uint32_t i = 0; layout->only[key] && i < layout->keys.count; i++) {
+        if (!layout->only[layout->keys.ids[i]])
+            return true;
+    }
+    return false;
+}
+
 static void choose_columns(Section *section, const TableLayout *layout)
 {
     Column *next = section->columns;
@@ -73,6 +82,8 @@ static void choose_columns(Section *section, const TableLayout *layout)
         *next++ = (Column){COLUMN_PERIOD, "Period", 12};
     for (uint32_t i = 0; i < layout->keys.count; i++) {
         DimensionId key = layout->keys.ids[i];
+        if (is_elided(layout, key))
+            continue;
         int width = key_width(section, key, layout->separator, i + 1 == layout->keys.count);
         *next++ = (Column){COLUMN_KEY, dimensions[key].heading, width, key};
     }
@@ -89,19 +100,20 @@ static uint32_t count_rows(const Grouping *grouping, double percent_limit)
     return count;
 }
 
-static Section *section_new(const Catalog *catalog, const TableLayout *layout, const Event *event)
+static Section *section_new(const Catalog *catalog, const TableLayout *layout, const Metric *metric)
 {
-    bool totals = event_has_stacks(event) && layout->children;
-    bool graphs = event_has_stacks(event) && layout->graph.style != GRAPH_NONE;
+    bool totals = metric->has_stacks && layout->children;
+    bool graphs = metric->has_stacks && layout->graph.style != GRAPH_NONE;
     Query query = {
-        .event = event->index,
+        .metric = metric,
+        .lens = layout->lens,
+        .time_quantum = layout->time_quantum,
         .keys = layout->keys,
         .order = totals || graphs ? layout->order : PATH_NONE,
         .hide_unresolved = layout->hide_unresolved,
         .tree_keys = graphs ? call_graph_keys(&layout->graph) : (Keys){0},
     };
     Section *section = g_new0(Section, 1);
-    section->event = event;
     section->selection = selection_new(catalog, &query);
     section->grouping = grouping_new(section->selection, totals);
     grouping_sort(section->grouping,
@@ -127,14 +139,16 @@ Table *table_new(const Catalog *catalog, const TableLayout *layout)
 {
     Table *table = g_new(Table, 1);
     *table = (Table){catalog, layout, g_ptr_array_new_with_free_func(section_free)};
-    const Recording *recording = catalog->profile->recording;
-    const Header *header = recording_header(recording);
-    for (uint32_t i = 0; i < header->events->len; i++) {
-        progress_update(recording_options(recording)->progress, "Adding up", i,
-                        header->events->len);
-        if (tally_event(recording_tally(recording), i).samples)
-            g_ptr_array_add(table->sections, section_new(catalog, layout, header_event(header, i)));
+    Progress *progress = recording_options(profile_recording(catalog->profile))->progress;
+    for (guint i = 0; i < catalog->metrics->len; i++) {
+        progress_update(progress, "Adding up", i, catalog->metrics->len);
+        const Metric *metric = g_ptr_array_index(catalog->metrics, i);
+        if (layout->metric
+                ? metric == layout->metric
+                : metric->is_event && metric_first_event(metric, catalog->profile)->samples)
+            g_ptr_array_add(table->sections, section_new(catalog, layout, metric));
     }
+    progress_end(progress);
     return table;
 }
 
@@ -146,14 +160,14 @@ void table_free(Table *table)
 
 static void print_event(Output *output, const Section *section)
 {
-    uint64_t count = section->selection->total.samples;
+    uint64_t count = section->selection->kept.samples;
     const char *unit = " KMG";
     for (; count > 1000 && unit[1]; unit++)
         count /= 1000;
     output_format(output, "# Samples: %" PRIu64 "%c of event '", count, *unit);
-    output_name(output, section->event->name, 0);
+    output_name(output, section->selection->query.metric->name, 0);
     output_format(output, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
-                  section->selection->total.period);
+                  section->selection->kept.period);
 }
 
 static void print_headings(Output *output, const Section *section, const char *separator)
@@ -214,6 +228,14 @@ static void print_row(Output *output, const Section *section, const Row *row, co
 static void print_section(Output *output, const Section *section, const TableLayout *layout)
 {
     if (!layout->quiet) {
+        for (uint32_t i = 0; i < layout->keys.count; i++) {
+            DimensionId key = layout->keys.ids[i];
+            if (!is_elided(layout, key))
+                continue;
+            output_format(output, "# %s: ", dimensions[key].name);
+            output_name(output, layout->only[key], 0);
+            output_text(output, "\n");
+        }
         print_event(output, section);
         print_headings(output, section, layout->separator);
     }
@@ -246,7 +268,7 @@ static void print_preamble(Output *output, Recording *recording, const TableLayo
 
 void table_print(Table *table, Output *output)
 {
-    print_preamble(output, table->catalog->profile->recording, table->layout);
+    print_preamble(output, profile_recording(table->catalog->profile), table->layout);
     for (uint32_t i = 0; i < table->sections->len; i++)
         print_section(output, g_ptr_array_index(table->sections, i), table->layout);
     if (!table->layout->quiet)

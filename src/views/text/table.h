@@ -5,6 +5,11 @@
 
 typedef struct {
     Keys keys;
+    const Metric *metric; /* NULL for a table of each event. */
+    Lens lens;
+    uint64_t time_quantum;
+    const char *const
+        *only;     /* By DimensionId: the one value that is kept, which needs no column. */
     bool children; /* Show and sort by total cost. */
     bool show_samples;
     bool show_period;

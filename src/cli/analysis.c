@@ -1,0 +1,117 @@
+#include "cli/query.h"
+#include "profile/loader.h"
+
+static void add_health(Health *sum, const Health *health, bool is_first)
+{
+    sum->samples += health->samples;
+    sum->stacks_checked += health->stacks_checked;
+    sum->stacks_truncated += health->stacks_truncated;
+    sum->samples_lost += health->samples_lost;
+    sum->objects_without_symbols =
+        MAX(sum->objects_without_symbols, health->objects_without_symbols);
+    sum->samples_without_symbols += health->samples_without_symbols;
+    sum->knows_cpu_time = health->knows_cpu_time && (is_first || sum->knows_cpu_time);
+    sum->cpu_ns += health->cpu_ns;
+    sum->uncovered_ns += health->uncovered_ns;
+}
+
+static void assess(Analysis *analysis)
+{
+    for (guint i = 0; i < analysis->recordings->len; i++) {
+        Recording *recording = g_ptr_array_index(analysis->recordings, i);
+        Health health = health_assess(recording);
+        add_health(&analysis->health, &health, i == 0);
+        for (const char *notice;
+             i > 0 && (notice = diagnostics_next(recording_diagnostics(recording)));)
+            diagnostics_add(analysis->diagnostics, "%s: %s", recording_options(recording)->path,
+                            notice);
+    }
+    if (analysis->health.samples == 0)
+        diagnostics_add(analysis->diagnostics,
+                        "the recording has no samples: record a longer run, or more often with -F");
+}
+
+/* A name that is misspelt would otherwise just change nothing, or leave nothing. */
+static void check_places(const Analysis *analysis, const char *option, const char *test)
+{
+    g_autofree bool *passes = test ? places_passing(analysis->catalog, test) : NULL;
+    if (passes && !memchr(passes, true, analysis->catalog->place_count))
+        diagnostics_add(analysis->diagnostics, "%s matches nothing: no frame has %s", option, test);
+}
+
+static bool choose_measures(Analysis *analysis, const char *list, const Keys *keys, GError **error)
+{
+    const GPtrArray *metrics = analysis->catalog->metrics;
+    const Metric *metric = metrics_default(metrics, analysis->profile);
+    if (!metric)
+        return true;
+    if (list)
+        return measures_parse(&analysis->measures, metrics, list, error);
+    analysis->measures =
+        measures_of(keys_have(keys, DIMENSION_EVENT) ? metrics_find(metrics, "samples") : metric);
+    return true;
+}
+
+static bool open_recordings(Analysis *analysis, InputSettings *input, Naming naming, GError **error)
+{
+    for (uint32_t i = 0; i < input_count(input); i++) {
+        Recording *recording = input_open_one(input, i, naming, error);
+        if (!recording)
+            return false;
+        g_ptr_array_add(analysis->recordings, recording);
+    }
+    analysis->diagnostics = recording_diagnostics(g_ptr_array_index(analysis->recordings, 0));
+    return true;
+}
+
+Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,
+                       const Keys *keys, GError **error)
+{
+    Keys asked = lens_keys(&query->lens);
+    naming.inlines |= keys_have(&asked, DIMENSION_FUNCTION);
+    for (uint32_t i = 0; keys && i < keys->count; i++)
+        keys_add(&asked, keys->ids[i]);
+    Reads reads = keys_reads(&asked);
+    if (reads & READS_LINES)
+        naming.inlines = naming.lines = true;
+
+    g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
+    analysis->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
+    if (!open_recordings(analysis, input, naming, error))
+        return NULL;
+    analysis->profile = profile_load(analysis->recordings,
+                                     reads & READS_BRANCH ? LOAD_BRANCHES : LOAD_SAMPLES, error);
+    if (!analysis->profile)
+        return NULL;
+    const char *lack = dimension_lack(analysis->profile, reads);
+    if (lack && (reads & READS_BRANCH)) {
+        error_format(error, 0, "%s", lack);
+        return NULL;
+    }
+    analysis->catalog = catalog_new(analysis->profile);
+    assess(analysis);
+    if (lack)
+        diagnostics_add(analysis->diagnostics, "%s", lack);
+    check_places(analysis, "--focus", query->lens.focus);
+    check_places(analysis, "--hide", query->lens.hide);
+    check_places(analysis, "--api", query->lens.api);
+    return choose_measures(analysis, query->metrics, &asked, error) ? g_steal_pointer(&analysis)
+                                                                    : NULL;
+}
+
+void analysis_free(Analysis *analysis)
+{
+    g_clear_pointer(&analysis->catalog, catalog_free);
+    g_clear_pointer(&analysis->profile, profile_free);
+    g_ptr_array_unref(analysis->recordings);
+    g_free(analysis);
+}
+
+const Metric *analysis_metric(const Analysis *analysis, const char *view, GError **error)
+{
+    const Measures *measures = &analysis->measures;
+    if (measures->count <= 1 && !measures->items[0].per)
+        return measures->items[0].metric;
+    error_format(error, 0, "%s shows one metric and no ratio; give only one to --metric", view);
+    return NULL;
+}

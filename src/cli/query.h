@@ -1,0 +1,47 @@
+/* What every command that asks a question of recordings shares: the options that say what to
+ * measure and in which samples, and loading the recordings. */
+#pragma once
+
+#include "cli/input.h"
+#include "query/selection.h"
+#include "views/sheet.h"
+
+typedef struct {
+    Lens lens;
+    const char *metrics; /* The list given to --metric; NULL for the default. */
+    /* By DimensionId: the one name that a flag of perf's keeps, or NULL. */
+    const char *only[DIMENSION_COUNT];
+    bool percentage_given;
+} QuerySettings;
+
+/* All three fill a QuerySettings. */
+extern const Option metric_options[];
+extern const Option lens_options[];
+extern const Option
+    sample_options[]; /* --pid, --tid, --cpu and --time, which `top` has as targets. */
+
+OptionParser option_format; /* SheetFormat */
+
+/* What a test given by the user lacks, with a caret under the place. */
+bool query_check_test(const char *test, GError **error);
+
+typedef struct {
+    GPtrArray *recordings; /* Of Recording. */
+    Profile *profile;
+    Catalog *catalog;
+    Measures measures; /* None only if there are no samples. */
+    Health health;     /* Of all the recordings. */
+    /* The notices of all of them, with any that the question itself calls for. */
+    Diagnostics *diagnostics;
+} Analysis;
+
+/* Loads all the inputs as one profile, with what `naming`, the lens and `keys` need. `keys` may be
+ * NULL. */
+Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,
+                       const Keys *keys, GError **error);
+void analysis_free(Analysis *analysis);
+
+/* For a view that shows one metric and no ratio. NULL without an error if there are no samples. */
+const Metric *analysis_metric(const Analysis *analysis, const char *view, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)

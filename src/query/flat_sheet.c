@@ -1,0 +1,115 @@
+#include "query/views.h"
+
+TABLE_DEFINE(RowNumbers, row_numbers, uint64_t, uint32_t, hash_u64, TABLE_SAME)
+
+/* A row as the first grouping that has it holds it. */
+typedef struct {
+    const Grouping *grouping;
+    const Row *row;
+    Cost *self;
+    Cost *total;
+} JointRow;
+
+/* The groupings of all the metrics, side by side. */
+typedef struct {
+    uint32_t width;
+    Classes *contexts;
+    RowNumbers numbers;
+    GArray *rows;
+    Arena arena;
+} Joint;
+
+/* Groupings by the same keys number their classes of places alike, but not their contexts. */
+static void join(Joint *joint, const Grouping *grouping, uint32_t column)
+{
+    const Selection *selection = grouping->selection;
+    for (guint rank = 0; rank < grouping->ranked->len; rank++) {
+        const Row *row = grouping_row(grouping, rank);
+        Subject subject = {selection->catalog->profile,
+                           g_array_index(selection->examples, Context, row->context)};
+        uint64_t key = (uint64_t)classes_intern(joint->contexts, &subject) << 32 | row->place_class;
+        bool added;
+        RowNumbersSlot *slot = row_numbers_insert(&joint->numbers, key, &added);
+        if (added) {
+            Cost *costs = arena_new(&joint->arena, Cost, 2 * (size_t)joint->width);
+            slot->value = joint->rows->len;
+            g_array_append_vals(joint->rows,
+                                &(JointRow){grouping, row, costs, costs + joint->width}, 1);
+        }
+        JointRow *joined = &g_array_index(joint->rows, JointRow, slot->value);
+        joined->self[column] = row->self;
+        joined->total[column] = row->total;
+    }
+}
+
+/* The sort is stable, so rows of one slice stay in order of cost. */
+static int compare_times(const void *left, const void *right, void *dimension)
+{
+    const JointRow *a = left;
+    const JointRow *b = right;
+    return value_compare(grouping_value(a->grouping, a->row, *(DimensionId *)dimension),
+                         grouping_value(b->grouping, b->row, *(DimensionId *)dimension));
+}
+
+static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selections,
+                     const Question *question, bool totals)
+{
+    const Keys *keys = &question->query.keys;
+    columns_add_measures(sheet, selections, "self");
+    if (totals)
+        columns_add_measures(sheet, selections, "total");
+    for (uint32_t i = 0; i < keys->count; i++)
+        columns_add_dimension(sheet, keys->ids[i]);
+    for (guint rank = 0; rank < rows->len; rank++) {
+        const JointRow *row = &g_array_index(rows, JointRow, rank);
+        Cost cost = question->by_total ? row->total[0] : row->self[0];
+        if (cost_percent(cost, selections->selections[0]->total) < question->percent_limit)
+            continue;
+        sheet_begin_row(sheet, 0);
+        cells_add_measures(sheet, selections, row->self);
+        if (totals)
+            cells_add_measures(sheet, selections, row->total);
+        for (uint32_t i = 0; i < keys->count; i++)
+            cells_add_value(sheet, keys->ids[i],
+                            grouping_value(row->grouping, row->row, keys->ids[i]));
+    }
+}
+
+static bool tells_places_apart(const Keys *keys)
+{
+    for (uint32_t i = 0; i < keys->count; i++) {
+        if (dimensions[keys->ids[i]].scope == SCOPE_PLACE)
+            return true;
+    }
+    return false;
+}
+
+Sheet *flat_sheet(const Catalog *catalog, const Question *question, const char *name)
+{
+    Query query = question->query;
+    bool totals = !question->without_totals && tells_places_apart(&query.keys) &&
+                  measure_weight(question->measures.items[0])->has_stacks;
+    query.order = totals ? PATH_FROM_ROOT : PATH_NONE;
+    g_auto(Selections) selections;
+    selections_init(&selections, catalog, &query, &question->measures);
+
+    g_autoptr(GPtrArray) groupings = g_ptr_array_new_with_free_func((GDestroyNotify)grouping_free);
+    g_autoptr(Classes) contexts = classes_new(&query.keys, SCOPE_CONTEXT);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(JointRow));
+    Joint joint = {selections.count, contexts, .rows = rows};
+    for (uint32_t i = 0; i < selections.count; i++) {
+        Grouping *grouping = grouping_new(selections.selections[i], totals);
+        grouping_sort(grouping,
+                      question->by_total ? RANK_BY_TOTAL_CALLERS_FIRST : RANK_BY_SELF_THEN_TOTAL);
+        g_ptr_array_add(groupings, grouping);
+        join(&joint, grouping, i);
+    }
+    if (dimensions[query.keys.ids[0]].reads & READS_TIME)
+        g_array_sort_with_data(rows, compare_times, &query.keys.ids[0]);
+
+    Sheet *sheet = selections_sheet(&selections, name);
+    add_rows(sheet, rows, &selections, question, totals);
+    row_numbers_clear(&joint.numbers);
+    arena_clear(&joint.arena);
+    return sheet;
+}

@@ -1,0 +1,9 @@
+/* A lens on a recording that is read as a stream, sample by sample. */
+#pragma once
+
+#include "query/lens.h"
+
+/* As `recording_replay`, with the samples that the lens keeps and their stacks reshaped. A focus on
+ * inlined code keeps the whole frame that it lies in. */
+bool lens_replay(Recording *recording, const Lens *lens, SampleVisitor *visitor, void *data,
+                 GError **error);

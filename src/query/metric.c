@@ -1,0 +1,184 @@
+#include "query/metric.h"
+
+#include "base/error.h"
+#include "perfdata/attr.h"
+
+enum {
+    NAMES_IN_ERROR = 20,
+};
+
+static bool takes_cpu_time(const ProfileEvent *event, double *factor)
+{
+    *factor = event->period ? (double)event->cpu_ns / (double)event->period : 0;
+    return event->cpu_ns > 0;
+}
+
+static bool takes_any_sample(const ProfileEvent *event, double *factor)
+{
+    *factor = 0;
+    return true;
+}
+
+/* A profile has such a metric if it takes any of the profile's events. */
+static const struct {
+    const char *name;
+    const char *description;
+    Unit unit;
+    bool (*takes)(const ProfileEvent *event, double *factor);
+} general_metrics[] = {
+    {"cpu", "Time on a CPU", UNIT_NANOSECONDS, takes_cpu_time},
+    {"samples", "Samples, of whatever event", UNIT_COUNT, takes_any_sample},
+};
+
+static Metric *metric_new(const char *name, const char *description, Unit unit)
+{
+    Metric *metric = g_new(Metric, 1);
+    *metric = (Metric){name, description, unit, g_array_new(FALSE, FALSE, sizeof(MetricTerm))};
+    return metric;
+}
+
+static void metric_free(void *data)
+{
+    Metric *metric = data;
+    g_array_unref(metric->terms);
+    g_free(metric);
+}
+
+static void add_term(Metric *metric, const Profile *profile, MetricTerm term)
+{
+    g_array_append_val(metric->terms, term);
+    metric->has_stacks |= (profile_event(profile, term.event)->attr->sample_type &
+                           (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
+}
+
+GPtrArray *metrics_list(const Profile *profile)
+{
+    GPtrArray *metrics = g_ptr_array_new_with_free_func(metric_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(general_metrics); i++) {
+        Metric *metric = metric_new(general_metrics[i].name, general_metrics[i].description,
+                                    general_metrics[i].unit);
+        for (MetricTerm term = {0}; term.event < profile->events->len; term.event++) {
+            if (general_metrics[i].takes(profile_event(profile, term.event), &term.factor))
+                add_term(metric, profile, term);
+        }
+        if (metric->terms->len)
+            g_ptr_array_add(metrics, metric);
+        else
+            metric_free(metric);
+    }
+    for (EventId id = 0; id < profile->events->len; id++) {
+        const ProfileEvent *event = profile_event(profile, id);
+        Metric *metric = metric_new(event->name, "The count of this event",
+                                    attr_is_cpu_clock(event->attr) ? UNIT_NANOSECONDS : UNIT_COUNT);
+        metric->is_event = true;
+        add_term(metric, profile, (MetricTerm){id, 1});
+        g_ptr_array_add(metrics, metric);
+    }
+    return metrics;
+}
+
+const Metric *metrics_find(const GPtrArray *metrics, const char *name)
+{
+    for (guint i = 0; i < metrics->len; i++) {
+        const Metric *metric = g_ptr_array_index(metrics, i);
+        if (g_str_equal(metric->name, name))
+            return metric;
+    }
+    return NULL;
+}
+
+const Metric *metrics_default(const GPtrArray *metrics, const Profile *profile)
+{
+    for (guint i = 0; i < metrics->len; i++) {
+        const Metric *metric = g_ptr_array_index(metrics, i);
+        const ProfileEvent *event = metric_first_event(metric, profile);
+        if (metric->is_event && event->samples)
+            return event->cpu_ns && attr_is_cpu_clock(event->attr) ? metrics_find(metrics, "cpu")
+                                                                   : metric;
+    }
+    return NULL;
+}
+
+const char *unit_name(Unit unit)
+{
+    static const char *const names[] = {
+        [UNIT_COUNT] = "count",
+        [UNIT_NANOSECONDS] = "ns",
+        [UNIT_BYTES] = "bytes",
+    };
+    return names[unit];
+}
+
+size_t event_name_length_without_modifiers(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    if (colon && !colon[1 + strspn(colon + 1, "ukhpPGHISDWeb")])
+        return (size_t)(colon - name);
+    return strcspn(name, "/");
+}
+
+/* Names hold commas and slashes themselves, so the longest that fits is meant. */
+static const Metric *take_metric(const GPtrArray *metrics, const char **text)
+{
+    const Metric *best = NULL;
+    size_t longest = 0;
+    for (int is_short = 0; is_short <= 1; is_short++) {
+        for (guint i = 0; i < metrics->len; i++) {
+            const Metric *metric = g_ptr_array_index(metrics, i);
+            size_t length =
+                is_short ? event_name_length_without_modifiers(metric->name) : strlen(metric->name);
+            if (length > longest && strncmp(*text, metric->name, length) == 0 &&
+                strchr(",/", (*text)[length])) {
+                best = metric;
+                longest = length;
+            }
+        }
+    }
+    *text += longest;
+    return best;
+}
+
+static bool refuse_metric(const GPtrArray *metrics, const char *text, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < MIN(metrics->len, NAMES_IN_ERROR); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "",
+                               ((const Metric *)g_ptr_array_index(metrics, i))->name);
+    return error_set(error, "the recording has no metric '%.*s'; it has %s%s",
+                     (int)strcspn(text, ",/"), text, metrics->len ? names->str : "none",
+                     metrics->len > NAMES_IN_ERROR ? " and more (see report --list)" : "");
+}
+
+static bool take_measure(Measure *measure, const GPtrArray *metrics, const char **text,
+                         GError **error)
+{
+    if (g_ascii_strncasecmp(*text, "ipc", strlen("ipc")) == 0 && strchr(",", (*text)[3])) {
+        *text += strlen("ipc");
+        const char *spelled = "instructions/cycles";
+        return take_measure(measure, metrics, &spelled, error);
+    }
+    *measure = (Measure){take_metric(metrics, text)};
+    if (!measure->metric || **text != '/')
+        return measure->metric || refuse_metric(metrics, *text, error);
+    (*text)++;
+    measure->per = take_metric(metrics, text);
+    return measure->per || refuse_metric(metrics, *text, error);
+}
+
+bool measures_parse(Measures *measures, const GPtrArray *metrics, const char *list, GError **error)
+{
+    measures->count = 0;
+    for (const char *text = list;; text++) {
+        if (measures->count == MEASURES_LIMIT)
+            return error_set(error, "--metric takes at most %d metrics", MEASURES_LIMIT);
+        if (!take_measure(&measures->items[measures->count++], metrics, &text, error))
+            return false;
+        if (*text != ',')
+            return !*text || error_set(error, "a ratio has two metrics, as in instructions/cycles");
+    }
+}
+
+char *measure_name(Measure measure)
+{
+    return g_strjoin("/", measure.metric->name, measure.per ? measure.per->name : NULL, NULL);
+}

@@ -1,0 +1,77 @@
+/* What can be measured in a profile. A metric gives each sample a weight, and a measure is what
+ * the user asks to see: a metric, or the ratio of two. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef enum {
+    UNIT_COUNT,
+    UNIT_NANOSECONDS,
+    UNIT_BYTES,
+} Unit;
+
+/* A sample of `event` weighs its period times `factor`, or 1 if the factor is 0. */
+typedef struct {
+    EventId event;
+    double factor;
+} MetricTerm;
+
+typedef struct {
+    const char *name; /* Untrusted. */
+    const char *description;
+    Unit unit;
+    GArray *terms; /* Of MetricTerm; at least one. Other events' samples are left out. */
+    bool has_stacks;
+    bool is_event; /* It is one event's count, under that event's name. */
+} Metric;
+
+/* Of Metric: the general ones that this profile has, and then each of its events. */
+GPtrArray *metrics_list(const Profile *profile);
+
+/* The first event that has samples, as `cpu` if it is a clock. NULL if there are no samples. */
+const Metric *metrics_default(const GPtrArray *metrics, const Profile *profile);
+
+/* NULL if there is none of exactly this name. */
+const Metric *metrics_find(const GPtrArray *metrics, const char *name);
+
+static inline const ProfileEvent *metric_first_event(const Metric *metric, const Profile *profile)
+{
+    return profile_event(profile, g_array_index(metric->terms, MetricTerm, 0).event);
+}
+
+/* That of "cycles" in "cycles:u" or "cycles/period=9/". */
+size_t event_name_length_without_modifiers(const char *name);
+
+/* "count", "ns" or "bytes". */
+const char *unit_name(Unit unit);
+
+enum {
+    MEASURES_LIMIT = 16,
+};
+
+typedef struct {
+    const Metric *metric;
+    const Metric *per; /* NULL unless it is a ratio. */
+} Measure;
+
+typedef struct {
+    uint32_t count;
+    Measure items[MEASURES_LIMIT];
+} Measures;
+
+/* A list such as "cpu,instructions/cycles". An event's modifiers and terms may be left out. */
+bool measures_parse(Measures *measures, const GPtrArray *metrics, const char *list, GError **error);
+
+/* Untrusted. Free it with g_free. */
+char *measure_name(Measure measure);
+
+/* The metric that says how much a row matters: of a ratio, its divisor. */
+static inline const Metric *measure_weight(Measure measure)
+{
+    return measure.per ? measure.per : measure.metric;
+}
+
+static inline Measures measures_of(const Metric *metric)
+{
+    return (Measures){1, {{metric}}};
+}

@@ -1,0 +1,48 @@
+#include "query/views.h"
+
+const View views[VIEW_COUNT] = {
+    [VIEW_SUMMARY] = {"summary", "Health, the top functions and the hottest path, on one screen"},
+    [VIEW_FLAT] = {"flat", "A row for each function, or for each value of the --sort keys",
+                   .keys = {2, {DIMENSION_FUNCTION, DIMENSION_OBJECT}}},
+    [VIEW_TOP_DOWN] = {"top-down", "The call tree, from the entry points", true},
+    [VIEW_BOTTOM_UP] = {"bottom-up", "The call tree, from where the samples were taken", true},
+    [VIEW_CALLERS] = {"callers", "One function's callers and callees: --callers FUNCTION", true},
+    [VIEW_LINES] = {"lines", "The hottest lines of source",
+                    .keys = {3, {DIMENSION_LINE, DIMENSION_FUNCTION, DIMENSION_OBJECT}}},
+    [VIEW_ADDRESSES] = {"addresses", "The hottest instructions",
+                        .keys = {3, {DIMENSION_ADDRESS, DIMENSION_LINE, DIMENSION_OBJECT}}},
+};
+
+static void add_offer(Sheet *sheet, const char *kind, const char *name, const char *unit,
+                      const char *description)
+{
+    sheet_begin_row(sheet, 0);
+    sheet_add_text(sheet, kind);
+    sheet_add_text(sheet, name);
+    sheet_add_text(sheet, unit);
+    sheet_add_text(sheet, description);
+}
+
+Sheet *offer_sheet(const Catalog *catalog)
+{
+    Sheet *sheet = sheet_new("list");
+    sheet_add_column(sheet, (SheetColumn){"kind", "Kind"});
+    sheet_add_column(sheet, (SheetColumn){"name", "Name"});
+    sheet_add_column(sheet, (SheetColumn){"unit", "Unit"});
+    sheet_add_column(sheet, (SheetColumn){"description", "Description"});
+    bool has_stacks = false;
+    for (guint i = 0; i < catalog->metrics->len; i++) {
+        const Metric *metric = g_ptr_array_index(catalog->metrics, i);
+        add_offer(sheet, "metric", metric->name, unit_name(metric->unit), metric->description);
+        has_stacks |= metric->has_stacks;
+    }
+    for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
+        if (id != DIMENSION_PID && !dimension_lack(catalog->profile, dimensions[id].reads))
+            add_offer(sheet, "dimension", dimension_word(id), NULL, dimensions[id].description);
+    }
+    for (ViewId id = 0; id < VIEW_COUNT; id++) {
+        if (has_stacks || !views[id].needs_stacks)
+            add_offer(sheet, "view", views[id].name, NULL, views[id].description);
+    }
+    return sheet;
+}
