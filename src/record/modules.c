@@ -26,7 +26,7 @@ struct ModuleWatch {
 void module_change_free(ModuleChange *change)
 {
     g_byte_array_unref(change->records);
-    g_clear_pointer(&change->listing, kallsyms_free);
+    g_free(change->listing);
     g_free(change);
 }
 
@@ -56,7 +56,7 @@ static bool is_among(const HostModule *module, GArray *modules)
 /* perf has no record for an unloaded module, but unmaps one as it does a BPF program. */
 static void note_unloaded(ModuleWatch *watch, GArray *loaded)
 {
-    ModuleChange change = {watch->last_look, g_byte_array_new()};
+    ModuleChange change = {watch->last_look + 1, g_byte_array_new()};
     for (guint i = 0; i < watch->loaded->len; i++) {
         const HostModule *module = &g_array_index(watch->loaded, HostModule, i);
         Record record = {.event = watch->event,
@@ -69,25 +69,25 @@ static void note_unloaded(ModuleWatch *watch, GArray *loaded)
     publish(watch, change);
 }
 
-static void note_loaded(ModuleWatch *watch, GArray *loaded)
+static void note_loaded(ModuleWatch *watch, GArray *loaded, uint64_t now)
 {
-    ModuleChange change = {read_clock(watch), g_byte_array_new()};
+    ModuleChange change = {now, g_byte_array_new()};
     for (guint i = 0; i < loaded->len; i++) {
         const HostModule *module = &g_array_index(loaded, HostModule, i);
         if (!is_among(module, watch->loaded))
             host_describe_module(watch->event, change.time, module, change.records);
     }
     if (change.records->len > 0)
-        change.listing = kallsyms_load("/proc/kallsyms", NULL);
+        g_file_get_contents("/proc/kallsyms", &change.listing, NULL, NULL);
     publish(watch, change);
 }
 
 static void look(ModuleWatch *watch)
 {
-    uint64_t now = read_clock(watch);
     GArray *loaded = host_modules();
+    uint64_t now = read_clock(watch);
     note_unloaded(watch, loaded);
-    note_loaded(watch, loaded);
+    note_loaded(watch, loaded, now);
     g_array_unref(watch->loaded);
     watch->loaded = loaded;
     watch->last_look = now;

@@ -6,14 +6,13 @@
 #pragma once
 
 #include "perfdata/header.h"
-#include "target/kallsyms.h"
 
 typedef struct ModuleWatch ModuleWatch;
 
 typedef struct {
     uint64_t time;
     GByteArray *records; /* The first change, at time 0, maps the kernel too. */
-    Kallsyms *listing;   /* NULL unless modules were loaded. */
+    char *listing;       /* The text of kallsyms, if modules were loaded. */
 } ModuleChange;
 
 /* The records are made as this event's. */

@@ -91,7 +91,8 @@ static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
         if (!change)
             return true;
         if (change->listing)
-            kernel_renew_names(target_kernel(scribe->target), g_steal_pointer(&change->listing));
+            kernel_renew_names(target_kernel(scribe->target),
+                               kallsyms_parse(g_steal_pointer(&change->listing)));
         Record record;
         for (size_t done = 0; done < change->records->len; done += record.size) {
             if (record_decode(scribe->live, change->records->data + done, &record) &&

@@ -113,8 +113,11 @@ static GHashTable *find_first_functions(GArray *symbols)
 Kallsyms *kallsyms_load(const char *path, GError **error)
 {
     char *text;
-    if (!g_file_get_contents(path, &text, NULL, error))
-        return NULL;
+    return g_file_get_contents(path, &text, NULL, error) ? kallsyms_parse(text) : NULL;
+}
+
+Kallsyms *kallsyms_parse(char *text)
+{
     Kallsyms *table = g_new(Kallsyms, 1);
     *table = (Kallsyms){.text = text,
                         .symbols = g_array_sized_new(FALSE, FALSE, sizeof(KernelSymbol), 1)};

@@ -17,6 +17,8 @@ typedef struct Kallsyms Kallsyms;
 
 /* A listing whose addresses are hidden gives an empty table. */
 Kallsyms *kallsyms_load(const char *path, GError **error);
+/* The same for text in memory, which it takes over. */
+Kallsyms *kallsyms_parse(char *text);
 void kallsyms_free(Kallsyms *table);
 
 bool kallsyms_is_empty(const Kallsyms *table);

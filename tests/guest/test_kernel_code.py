@@ -40,7 +40,7 @@ def test_modules_that_come_and_go(guest, samples):
             modprobe $module
             ./$module $module 1000
             while ls -l /proc/$PPID/fd 2>&1 | grep -q kallsyms; do sleep 0.1; done
-            ./$module $module 300
+            ./$module $module 500
             rmmod $module
         done'""")
     everything = samples()
