@@ -167,6 +167,13 @@ static bool report_query(ReportSettings *settings, Output *output, GError **erro
     return true;
 }
 
+static bool print_for_programs(const ReportSettings *settings, Sheet *sheet, Output *output)
+{
+    sheet_print(output, sheet, settings->format, 0);
+    sheet_free(sheet);
+    return true;
+}
+
 static bool report_stats(ReportSettings *settings, Output *output, GError **error)
 {
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
@@ -174,6 +181,8 @@ static bool report_stats(ReportSettings *settings, Output *output, GError **erro
         return false;
     progress_end(recording_options(recording)->progress);
     input_print_notices(recording);
+    if (settings->format != FORMAT_TEXT)
+        return print_for_programs(settings, stats_sheet(recording), output);
     if (settings->perf.table.show_header)
         header_print(output, recording_header(recording));
     stats_print(output, recording);
@@ -187,6 +196,9 @@ static bool report_tasks(ReportSettings *settings, Output *output, GError **erro
     if (!lineage)
         return false;
     input_print_notices(recording);
+    if (settings->format != FORMAT_TEXT)
+        return print_for_programs(settings,
+                                  tasks_sheet(lineage, settings->perf.table.percent_limit), output);
     if (settings->perf.table.show_header)
         header_print(output, recording_header(recording));
     TasksLayout layout = {
@@ -211,6 +223,10 @@ static bool report_header(ReportSettings *settings, Output *output, GError **err
 
 static bool report(ReportSettings *settings, Output *output, GError **error)
 {
+    bool is_asked = lens_keys(&settings->query.lens).count || settings->query.metrics;
+    if ((settings->stats || settings->tasks) && is_asked)
+        return error_set(error, "--stats and --tasks show the whole recording; to filter it or "
+                                "choose a metric, use --sort event or --sort process");
     if (settings->header_only)
         return report_header(settings, output, error);
     if (settings->stats)

@@ -56,7 +56,7 @@ static struct perf_event_attr with_shared_fields(struct perf_event_attr attr,
 /* The kernel cannot read user memory from within its function tracer. */
 static bool traces_functions(const EventSpec *spec)
 {
-    return g_str_has_prefix(spec->name, "ftrace:function");
+    return g_strcmp0(spec->tracepoint, "ftrace:function") == 0;
 }
 
 static bool fires_each_time(const EventSpec *spec)

@@ -138,11 +138,9 @@ static void print_separated_row(const Sheet *sheet, const Row *row)
 
 static void print_json_string(Output *output, const char *key, const char *value)
 {
-    g_autofree char *safe = printable(value);
-    g_autoptr(GString) text = g_string_new(safe);
-    g_string_replace(text, "\\", "\\\\", 0);
-    g_string_replace(text, "\"", "\\\"", 0);
-    output_format(output, "\"%s\" : \"%s\", ", key, text->str);
+    output_format(output, "\"%s\" : ", key);
+    output_json_string(output, value);
+    output_text(output, ", ");
 }
 
 static void print_json_row(const Sheet *sheet, const Row *row)

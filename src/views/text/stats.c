@@ -46,3 +46,21 @@ void stats_print(Output *output, const Recording *recording)
             print_count(output, "LOST_SAMPLES", event.lost, 0);
     }
 }
+
+Sheet *stats_sheet(const Recording *recording)
+{
+    const Tally *tally = recording_tally(recording);
+    Sheet *sheet = sheet_new("stats");
+    sheet_add_column(sheet, (SheetColumn){"type"});
+    sheet_add_column(sheet, (SheetColumn){"records", .kind = CELLS_AMOUNT});
+    for (uint32_t type = 0; type <= RECORD_TYPE_LIMIT; type++) {
+        bool is_known = type < RECORD_TYPE_LIMIT;
+        uint64_t count = is_known ? tally->records[type] : tally->unknown_records;
+        if (!count)
+            continue;
+        sheet_begin_row(sheet, 0);
+        sheet_add_text(sheet, is_known ? record_type_name(type) : "UNKNOWN");
+        sheet_add_amount(sheet, count);
+    }
+    return sheet;
+}

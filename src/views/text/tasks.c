@@ -3,6 +3,7 @@
 #include "views/text/shorten.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_"
 
@@ -116,4 +117,45 @@ void tasks_print(Output *output, const Lineage *lineage, const TasksLayout *layo
     if (hidden && !layout->quiet)
         output_format(output, "#\n# Rows below %g%%, not shown: %u\n", layout->percent_limit,
                       hidden);
+}
+
+static void add_row(Sheet *sheet, const Lineage *lineage, const LineageNode *node)
+{
+    g_autoptr(GString) command = g_string_new(NULL);
+    if (node->program)
+        append_words(command, node->program);
+    sheet_begin_row(sheet, node->depth);
+    sheet_add_integer(sheet, node->depth);
+    sheet_add_real(sheet, cost_percent(node->total, lineage->total));
+    sheet_add_real(sheet, cost_percent(node->self, lineage->total));
+    sheet_add_real(sheet, node->start ? (double)(node->start - lineage->first_time) / 1e9 : NAN);
+    sheet_add_real(sheet, node->ended ? (double)(node->end - lineage->first_time) / 1e9 : NAN);
+    sheet_add_integer(sheet, node->threads);
+    sheet_add_integer(sheet, node->pid);
+    sheet_add_text(sheet, node->name);
+    sheet_add_text(sheet, node->program ? command->str : NULL);
+}
+
+Sheet *tasks_sheet(const Lineage *lineage, double percent_limit)
+{
+    static const SheetColumn columns[] = {
+        {"depth", .kind = CELLS_INTEGER},
+        {"total_percent", .kind = CELLS_PERCENT},
+        {"self_percent", .kind = CELLS_PERCENT},
+        {"start", .kind = CELLS_REAL},
+        {"end", .kind = CELLS_REAL},
+        {"threads", .kind = CELLS_INTEGER},
+        {"pid", .kind = CELLS_INTEGER},
+        {"comm"},
+        {"command"},
+    };
+    Sheet *sheet = sheet_new("tasks");
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        sheet_add_column(sheet, columns[i]);
+    for (guint i = 0; i < lineage->nodes->len; i++) {
+        const LineageNode *node = lineage->nodes->pdata[i];
+        if (cost_percent(node->total, lineage->total) >= percent_limit)
+            add_row(sheet, lineage, node);
+    }
+    return sheet;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/lineage.h"
+#include "query/sheet.h"
 #include "views/output.h"
 
 typedef struct {
@@ -11,3 +12,6 @@ typedef struct {
 } TasksLayout;
 
 void tasks_print(Output *output, const Lineage *lineage, const TasksLayout *layout);
+
+/* The same rows for programs. */
+Sheet *tasks_sheet(const Lineage *lineage, double percent_limit);

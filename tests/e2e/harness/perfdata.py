@@ -39,6 +39,7 @@ class Field(IntFlag):
     CPU = 1 << 7
     PERIOD = 1 << 8
     STREAM_ID = 1 << 9
+    BRANCH_STACK = 1 << 11
     REGS_USER = 1 << 12
     STACK_USER = 1 << 13
     IDENTIFIER = 1 << 16

@@ -20,11 +20,11 @@ class Stage:
     def __init__(self, program: Programs, names: Sequence[str], *events: Event) -> None:
         source = "".join(f'.type "{name}", %function\n"{name}": .zero {FUNCTION_SIZE}\n'
                          f'.size "{name}", {FUNCTION_SIZE}\n' for name in names)
-        self._build_id = hashlib.sha1(source.encode()).digest()
-        path = Path(f"{self._build_id.hex()}.s").resolve()
+        self.build_id = hashlib.sha1(source.encode()).digest()
+        path = Path(f"{self.build_id.hex()}.s").resolve()
         path.write_text(source)
-        self._binary = program(path, "-g0", "-nostdlib", "-static", f"-Wl,-Ttext={TEXT:#x}",
-                               f"-Wl,-e,{TEXT:#x},--build-id=0x{self._build_id.hex()}", name="demo")
+        self.binary = program(path, "-g0", "-nostdlib", "-static", f"-Wl,-Ttext={TEXT:#x}",
+                               f"-Wl,-e,{TEXT:#x},--build-id=0x{self.build_id.hex()}", name="demo")
         self._addresses = {name: TEXT + FUNCTION_SIZE * index for index, name in enumerate(names)}
         self.data = Recording(*events)
         self.start("demo")
@@ -32,7 +32,7 @@ class Stage:
     def start(self, comm: str | bytes, **where: Any) -> None:
         """A process begins to run the program."""
         self.data.comm(comm, exec=True, **where)
-        self.data.mmap2(BASE, 0x100000, str(self._binary), build_id=self._build_id, **where)
+        self.data.mmap2(BASE, 0x100000, str(self.binary), build_id=self.build_id, **where)
 
     def address(self, place: str) -> int:
         """A place is NAME, NAME+OFFSET, or ? for one where nothing is mapped."""
