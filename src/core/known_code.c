@@ -232,3 +232,36 @@ bool known_code_find_rule(const Cpu *cpu, const uint8_t *code, size_t size, size
     }
     return false;
 }
+
+static bool arm64_needs_frame(uint32_t instruction)
+{
+    static const struct {
+        uint32_t mask;
+        uint32_t bits;
+    } kinds[] = {
+        {0xfc000000, 0x94000000}, /* bl */
+        {0xfeff0000, 0xd63f0000}, /* blr, signed or not */
+        {0x3f80001f, 0x1100001f}, /* add or sub of a constant, into sp */
+        {0x3fe0001f, 0x0b20001f}, /* add or sub of a register, into sp */
+        {0x7f80001f, 0x1200001f}, /* and, into sp */
+        {0x0a0003e0, 0x080003e0}, /* a load or store through sp */
+    };
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        if ((instruction & kinds[i].mask) == kinds[i].bits)
+            return true;
+    }
+    return false;
+}
+
+bool known_code_find_leaf_rule(const Cpu *cpu, const uint8_t *code, size_t size, UnwindRule *rule)
+{
+    if (cpu->elf_machine != EM_AARCH64)
+        return false;
+    for (const uint8_t *at = code; size >= 4; at += 4, size -= 4) {
+        /* Instructions are little-endian even where data is not. */
+        if (arm64_needs_frame(at[0] | at[1] << 8 | at[2] << 16 | (uint32_t)at[3] << 24))
+            return false;
+    }
+    *rule = make_rule(cpu, &(KnownCode){0}, (Position){0});
+    return true;
+}

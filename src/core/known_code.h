@@ -12,3 +12,7 @@ enum {
  * `is_return` that is a return address. False if the code there is none that is known. */
 bool known_code_find_rule(const Cpu *cpu, const uint8_t *code, size_t size, size_t pc,
                           bool is_return, UnwindRule *rule);
+
+/* `code` is a whole function. True if it is seen to make no call and to leave the stack alone, so
+ * that the rule of its first instruction holds throughout. arm64's vDSO is so, and has no CFI. */
+bool known_code_find_leaf_rule(const Cpu *cpu, const uint8_t *code, size_t size, UnwindRule *rule);

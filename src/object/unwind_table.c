@@ -12,6 +12,8 @@ enum {
     /* The most that an entry point without CFI is taken to span. The dynamic loader's is the
      * longest known, at under 100 bytes. */
     ENTRY_SIZE_LIMIT = 128,
+    /* Only a file as small as a vDSO has its symbols searched for each address without CFI. */
+    LARGEST_VDSO = 64 * 1024,
 };
 
 /* In order of preference. */
@@ -240,10 +242,14 @@ static bool is_library(Elf *elf)
     return needs_libraries;
 }
 
-/* Where the first function symbol after `link_address` starts, or UINT64_MAX. */
-static uint64_t next_symbol_start(Elf *elf, uint64_t link_address)
+typedef struct {
+    GElf_Sym around;     /* Its size is 0 if no function holds the address. */
+    uint64_t next_start; /* Of the first function after the address, or UINT64_MAX. */
+} NearFunctions;
+
+static NearFunctions find_near_functions(Elf *elf, uint64_t link_address)
 {
-    uint64_t next = UINT64_MAX;
+    NearFunctions near = {.next_start = UINT64_MAX};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) ||
@@ -252,11 +258,35 @@ static uint64_t next_symbol_start(Elf *elf, uint64_t link_address)
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym symbol;
         for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value > link_address)
-                next = MIN(next, symbol.st_value);
+            if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+                continue;
+            if (symbol.st_value > link_address)
+                near.next_start = MIN(near.next_start, symbol.st_value);
+            else if (link_address - symbol.st_value < symbol.st_size)
+                near.around = symbol;
         }
     }
-    return next;
+    return near;
+}
+
+static const UnwindRule *find_leaf_rule(UnwindTable *table, const GElf_Phdr *segment,
+                                        uint64_t link_address)
+{
+    size_t size = 0;
+    const uint8_t *file = (const uint8_t *)elf_rawfile(table->binary, &size);
+    if (!file || size > LARGEST_VDSO)
+        return NULL;
+    GElf_Sym function = find_near_functions(table->binary, link_address).around;
+    uint64_t offset = function.st_value - segment->p_vaddr + segment->p_offset;
+    if (function.st_size == 0 || offset >= size || function.st_size > size - offset)
+        return NULL;
+    if (table->load_code)
+        table->load_code(table->callback_data, offset, function.st_size);
+    /* Code that could not be loaded reads as zeros, with which no function begins. */
+    UnwindRule rule;
+    bool found = function.st_size >= 4 && load_u32(file + offset, false) != 0 &&
+                 known_code_find_leaf_rule(table->cpu, file + offset, function.st_size, &rule);
+    return found ? keep_rule(table, rule) : NULL;
 }
 
 static uint64_t find_entry_end(UnwindTable *table)
@@ -265,7 +295,8 @@ static uint64_t find_entry_end(UnwindTable *table)
     CfiFunction function;
     if (find_in(table, SOURCE_EH_FRAME, start, &function) || is_library(table->binary))
         return start;
-    uint64_t end = MIN(start + ENTRY_SIZE_LIMIT, next_symbol_start(table->binary, start));
+    uint64_t end =
+        MIN(start + ENTRY_SIZE_LIMIT, find_near_functions(table->binary, start).next_start);
     for (Source source = 0; source < SOURCE_DEBUG_FILE; source++)
         end = MIN(end, frame_section_next_start(load_source(table, source), start));
     return end;
@@ -312,5 +343,7 @@ const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bo
         rule = find_known_code(table, &segment, offset, is_return);
     if (!rule)
         rule = find_entry_rule(table, link_address);
-    return rule ? rule : find_cfi_rule(table, SOURCE_DEBUG_FILE, link_address);
+    if (!rule)
+        rule = find_cfi_rule(table, SOURCE_DEBUG_FILE, link_address);
+    return rule || is_return ? rule : find_leaf_rule(table, &segment, link_address);
 }

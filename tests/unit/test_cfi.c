@@ -275,6 +275,33 @@ static void known_code_is_matched_whole_and_in_bounds(void **state)
     assert_false(known_code_find_rule(cpu, code, stub.size, 2, true, &rule));
 }
 
+static void an_arm64_function_without_a_frame_is_a_leaf(void **state)
+{
+    const struct {
+        uint32_t instruction;
+        bool is_leaf;
+    } cases[] = {
+        {0x8b2463e4, true},  /* add x4, sp, x4 */
+        {0xf100041f, true},  /* cmp x0, #1 */
+        {0xf240001f, true},  /* tst x0, #1 */
+        {0xf9400020, true},  /* ldr x0, [x1] */
+        {0x94000001, false}, /* bl */
+        {0xd63f0020, false}, /* blr x1 */
+        {0xd10043ff, false}, /* sub sp, sp, #16 */
+        {0xcb2063ff, false}, /* sub sp, sp, x0 */
+        {0x927cec1f, false}, /* and sp, x0, #-16 */
+        {0xa9bf7bfd, false}, /* stp x29, x30, [sp, #-16]! */
+        {0xf81f0ffe, false}, /* str x30, [sp, #-16]! */
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint32_t code[] = {GUINT32_TO_LE(cases[i].instruction), GUINT32_TO_LE(0xd65f03c0)};
+        UnwindRule rule;
+        assert_int_equal(known_code_find_leaf_rule(cpu_find("aarch64"), (const uint8_t *)code,
+                                                   sizeof code, &rule),
+                         cases[i].is_leaf);
+    }
+}
+
 static UnwindEnd evaluate(Bytes code, uint64_t *result)
 {
     Thread thread;
@@ -338,6 +365,7 @@ int main(void)
         cmocka_unit_test(frame_pointers_are_checked),
         cmocka_unit_test(arm64_goes_from_a_frame_record_back_to_cfi),
         cmocka_unit_test(known_code_is_matched_whole_and_in_bounds),
+        cmocka_unit_test(an_arm64_function_without_a_frame_is_a_leaf),
         cmocka_unit_test(expressions_compute),
         cmocka_unit_test(bad_expressions_fail),
     };
