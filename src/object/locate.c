@@ -4,7 +4,7 @@
 #include "object/debuginfod.h"
 #include "object/file_identity.h"
 #include "object/holds.h"
-#include "object/vdso32.h"
+#include "object/vdso.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -111,7 +111,9 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
 {
     const Search *search = &options->search;
     if (key->kind == OBJECT_VDSO && options->live && g_str_equal(key->path, "[vdso32]"))
-        return vdso32_read(pid);
+        return vdso_read_narrow(pid);
+    if (key->kind == OBJECT_VDSO && options->live && vdso_own_is_narrow())
+        return vdso_read_wide(pid);
     if (key->kind == OBJECT_VDSO) {
         ElfFile *running = locate_vdso(key, options->live);
         return running ? running : locate_stored_vdso(key, search);

@@ -22,5 +22,5 @@ sources += files(
   'source_index.c',
   'symbol_set.c',
   'unwind_table.c',
-  'vdso32.c',
+  'vdso.c',
 )

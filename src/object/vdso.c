@@ -1,11 +1,13 @@
-#include "object/vdso32.h"
+#include "object/vdso.h"
 
 #include "base/descriptor.h"
+#include "core/cpu.h"
 
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -60,11 +62,11 @@ static bool find_mapping(int32_t pid, uint64_t *start, uint64_t *end)
     return false;
 }
 
-static ElfFile *read_from_process(int32_t pid)
+static ElfFile *read_from_process(int32_t pid, unsigned word_size)
 {
     uint64_t start;
     uint64_t end;
-    if (!find_mapping(pid, &start, &end) || end > UINT32_MAX || end - start > LARGEST_VDSO)
+    if (!find_mapping(pid, &start, &end) || end - start > LARGEST_VDSO)
         return NULL;
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     g_auto(Descriptor) memory = open(path, O_RDONLY | O_CLOEXEC);
@@ -74,7 +76,10 @@ static ElfFile *read_from_process(int32_t pid)
     g_autofree uint8_t *image = g_malloc(size);
     bool whole = pread(memory, image, size, (off_t)start) == (ssize_t)size;
     g_autoptr(ElfFile) file = whole ? elf_file_from_memory(image, size) : NULL;
-    return file && file->header.e_machine == EM_386 ? g_steal_pointer(&file) : NULL;
+    return file && file->word_size == word_size &&
+                   (word_size == 8 || file->header.e_machine == EM_386)
+               ? g_steal_pointer(&file)
+               : NULL;
 }
 
 static bool start_stand_in(int input, pid_t *pid)
@@ -104,14 +109,27 @@ static ElfFile *read_from_stand_in(void)
     if (!started)
         return NULL;
     char ready;
-    ElfFile *file = read(own_end, &ready, 1) == 1 ? read_from_process(pid) : NULL;
+    ElfFile *file = read(own_end, &ready, 1) == 1 ? read_from_process(pid, 4) : NULL;
     shutdown(own_end, SHUT_RDWR);
     waitpid(pid, NULL, 0);
     return file;
 }
 
-ElfFile *vdso32_read(int32_t pid)
+ElfFile *vdso_read_narrow(int32_t pid)
 {
-    ElfFile *file = read_from_process(pid);
+    ElfFile *file = read_from_process(pid, 4);
     return file ? file : read_from_stand_in();
+}
+
+bool vdso_own_is_narrow(void)
+{
+    struct utsname system;
+    uname(&system);
+    const Cpu *cpu = cpu_find(system.machine);
+    return cpu && cpu->word_size > sizeof(void *);
+}
+
+ElfFile *vdso_read_wide(int32_t pid)
+{
+    return read_from_process(pid, 8);
 }
