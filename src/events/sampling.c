@@ -46,7 +46,7 @@ static struct perf_event_attr with_shared_fields(struct perf_event_attr attr,
         attr.sample_type |= PERF_SAMPLE_CPU;
     if (request->identify)
         attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-    attr.read_format = concessions.lost_counts ? 0 : PERF_FORMAT_LOST;
+    attr.read_format = SAMPLING_READ_TIMES | (concessions.lost_counts ? 0 : PERF_FORMAT_LOST);
     attr.sample_id_all = true;
     attr.use_clockid = true;
     attr.clockid = request->clock;
@@ -228,7 +228,7 @@ struct perf_event_attr sampling_stored_attr(const struct perf_event_attr *sample
     attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     attr.sample_regs_user = 0;
     attr.sample_stack_user = 0;
-    attr.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    attr.read_format &= ~(uint64_t)(SAMPLING_READ_TIMES | PERF_FORMAT_LOST);
     if (is_first)
         track_tasks(&attr);
     return attr;

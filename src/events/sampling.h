@@ -7,6 +7,8 @@
 #include <time.h>
 
 enum {
+    /* In the `read_format` of every event whose samples carry no counts. */
+    SAMPLING_READ_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
     SAMPLING_DEFAULT_FREQUENCY = 999,
     LARGEST_STACK_COPY = 65528,
 };

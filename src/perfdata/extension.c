@@ -58,6 +58,8 @@ void extension_encode_run_end(GByteArray *out, const RunNotes *run)
     encode_u64(out, run->user_ns);
     encode_u64(out, run->system_ns);
     encode_u64(out, run->lost_map_records);
+    encode_u32(out, run->counter_wait.event);
+    encode_u32(out, run->counter_wait.thousandths);
     extension_end(out, start);
 }
 
@@ -91,6 +93,8 @@ bool extension_decode_header(Header *header, Extension extension)
         run->user_ns = cursor_u64(payload);
         run->system_ns = cursor_u64(payload);
         run->lost_map_records = cursor_u64(payload);
+        run->counter_wait.event = cursor_u32(payload);
+        run->counter_wait.thousandths = cursor_u32(payload);
         run->finished = !payload->failed;
     } else if (extension.kind == EXTENSION_LABEL) {
         g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));

@@ -32,6 +32,12 @@ typedef enum {
     CALL_GRAPH_BRANCHES = 3,
 } CallGraphMode;
 
+/* The time that an event was enabled but had no hardware counter, and so took no samples. */
+typedef struct {
+    uint32_t event; /* Its index. */
+    uint32_t thousandths;
+} CounterWait;
+
 /* What only sonde's recorder notes. */
 typedef struct {
     uint32_t version; /* Of sonde's additions to the format; 0 in anyone else's file. */
@@ -44,6 +50,7 @@ typedef struct {
     uint64_t user_ns; /* The target's CPU time while it was sampled, by the kernel's accounts. */
     uint64_t system_ns;
     uint64_t lost_map_records;
+    CounterWait counter_wait; /* Of the event that waited longest. */
 } RunNotes;
 
 /* One moment, on the wall clock and on the clock that stamps the records. */

@@ -8,6 +8,7 @@
 #define NOTABLE_TRUNCATED_SHARE 0.01
 #define NOTABLE_UNNAMED_SHARE 0.02
 #define NOTABLE_UNCOVERED_SHARE 0.10
+#define NOTABLE_WAIT_SHARE 0.05
 /* An object lacks symbols when this share of its own samples has no name. */
 #define LACKING_SYMBOLS_SHARE 0.10
 #define NS_PER_SECOND 1e9
@@ -105,6 +106,31 @@ static bool sampled_ns(const Header *header, const Tally *tally, uint64_t *ns)
     return true;
 }
 
+static bool waited_for_counter(const Header *header)
+{
+    CounterWait wait = header->run.counter_wait;
+    return wait.event < header->events->len && exceeds(wait.thousandths, 1000, NOTABLE_WAIT_SHARE);
+}
+
+/* The ways in which events happen without being counted in any sample. */
+static void assess_counters(const Header *header, const Tally *tally, Diagnostics *diagnostics)
+{
+    CounterWait wait = header->run.counter_wait;
+    if (waited_for_counter(header))
+        diagnostics_add(diagnostics,
+                        "events took turns on the CPU's counters, so their counts are too low (%s "
+                        "had none for %.0f%% of the time); record fewer events at once",
+                        header_event(header, wait.event)->name, percent(wait.thousandths, 1000));
+    /* Where samples stand for time, assess_coverage() can tell whether it matters. */
+    uint64_t ns;
+    if (tally->records[PERF_RECORD_THROTTLE] && header->events->len &&
+        !sampled_ns(header, tally, &ns))
+        diagnostics_add(diagnostics,
+                        "the kernel throttled the sampling, so counts are too low and shares may "
+                        "be skewed; %s",
+                        header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
+}
+
 static const char *explain_uncovered(const Health *health, const Header *header, const Tally *tally)
 {
     const struct perf_event_attr *attr = &header_event(header, 0)->attr;
@@ -113,6 +139,8 @@ static const char *explain_uncovered(const Health *health, const Header *header,
                "after: sudo sysctl kernel.perf_event_paranoid=1";
     if (exceeds(health->samples_lost, health->samples, NOTABLE_UNCOVERED_SHARE / 2))
         return "its samples were lost";
+    if (waited_for_counter(header))
+        return "the event had to wait for a hardware counter";
     if (tally->records[PERF_RECORD_THROTTLE])
         return "the kernel throttled the sampling; lower -F";
     if (!attr->inherit)
@@ -151,6 +179,7 @@ Health health_assess_run(const Header *header, const Tally *tally, Diagnostics *
     Health health = {0};
     assess_stacks(&health, header, tally, diagnostics);
     assess_losses(&health, header, tally, diagnostics);
+    assess_counters(header, tally, diagnostics);
     assess_coverage(&health, header, tally, diagnostics);
     return health;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int32_t unseen_parent; /* Its pid, which may be described later. */
     uint32_t living;       /* Of its threads. */
     bool has_children;
+    bool was_running; /* Its name was looked up, unlike that of a command which sonde starts. */
     bool placed;
 } Draft;
 
@@ -126,7 +127,7 @@ static bool is_launcher(const Draft *draft, uint64_t time)
     if (draft->has_children || node->threads > 1)
         return false;
     if (node->origin == ORIGIN_UNSEEN)
-        return !node->name || g_str_equal(node->name, "perf-exec");
+        return !draft->was_running || g_str_equal(node->name, "perf-exec");
     return node->origin == ORIGIN_FORK &&
            (node->self.samples < BUSY_FORK_SAMPLES || time - node->start < BUSY_FORK_NS);
 }
@@ -161,8 +162,10 @@ static void apply_comm(Builder *builder, const Record *record)
     if (may_be_exec || (record->misc & PERF_RECORD_MISC_COMM_EXEC))
         draft = apply_exec(builder, draft, record);
     join(builder, draft, record->tid, false);
-    if (record->pid == record->tid)
-        draft->node.name = arena_string(&builder->lineage->arena, record->comm);
+    if (record->pid != record->tid)
+        return;
+    draft->node.name = arena_string(&builder->lineage->arena, record->comm);
+    draft->was_running |= !record->time;
 }
 
 static void apply_exit(Builder *builder, const Record *record)

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "core/cpu.h"
+#include "perfdata/encode.h"
 #include "perfdata/extension.h"
 #include "record/control.h"
 #include "record/prompt.h"
@@ -150,12 +151,30 @@ static void describe_run(Recorder *recorder)
     header->run.stack_copy_size = first->sample_stack_user;
 }
 
+/* A hardware counter takes its first samples inside exec, before the kernel names the task. */
+static void name_command(Recorder *recorder)
+{
+    g_autofree char *file = g_path_get_basename(recorder->options->scope.command[0]);
+    char name[16];
+    g_strlcpy(name, file, sizeof name);
+    int32_t pid = recorder->scope.workload.pid;
+    const Event *event = header_event(&recorder->live, 0);
+    /* Without a time, it would stand for a program that was already running. */
+    uint64_t now = read_clock(event->attr.clockid);
+    GByteArray *round = g_byte_array_new();
+    encode_comm(round,
+                &(Record){.event = event, .time = now, .pid = pid, .tid = pid, .comm = name});
+    scribe_send(recorder->scribe, round);
+}
+
 /* Tracking is on by now, so whatever changes after this is reported by the kernel. */
 static void describe_what_runs(Recorder *recorder)
 {
     const Scope *scope = &recorder->scope;
-    if (scope->kind == SCOPE_OF_COMMAND)
+    if (scope->kind == SCOPE_OF_COMMAND) {
+        name_command(recorder);
         return;
+    }
     GByteArray *round = g_byte_array_new();
     g_autoptr(GArray) processes =
         scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
@@ -310,6 +329,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     GByteArray *round = g_byte_array_new();
     uint64_t lost_map_records = sampler_stop(recorder->sampler, round);
     scribe_send(recorder->scribe, round);
+    CounterWait wait = sampler_longest_wait(recorder->sampler);
     g_clear_pointer(&recorder->sampler, sampler_free);
 
     /* A pipe's reader may have stalled, and then a further signal has to get the user out. */
@@ -319,6 +339,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     run->finished = true;
     run->elapsed_ns = recorder->accounts.elapsed_ns;
     run->lost_map_records = lost_map_records;
+    run->counter_wait = wait;
     /* What the user chose to leave out must not be reported as missing. */
     if (!recorder->options->follow && !recorder->options->scope.cpus) {
         run->user_ns = recorder->accounts.user_ns;

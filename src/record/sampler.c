@@ -408,19 +408,59 @@ void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
             rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
 }
 
-/* A ring reports a loss only with its next record, so the last one has to be asked for. */
-static uint64_t channel_lost(const Channel *channel)
+/* As read(2) gives it. A kernel that does not count losses leaves out the last. */
+typedef struct {
+    uint64_t count;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t lost; /* A ring reports a loss only with its next record, so it misses the last. */
+} Totals;
+
+static Totals channel_totals(const Channel *channel)
 {
-    uint64_t total = 0;
-    for (guint i = 0; channel->attr.read_format == PERF_FORMAT_LOST && i < channel->fds->len; i++) {
-        struct {
-            uint64_t count;
-            uint64_t lost;
-        } values;
-        if (read(g_array_index(channel->fds, int, i), &values, sizeof values) == sizeof values)
-            total += values.lost;
+    Totals sum = {0};
+    for (guint i = 0; (channel->attr.read_format & SAMPLING_READ_TIMES) && i < channel->fds->len;
+         i++) {
+        Totals part = {0};
+        if (read(g_array_index(channel->fds, int, i), &part, sizeof part) < 0)
+            continue;
+        sum.enabled_ns += part.enabled_ns;
+        sum.running_ns += part.running_ns;
+        sum.lost += part.lost;
     }
-    return total;
+    return sum;
+}
+
+static double share_without_counter(const Sampler *sampler, const Channel *channel)
+{
+    uint32_t type = channel->attr.type;
+    if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT)
+        return 0;
+    Totals totals = channel_totals(channel);
+    double enabled = (double)totals.enabled_ns;
+    /* A task's event for one CPU counts as enabled on whichever CPU the task runs. So its time
+     * without a counter can be told from its time elsewhere only if every CPU has the event. */
+    if (sampler->scope->kind != SCOPE_OF_CPUS) {
+        for (guint i = 0; i < sampler->cpus->len; i++) {
+            int cpu = g_array_index(sampler->cpus, int, i);
+            if (!limits_has_cpu(sampler->scope->cpus, cpu) ||
+                !event_spec_encoding_on(channel->spec, cpu))
+                return 0;
+        }
+        enabled /= sampler->cpus->len;
+    }
+    return enabled > (double)totals.running_ns ? 1 - (double)totals.running_ns / enabled : 0;
+}
+
+CounterWait sampler_longest_wait(const Sampler *sampler)
+{
+    CounterWait longest = {0};
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        double share = share_without_counter(sampler, channel_at(sampler, i));
+        if (1000 * share > longest.thousandths)
+            longest = (CounterWait){i, (uint32_t)(1000 * share)};
+    }
+    return longest;
 }
 
 uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
@@ -431,7 +471,7 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
 
     uint64_t lost = 0;
     for (guint i = 0; i < sampler->specs->len; i++)
-        lost += channel_lost(channel_at(sampler, i));
+        lost += channel_totals(channel_at(sampler, i)).lost;
     struct timespec now;
     clock_gettime(sampler->request.clock, &now);
     Record record = {
@@ -441,5 +481,5 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
     };
     if (record.lost)
         encode_lost(out, &record);
-    return MAX(channel_lost(tracker(sampler)), sampler->lost[RING_TRACKING]);
+    return MAX(channel_totals(tracker(sampler)).lost, sampler->lost[RING_TRACKING]);
 }

@@ -31,3 +31,6 @@ void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out);
 /* Stops sampling, and drains the last round. Returns how many records of maps and tasks were lost.
  */
 uint64_t sampler_stop(Sampler *sampler, GByteArray *out);
+
+/* Events take turns when there are more of them than the CPU has counters. */
+CounterWait sampler_longest_wait(const Sampler *sampler);

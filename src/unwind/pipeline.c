@@ -142,6 +142,18 @@ static void locate_generated_code(Pipeline *pipeline, const Record *record)
     }
 }
 
+/* A counter's interrupt comes late, so an event that counts only in user mode is at times sampled
+ * just inside the kernel. It belongs to the code that went there. perf's files read as in perf. */
+static void anchor_leaf(Pipeline *pipeline, const Record *record, Spaces spaces)
+{
+    Stack *stack = &pipeline->stack;
+    bool skidded = pipeline->header->run.version && record->event->attr.exclude_kernel &&
+                   record_mode(record) == PERF_RECORD_MISC_KERNEL && stack->depth > 0 &&
+                   stack->frames[0].kind == FRAME_USER;
+    if (!skidded)
+        chain_anchor_leaf(record, spaces, stack);
+}
+
 static bool dispatch_sample(void *data, const Record *record, GError **error)
 {
     Pipeline *pipeline = data;
@@ -158,7 +170,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
 
     chain_resolve(record, spaces, stack);
     if (pipeline->sink.leaves_only) {
-        chain_anchor_leaf(record, spaces, stack);
+        anchor_leaf(pipeline, record, spaces);
         return pipeline->sink.sample(pipeline->sink.data, &hit, error);
     }
     uint64_t needed = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -167,7 +179,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
         unwind_copy(pipeline, record, thread.space);
     else if (pipeline->cpu)
         chain_add_link_register(record, pipeline->cpu, spaces, stack);
-    chain_anchor_leaf(record, spaces, stack);
+    anchor_leaf(pipeline, record, spaces);
     /* A limit below the kernel's usual one is the user's own wish, and no truncation. */
     uint32_t wish = record->event->attr.sample_max_stack;
     if (wish && wish < PERF_MAX_STACK_DEPTH && stack->depth >= wish) {
