@@ -77,6 +77,11 @@ class _Apt:
             output_of("bash", "-o", "pipefail", "-c",
                       'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink',
                       archive, cwd=root)
+        # A linker on the host would follow these out of the tree.
+        for link in (root / "usr").rglob("*.so*"):
+            if link.is_symlink() and (target := link.readlink()).is_absolute():
+                link.unlink()
+                link.symlink_to(os.path.relpath(f"{root}{target}", link.parent))
 
 
 def kernel_tree(architecture: str, package: str) -> Path:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from . import cross
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -21,3 +23,20 @@ X86_64 = Machine(
 )
 
 X86_64_LINUX_6_12 = replace(X86_64, kernel="linux-image-6.12-amd64")
+
+ARM64 = Machine(
+    architecture="arm64",
+    # -icount gives the emulated PMU its instructions, each of which takes one cycle of 1 ns.
+    qemu=("qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1", "-icount", "shift=0"),
+    kernel="linux-image-arm64",
+    command_line="console=ttyAMA0",
+    root=cross.ARM64.packages,
+)
+
+PPC64EL = Machine(
+    architecture="ppc64el",
+    qemu=("qemu-system-ppc64", "-M", "pseries", "-cpu", "power9"),
+    kernel="linux-image-powerpc64le",
+    command_line="console=hvc0",
+    root=cross.PPC64EL.packages,
+)

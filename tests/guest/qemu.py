@@ -54,7 +54,8 @@ class Guest:
         """Copies a file into /opt, in the guest's memory, and gives its path there."""
         if self._installed.get(path.name) != path:
             shutil.copy(path, self._share / "parcel")
-            self.run(f"install -m 755 /share/parcel /opt/{shlex.quote(path.name)}")
+            place = shlex.quote(f"/opt/{path.name}")
+            self.run(f"rm -f {place}; cp /share/parcel {place}; chmod 755 {place}")
             self._installed[path.name] = path
         return f"/opt/{path.name}"
 
@@ -141,13 +142,14 @@ def boot(machine: Machine) -> Iterator[Guest]:
     root = root_of(machine)
     kernel = kernel_tree(machine.architecture, machine.kernel)
     (modules,) = (kernel / "lib/modules").iterdir()
+    (image,) = (kernel / "boot").glob("vmlinu[xz]-*")
     with tempfile.TemporaryDirectory(prefix="sonde-guest-") as name:
         share = Path(name) / "share"
         share.mkdir()
         qemu = Process([
             "setpriv", "--pdeathsig=KILL", *machine.qemu, "-accel", "tcg", "-m", "1024",
             "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
-            "-kernel", kernel / f"boot/vmlinuz-{modules.name}",
+            "-kernel", image,
             "-initrd", _write_initramfs(root, kernel, modules.name, Path(name)),
             "-append", f"{machine.command_line} {HASTE} quiet panic=-1",
             *_sharing("usr", root / "usr"), *_sharing("modules", modules.parent),
