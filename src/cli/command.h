@@ -2,7 +2,8 @@
  * own settings struct.
  *
  * The grammar is perf's: bundled letters, attached values, `--name=value`, `--no-name`, any
- * unambiguous prefix of a name, and no options after the first operand. */
+ * unambiguous prefix of a name, and no options after the first operand, unless the command has
+ * `take_operand`. */
 #pragma once
 
 #include "base/error.h"
@@ -69,6 +70,9 @@ typedef struct {
     void (*clear)(void *settings); /* Frees what its parsers made; may be NULL. */
     /* Runs between the configuration's options and the command line's; may be NULL. */
     void (*configured)(void *settings);
+    /* If not NULL, it gets the settings and each operand in turn, and options may follow those. */
+    OptionParser *take_operand;
+    int error_status; /* If not 0, the exit status of every error. */
 } Command;
 
 extern const Command config_command;
@@ -77,6 +81,7 @@ extern const Command stat_command;
 extern const Command list_command;
 extern const Command doctor_command;
 extern const Command report_command;
+extern const Command diff_command;
 extern const Command script_command;
 extern const Command export_command;
 extern const Command evlist_command;

@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &record_command,       &report_command,        &script_command, &stat_command,
-    &list_command,         &export_command,        &evlist_command, &archive_command,
-    &buildid_list_command, &buildid_cache_command, &config_command, &doctor_command,
+    &record_command,  &report_command,       &diff_command,          &script_command,
+    &stat_command,    &list_command,         &export_command,        &evlist_command,
+    &archive_command, &buildid_list_command, &buildid_cache_command, &config_command,
+    &doctor_command,
 };
 
 static const Command *find_command(const char *name, GError **error)
@@ -91,10 +92,14 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
     const Command *command = find_command(wants_help ? argv[2] : word, error);
     if (!command)
         return EXIT_USAGE;
-    if (!wants_help)
-        return run_command(command, argv, output, error);
-    options_print_help(command, output);
-    return EXIT_SUCCESS;
+    if (wants_help) {
+        options_print_help(command, output);
+        return EXIT_SUCCESS;
+    }
+    int status = run_command(command, argv, output, error);
+    if (command->error_status && (*error || !output_flush(output, error)))
+        return command->error_status;
+    return status;
 }
 
 /* Otherwise a file would take a closed stream's place, and messages would land in it. The stand-ins

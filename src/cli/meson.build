@@ -5,6 +5,7 @@ sources += files(
   'buildid_list.c',
   'config.c',
   'config_keys.c',
+  'diff.c',
   'doctor.c',
   'evlist.c',
   'export.c',

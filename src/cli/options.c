@@ -190,19 +190,33 @@ static bool parse_letters(Parser *parser, const char *text, GError **error)
     return true;
 }
 
+static bool is_option(const char *argument)
+{
+    return argument[0] == '-' && argument[1];
+}
+
 bool options_parse(const Command *command, char **arguments, void *settings, Parsed *parsed,
                    GError **error)
 {
     Parser parser = {command, arguments, settings};
     *parsed = (Parsed){0};
-    while (*parser.next && (*parser.next)[0] == '-' && (*parser.next)[1]) {
+    while (*parser.next && (is_option(*parser.next) || command->take_operand)) {
         const char *text = *parser.next++;
+        if (!is_option(text)) {
+            if (!command->take_operand(settings, text, error))
+                return false;
+            continue;
+        }
         if (g_str_equal(text, "--"))
             break;
         parsed->wants_help = g_str_equal(text, "--help") || g_str_equal(text, "-h");
         if (parsed->wants_help)
             return true;
         if (!(text[1] == '-' ? parse_long : parse_letters)(&parser, text, error))
+            return false;
+    }
+    while (*parser.next && command->take_operand) {
+        if (!command->take_operand(settings, *parser.next++, error))
             return false;
     }
     parsed->operands = parser.next;

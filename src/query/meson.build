@@ -5,6 +5,8 @@ sources += files(
   'catalog.c',
   'classes.c',
   'columns.c',
+  'comparison.c',
+  'comparison_sheet.c',
   'digest.c',
   'dimension.c',
   'expression.c',
@@ -13,6 +15,7 @@ sources += files(
   'lens.c',
   'lens_replay.c',
   'lineage.c',
+  'matching.c',
   'metric.c',
   'selection.c',
   'shape.c',
@@ -20,5 +23,6 @@ sources += files(
   'sieve.c',
   'spelling.c',
   'tree_sheet.c',
+  'verdict.c',
   'views.c',
 )

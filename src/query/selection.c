@@ -67,6 +67,11 @@ static inline uint64_t weigh(uint64_t period, double factor)
     return factor == 0 ? 1 : (uint64_t)MIN((double)period * factor + 0.5, 0x1p63);
 }
 
+static uint64_t weigh_square(uint64_t weight, double scale)
+{
+    return (uint64_t)MIN((double)weight * (double)weight * scale + 0.5, 0x1p63);
+}
+
 bool *places_passing(const Catalog *catalog, const char *test)
 {
     g_autoptr(Sieve) sieve = sieve_new(catalog->profile, test);
@@ -149,6 +154,8 @@ static void pick_chunk(Picker *picker, const SampleChunk *chunk)
         double factor = picker->factors[chunk->event[row]];
         kept[row] = factor != LEFT_OUT;
         weights[row] = kept[row] ? weigh(chunk->period[row], factor) : 0;
+        if (G_UNLIKELY(selection->query.square_scale > 0))
+            weights[row] = weigh_square(weights[row], selection->query.square_scale);
         cost_add(&selection->whole, (Cost){weights[row], kept[row]});
         if (picker->cuts)
             kept[row] &= !picker->cuts[path_of_stack[chunk->stack[row]]].is_dropped;

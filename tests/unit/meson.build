@@ -16,6 +16,7 @@ unit_tests = [
   'unwind_oracle',
   'unwind_table',
   'unwind_tracing',
+  'verdict',
 ]
 foreach name : unit_tests
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internal, cmocka],
