@@ -226,12 +226,26 @@ static void say_what_was_written(const Recorder *recorder, const char *path,
         terminal_say("next: sonde report -i %s", quoted);
 }
 
+static void free_instrument(void *data)
+{
+    Instrument *instrument = data;
+    instrument->free(instrument);
+}
+
+static GPtrArray *choose_instruments(const Settings *settings)
+{
+    GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
+    return instruments;
+}
+
 static int run(void *data, const Invocation *invocation, GError **error)
 {
     Settings *settings = data;
     if (!settle_options(settings, invocation, error))
         return EXIT_USAGE;
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    g_autoptr(GPtrArray) instruments = choose_instruments(settings);
+    settings->recorder.instruments = instruments;
     g_autoptr(Recorder) recorder = recorder_start(&settings->recorder, diagnostics, error);
     if (!recorder)
         return targets_failure_status(*error);

@@ -2,6 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/features.h"
+#include "perfdata/synthetic.h"
 
 static const char magic[4] = {'S', 'O', 'N', 'D'};
 
@@ -70,6 +71,13 @@ void extension_encode_label(GByteArray *out, const char *label)
     extension_end(out, start);
 }
 
+void extension_encode_notice(GByteArray *out, const char *notice)
+{
+    size_t start = extension_begin(out, EXTENSION_NOTICE);
+    encode_text(out, notice);
+    extension_end(out, start);
+}
+
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section)
 {
     size_t start = extension_begin(out, EXTENSION_FEATURE);
@@ -98,6 +106,8 @@ bool extension_decode_header(Header *header, Extension extension)
         run->finished = !payload->failed;
     } else if (extension.kind == EXTENSION_LABEL) {
         g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));
+    } else if (extension.kind == EXTENSION_DETAILS) {
+        return synthetic_decode_details(header, *payload);
     } else if (extension.kind == EXTENSION_FEATURE) {
         uint32_t feature = cursor_u32(payload);
         Cursor section = cursor_slice(payload, cursor_u32(payload));

@@ -18,6 +18,8 @@ typedef enum {
     EXTENSION_LABEL = 6,
     EXTENSION_PROGRAM = 7,
     EXTENSION_JIT_FUNCTION = 8,
+    EXTENSION_DETAILS = 9,
+    EXTENSION_NOTICE = 10,
 } ExtensionKind;
 
 /* An object that samples were taken in. It comes before its symbols and those samples. */
@@ -57,8 +59,8 @@ typedef struct {
 /* `body` is what follows the header of a record of type 65. */
 Extension extension_open(Cursor body);
 
-/* Takes a run, label or feature record into the header, and ignores the others. False if it is
- * damaged. */
+/* Takes a run, label, details or feature record into the header, and ignores the others. False if
+ * it is damaged. */
 bool extension_decode_header(Header *header, Extension extension);
 bool extension_decode_object(Cursor payload, StoredObject *object);
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);
@@ -71,6 +73,8 @@ void extension_end(GByteArray *out, size_t start);
 void extension_encode_run_start(GByteArray *out, const RunNotes *run);
 void extension_encode_run_end(GByteArray *out, const RunNotes *run);
 void extension_encode_label(GByteArray *out, const char *label);
+/* A warning for whoever reads the recording, with its cause and cure. */
+void extension_encode_notice(GByteArray *out, const char *notice);
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section);
 void extension_encode_object(GByteArray *out, const StoredObject *object);
 void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol);

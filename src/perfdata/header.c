@@ -21,6 +21,7 @@ void header_clear(Header *header)
     g_ptr_array_unref(header->events);
     g_array_unref(header->build_ids);
     g_ptr_array_unref(header->labels);
+    details_table_clear(&header->details);
     g_ptr_array_unref(header->command_line);
     g_bytes_unref(header->tracing_data);
     event_id_table_clear(&header->events_by_id);

@@ -60,6 +60,23 @@ typedef struct {
     uint64_t reading_ns;
 } ClockReference;
 
+/* What a sample of a synthetic event may say beside its stack. Recordings store these numbers. */
+typedef enum {
+    DETAIL_STATE = 0,
+    DETAIL_WAKER = 1,
+    DETAIL_LOCK = 2,
+    DETAIL_OPERATION = 3,
+    DETAIL_PATH = 4,
+    DETAIL_DESCRIPTOR = 5, /* In decimal. */
+    DETAIL_SIZE = 6,       /* In decimal: the bytes of one call, rounded up to a power of two. */
+    DETAIL_COUNT,
+} DetailKey;
+
+typedef struct {
+    const char *values[DETAIL_COUNT]; /* NULL where there is none. */
+} Details;
+
+TABLE_DEFINE(DetailsTable, details_table, uint64_t, const Details *, hash_u64, TABLE_SAME)
 TABLE_DEFINE(EventIdTable, event_id_table, uint64_t, Event *, hash_u64, TABLE_SAME)
 
 typedef struct {
@@ -91,6 +108,8 @@ typedef struct {
     uint32_t compression_ratio;
     ClockReference clock;
     GBytes *tracing_data; /* The formats of its tracepoints. */
+
+    DetailsTable details;
 
     RunNotes run;
     Arena arena; /* Holds the strings and events. */

@@ -11,5 +11,6 @@ sources += files(
   'reader.c',
   'record.c',
   'splitter.c',
+  'synthetic.c',
   'writer.c',
 )

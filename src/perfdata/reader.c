@@ -132,6 +132,8 @@ static bool take_extension(Reader *reader, Record *record)
                         "%s was made by a newer sonde, and part of it was passed over; upgrade to "
                         "see all of it",
                         reader->name);
+    if (extension.kind == EXTENSION_NOTICE)
+        diagnostics_add(reader->diagnostics, "%s", cursor_string(&extension.payload));
     return extension_decode_header(reader->header, extension);
 }
 

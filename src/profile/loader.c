@@ -1,6 +1,7 @@
 #include "profile/loader.h"
 
 #include "perfdata/attr.h"
+#include "perfdata/synthetic.h"
 
 enum {
     FRAMES_BETWEEN_UPDATES = 64,
@@ -82,9 +83,10 @@ static ProfileSample describe_sample(Loader *loader, const Hit *hit, ProfileStac
         .period = record->sample.period,
         .stack = stack,
         .task = {record->pid, record->tid, hit->comm, hit->cgroup},
-        .cpu = record->cpu,
+        .cpu = synthetic_kind(&record->event->attr) ? -1 : record->cpu,
         .event = event_id(loader, record->event->index),
         .target = NO_FRAME,
+        .details = synthetic_details(loader->header, record->event, record->sample.address),
     };
 }
 

@@ -22,11 +22,13 @@ static bool same_task(Task a, Task b)
 
 TABLE_DEFINE(StackIds, stack_ids, ProfileStack, StackId, hash_stack, same_stack)
 TABLE_DEFINE(TaskIds, task_ids, Task, TaskId, hash_task, same_task)
+TABLE_DEFINE(DetailsIds, details_ids, const Details *, DetailsId, hash_pointer, TABLE_SAME)
 TABLE_DEFINE(LastNames, last_names, int32_t, const char **, hash_u64, TABLE_SAME)
 
 struct ProfileIndex {
     StackIds stack_ids;
     TaskIds task_ids;
+    DetailsIds details_ids;
     LastNames threads;
     LastNames processes;
 };
@@ -40,9 +42,11 @@ Profile *profile_new(FrameTable *frames)
         .events = g_array_new(FALSE, FALSE, sizeof(ProfileEvent)),
         .stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack)),
         .tasks = g_array_new(FALSE, FALSE, sizeof(Task)),
+        .details = g_ptr_array_new(),
         .chunks = g_ptr_array_new_with_free_func(g_free),
         .index = g_new0(struct ProfileIndex, 1),
     };
+    g_ptr_array_add(profile->details, arena_new(&profile->arena, Details, 1));
     return profile;
 }
 
@@ -57,6 +61,8 @@ void profile_free(Profile *profile)
 {
     profile_forget_ids(profile);
     stack_ids_clear(&profile->index->stack_ids);
+    details_ids_clear(&profile->index->details_ids);
+    g_ptr_array_unref(profile->details);
     g_free(profile->index);
     g_ptr_array_unref(profile->recordings);
     g_array_unref(profile->events);
@@ -115,6 +121,17 @@ static TaskId intern_task(Profile *profile, Task task)
     return slot->value;
 }
 
+static DetailsId intern_details(Profile *profile, const Details *details)
+{
+    bool added;
+    DetailsIdsSlot *slot = details_ids_insert(&profile->index->details_ids, details, &added);
+    if (added) {
+        slot->value = profile->details->len;
+        g_ptr_array_add(profile->details, (Details *)details);
+    }
+    return slot->value;
+}
+
 static SampleChunk *chunk_with_room(Profile *profile)
 {
     GPtrArray *chunks = profile->chunks;
@@ -147,4 +164,5 @@ void profile_add_sample(Profile *profile, const ProfileSample *sample)
     chunk->cpu[row] = sample->cpu;
     chunk->event[row] = sample->event;
     chunk->target[row] = sample->target;
+    chunk->details[row] = sample->details ? intern_details(profile, sample->details) : 0;
 }

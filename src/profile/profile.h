@@ -9,6 +9,7 @@
 typedef uint32_t StackId;
 typedef uint32_t TaskId;
 typedef uint32_t EventId;
+typedef uint32_t DetailsId; /* 0 is none. */
 
 typedef struct {
     /* Leaf first. The first is where the sample was taken, and the last is FRAME_TRUNCATED if
@@ -53,6 +54,7 @@ typedef struct {
     EventId event[SAMPLE_CHUNK_SIZE];
     /* In a profile of branches, where the branch went; its stack is its source. Else NO_FRAME. */
     FrameId target[SAMPLE_CHUNK_SIZE];
+    DetailsId details[SAMPLE_CHUNK_SIZE];
 } SampleChunk;
 
 typedef struct {
@@ -61,6 +63,7 @@ typedef struct {
     GArray *events;        /* Of ProfileEvent, by EventId. */
     GArray *stacks;        /* Of ProfileStack, by StackId. */
     GArray *tasks;         /* Of Task, by TaskId. */
+    GPtrArray *details;    /* Of Details, by DetailsId. */
     GPtrArray *chunks;     /* Of SampleChunk, in time order. */
     uint64_t first_time;
     uint64_t last_time;
@@ -78,6 +81,7 @@ typedef struct {
     int32_t cpu;
     EventId event;
     FrameId target;
+    const Details *details; /* May be NULL. */
 } ProfileSample;
 
 /* The table, and all names and attributes that are added, must outlive the profile. */

@@ -1,5 +1,7 @@
 #include "query/columns.h"
 
+#include "query/amount.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -38,6 +40,9 @@ Sheet *selections_sheet(const Selections *selections, const char *name)
     g_autoptr(GString) caption = g_string_new(NULL);
     g_string_printf(caption, "%s: %" PRIu64 " sample%s", first->query.metric->name,
                     first->kept.samples, first->kept.samples == 1 ? "" : "s");
+    if (first->query.metric->is_synthetic)
+        g_string_printf(caption, "%s: %s", first->query.metric->name,
+                        amount_text(first->kept.period, first->query.metric->unit).text);
     if (lens_drops_samples(&first->query.lens))
         g_string_append_printf(caption, ", %.1f%% of the whole",
                                cost_percent(first->kept, first->whole));
@@ -57,12 +62,16 @@ void columns_add_measures(Sheet *sheet, const Selections *selections, const char
         g_autofree char *measured = measure_name(*measure);
         g_autofree char *name = g_strconcat(measured, ".", part, NULL);
         g_autofree char *heading = g_strdup_printf("%c%s", g_ascii_toupper(part[0]), part + 1);
-        g_autofree char *full_heading = g_strconcat(heading, " ", measured, NULL);
+        g_autofree char *full_heading =
+            selections->is_brief ? g_strdup(measured) : g_strconcat(heading, " ", measured, NULL);
         sheet_add_column(
-            sheet, (SheetColumn){name, measures->count > 1 || measure->per ? full_heading : heading,
-                                 measure->per ? CELLS_REAL : CELLS_AMOUNT, measure->metric->unit});
+            sheet,
+            (SheetColumn){name,
+                          measures->count > 1 || measure->per || selections->is_brief ? full_heading
+                                                                                      : heading,
+                          measure->per ? CELLS_REAL : CELLS_AMOUNT, measure->metric->unit});
         g_autofree char *share_name = g_strconcat(name, "_percent", NULL);
-        if (!measure->per)
+        if (!measure->per && !selections->is_brief)
             sheet_add_column(sheet, (SheetColumn){share_name, "%", CELLS_PERCENT});
     }
 }
@@ -78,7 +87,9 @@ void cells_add_measures(Sheet *sheet, const Selections *selections, const Cost *
             sheet_add_real(sheet, divisor ? (double)costs[index].period / (double)divisor : NAN);
         } else {
             sheet_add_amount(sheet, costs[index].period);
-            sheet_add_real(sheet, cost_percent(costs[index], selections->selections[index]->total));
+            if (!selections->is_brief)
+                sheet_add_real(sheet,
+                               cost_percent(costs[index], selections->selections[index]->total));
         }
     }
 }
@@ -144,6 +155,8 @@ void cells_add_value(Sheet *sheet, DimensionId dimension, const Value *value)
         sheet_add_text(sheet, strchr(value->text, ':') + 1);
     } else if (dimensions[dimension].numbers == NUMBERS_TIME) {
         sheet_add_real(sheet, (double)value->number / 1e9);
+    } else if (dimensions[dimension].has_no_names && value->number < 0) {
+        sheet_add_unknown(sheet);
     } else if (dimensions[dimension].has_no_names) {
         sheet_add_integer(sheet, value->number);
     } else {

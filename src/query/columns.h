@@ -12,6 +12,7 @@ enum {
 /* A row's costs are arrays, with an entry for each of the selections. */
 typedef struct {
     const Measures *measures;
+    bool is_brief; /* A measure has one column, under its own name. */
     uint32_t count;
     Selection *selections[METRICS_LIMIT]; /* The first is the one that orders the rows. */
 } Selections;

@@ -205,6 +205,29 @@ static Value describe_target_object(const Subject *subject, GString *scratch)
     return describe_end(DIMENSION_OBJECT, subject->context.target, subject, scratch);
 }
 
+/* A number that is missing is -1. */
+static Value describe_detail(const Subject *subject, DetailKey key)
+{
+    const Details *details = g_ptr_array_index(subject->profile->details, subject->context.details);
+    const char *text = details->values[key];
+    int64_t number = text && key >= DETAIL_DESCRIPTOR ? g_ascii_strtoll(text, NULL, 10) : -1;
+    return (Value){.rank = number, .text = text ? text : "-", .number = number};
+}
+
+#define DESCRIBE_DETAIL(name, key)                                                                 \
+    static Value name(const Subject *subject, GString *scratch)                                    \
+    {                                                                                              \
+        return describe_detail(subject, key);                                                      \
+    }
+
+DESCRIBE_DETAIL(describe_state, DETAIL_STATE)
+DESCRIBE_DETAIL(describe_waker, DETAIL_WAKER)
+DESCRIBE_DETAIL(describe_lock, DETAIL_LOCK)
+DESCRIBE_DETAIL(describe_operation, DETAIL_OPERATION)
+DESCRIBE_DETAIL(describe_path, DETAIL_PATH)
+DESCRIBE_DETAIL(describe_descriptor, DETAIL_DESCRIPTOR)
+DESCRIBE_DETAIL(describe_size, DETAIL_SIZE)
+
 /* perf's "pid" is a thread, and its "tgid" a process. The order settles what a short name means. */
 const Dimension dimensions[DIMENSION_COUNT] = {
     [DIMENSION_COMMAND] = {"comm", NULL, "Command", "The thread's name at the time", SCOPE_CONTEXT,
@@ -239,10 +262,10 @@ const Dimension dimensions[DIMENSION_COUNT] = {
     [DIMENSION_TIME] = {"time", NULL, "Time",
                         "Seconds since the first sample, in slices of --time-quantum",
                         SCOPE_CONTEXT, READS_TIME, NUMBERS_TIME, .has_no_names = true,
-                        .describe = describe_time},
+                        .is_scale = true, .describe = describe_time},
     [DIMENSION_TIMESTAMP] = {"timestamp", NULL, "Timestamp",
                              "The same on the recording's clock, as script shows it", SCOPE_CONTEXT,
-                             READS_TIME, NUMBERS_TIME, .has_no_names = true,
+                             READS_TIME, NUMBERS_TIME, .has_no_names = true, .is_scale = true,
                              .describe = describe_timestamp},
     [DIMENSION_SOURCE_FUNCTION] = {"symbol_from", "from", "Source Symbol",
                                    "The function that a branch left", SCOPE_CONTEXT, READS_BRANCH,
@@ -256,6 +279,22 @@ const Dimension dimensions[DIMENSION_COUNT] = {
     [DIMENSION_TARGET_OBJECT] = {"dso_to", NULL, "Target Shared Object",
                                  "The object that a branch went to", SCOPE_CONTEXT, READS_BRANCH,
                                  .describe = describe_target_object},
+    [DIMENSION_STATE] = {"state", NULL, "State", "How a thread waited: asleep, on disk or runnable",
+                         SCOPE_CONTEXT, READS_DETAILS, .describe = describe_state},
+    [DIMENSION_WAKER] = {"waker", NULL, "Waker", "What woke the thread", SCOPE_CONTEXT,
+                         READS_DETAILS, .describe = describe_waker},
+    [DIMENSION_LOCK] = {"lock", NULL, "Lock", "The lock that was waited for", SCOPE_CONTEXT,
+                        READS_DETAILS, .describe = describe_lock},
+    [DIMENSION_OPERATION] = {"operation", NULL, "Operation", "The kind of wait or of I/O",
+                             SCOPE_CONTEXT, READS_DETAILS, .describe = describe_operation},
+    [DIMENSION_PATH] = {"path", NULL, "Path", "The file or socket of the I/O", SCOPE_CONTEXT,
+                        READS_DETAILS, .describe = describe_path},
+    [DIMENSION_DESCRIPTOR] = {"fd", "descriptor", "Descriptor", "The descriptor of the I/O",
+                              SCOPE_CONTEXT, READS_DETAILS, NUMBERS_WHOLE, .has_no_names = true,
+                              .describe = describe_descriptor},
+    [DIMENSION_SIZE] = {"size", NULL, "Size", "The bytes of one call, rounded up to a power of two",
+                        SCOPE_CONTEXT, READS_DETAILS, NUMBERS_WHOLE, .has_no_names = true,
+                        .is_scale = true, .describe = describe_size},
 };
 
 void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
@@ -282,6 +321,8 @@ const char *dimension_lack(const Profile *profile, Reads reads)
         {READS_CGROUP, PERF_SAMPLE_CGROUP,
          "the samples do not say which cgroup they were taken in; record with --all-cgroups"},
     };
+    if ((reads & READS_DETAILS) && profile->details->len == 1)
+        return "the samples tell of no waits, locks or I/O; record with --off-cpu, --locks or --io";
     uint64_t present = 0;
     for (EventId id = 0; id < profile->events->len; id++)
         present |= profile_event(profile, id)->attr->sample_type;
@@ -290,6 +331,17 @@ const char *dimension_lack(const Profile *profile, Reads reads)
             return fields[i].cure;
     }
     return NULL;
+}
+
+bool dimension_is_recorded(const Profile *profile, DimensionId id)
+{
+    if (!(dimensions[id].reads & READS_DETAILS))
+        return !dimension_lack(profile, dimensions[id].reads);
+    for (guint i = 0; i < profile->details->len; i++) {
+        if (((const Details *)g_ptr_array_index(profile->details, i))->values[id - DIMENSION_STATE])
+            return true;
+    }
+    return false;
 }
 
 static bool is_named(const Dimension *dimension, const char *word)

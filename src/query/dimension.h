@@ -10,6 +10,7 @@ typedef struct {
     EventId event;
     FrameId source; /* Of a branch. */
     FrameId target;
+    DetailsId details;
     uint64_t time; /* Since the profile's first sample, in ns. */
 } Context;
 
@@ -22,6 +23,7 @@ typedef enum {
     READS_TIME = 1 << 4,
     READS_CGROUP = 1 << 5,
     READS_LINES = 1 << 6,
+    READS_DETAILS = 1 << 7,
 } Reads;
 
 static inline Context context_of_sample(const Profile *profile, const SampleChunk *chunk,
@@ -34,6 +36,7 @@ static inline Context context_of_sample(const Profile *profile, const SampleChun
         .event = chunk->event[row],
         .source = target == NO_FRAME ? target : profile_stack(profile, chunk->stack[row]).frames[0],
         .target = target,
+        .details = chunk->details[row],
         .time = MIN(chunk->time[row], profile->last_time) - profile->first_time,
     };
 }
@@ -80,7 +83,8 @@ typedef struct {
     Reads reads;
     Numbers numbers;
     bool has_no_names;
-    bool ragged; /* perf does not pad it at the end of a line. */
+    bool is_scale; /* As the first key, it orders the rows and makes them a histogram. */
+    bool ragged;   /* perf does not pad it at the end of a line. */
     /* The value's text may lie in `scratch`. */
     Value (*describe)(const Subject *subject, GString *scratch);
     /* What a filter may call the subject, the plainest first. NULL if that is the value's text. */
@@ -106,6 +110,14 @@ typedef enum {
     DIMENSION_TARGET_FUNCTION,
     DIMENSION_SOURCE_OBJECT,
     DIMENSION_TARGET_OBJECT,
+    /* In the order of DetailKey. */
+    DIMENSION_STATE,
+    DIMENSION_WAKER,
+    DIMENSION_LOCK,
+    DIMENSION_OPERATION,
+    DIMENSION_PATH,
+    DIMENSION_DESCRIPTOR,
+    DIMENSION_SIZE,
     DIMENSION_COUNT,
 } DimensionId;
 
@@ -119,6 +131,9 @@ static inline const char *dimension_word(DimensionId id)
 /* The subject's names, ended by NULL. They may lie in `scratch`. */
 void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
                     const char *names[DIMENSION_NAMES_LIMIT + 1]);
+
+/* Whether any of the profile's samples has a value for it. */
+bool dimension_is_recorded(const Profile *profile, DimensionId id);
 
 /* If the profile's samples lack something of `reads`, how to record it. Else NULL. */
 const char *dimension_lack(const Profile *profile, Reads reads);

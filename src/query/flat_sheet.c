@@ -1,3 +1,4 @@
+#include "query/amount.h"
 #include "query/views.h"
 
 TABLE_DEFINE(RowNumbers, row_numbers, uint64_t, uint32_t, hash_u64, TABLE_SAME)
@@ -42,8 +43,8 @@ static void join(Joint *joint, const Grouping *grouping, uint32_t column)
     }
 }
 
-/* The sort is stable, so rows of one slice stay in order of cost. */
-static int compare_times(const void *left, const void *right, void *dimension)
+/* The sort is stable, so rows of one step stay in order of cost. */
+static int compare_steps(const void *left, const void *right, void *dimension)
 {
     const JointRow *a = left;
     const JointRow *b = right;
@@ -51,16 +52,29 @@ static int compare_times(const void *left, const void *right, void *dimension)
                          grouping_value(b->grouping, b->row, *(DimensionId *)dimension));
 }
 
+static uint64_t dearest_period(const GArray *rows)
+{
+    uint64_t dearest = 0;
+    for (guint i = 0; i < rows->len; i++)
+        dearest = MAX(dearest, g_array_index(rows, JointRow, i).self[0].period);
+    return dearest;
+}
+
 static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selections,
                      const Question *question, bool totals)
 {
     const Keys *keys = &question->query.keys;
+    bool has_bars = dimensions[keys->ids[0]].is_scale;
     columns_add_measures(sheet, selections, "self");
     if (totals)
         columns_add_measures(sheet, selections, "total");
     for (uint32_t i = 0; i < keys->count; i++)
         columns_add_dimension(sheet, keys->ids[i]);
-    for (guint rank = 0; rank < rows->len; rank++) {
+    if (has_bars)
+        sheet_add_column(sheet, (SheetColumn){"bar", "", CELLS_BAR, .audience = FOR_PEOPLE});
+    Cost longest = {dearest_period(rows)};
+    uint32_t limit = question->row_limit ? question->row_limit : UINT32_MAX;
+    for (guint rank = 0; rank < rows->len && sheet_row_count(sheet) < limit; rank++) {
         const JointRow *row = &g_array_index(rows, JointRow, rank);
         Cost cost = question->by_total ? row->total[0] : row->self[0];
         if (cost_percent(cost, selections->selections[0]->total) < question->percent_limit)
@@ -72,7 +86,21 @@ static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selecti
         for (uint32_t i = 0; i < keys->count; i++)
             cells_add_value(sheet, keys->ids[i],
                             grouping_value(row->grouping, row->row, keys->ids[i]));
+        if (has_bars)
+            sheet_add_real(sheet, cost_percent(row->self[0], longest));
     }
+}
+
+static void caption_with_totals(Sheet *sheet, const Selections *selections)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t i = 0; i < selections->count; i++) {
+        const Metric *metric = selections->selections[i]->query.metric;
+        g_string_append_printf(
+            text, "%s%s %s", i ? ", " : "",
+            amount_text(selections->selections[i]->kept.period, metric->unit).text, metric->name);
+    }
+    sheet_set_caption(sheet, text->str);
 }
 
 static bool tells_places_apart(const Keys *keys)
@@ -104,10 +132,13 @@ Sheet *flat_sheet(const Catalog *catalog, const Question *question, const char *
         g_ptr_array_add(groupings, grouping);
         join(&joint, grouping, i);
     }
-    if (dimensions[query.keys.ids[0]].reads & READS_TIME)
-        g_array_sort_with_data(rows, compare_times, &query.keys.ids[0]);
+    if (dimensions[query.keys.ids[0]].is_scale)
+        g_array_sort_with_data(rows, compare_steps, &query.keys.ids[0]);
 
     Sheet *sheet = selections_sheet(&selections, name);
+    selections.is_brief = question->is_brief;
+    if (question->is_brief)
+        caption_with_totals(sheet, &selections);
     add_rows(sheet, rows, &selections, question, totals);
     row_numbers_clear(&joint.numbers);
     arena_clear(&joint.arena);

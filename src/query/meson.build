@@ -1,4 +1,5 @@
 sources += files(
+  'amount.c',
   'call_tree.c',
   'calls.c',
   'calls_sheet.c',
@@ -17,6 +18,7 @@ sources += files(
   'lineage.c',
   'matching.c',
   'metric.c',
+  'sections.c',
   'selection.c',
   'shape.c',
   'sheet.c',

@@ -16,18 +16,41 @@ static bool takes_cpu_time(const ProfileEvent *event, double *factor)
 static bool takes_any_sample(const ProfileEvent *event, double *factor)
 {
     *factor = 0;
-    return true;
+    return !synthetic_kind(event->attr);
 }
 
-/* A profile has such a metric if it takes any of the profile's events. */
+/* perf has an event of its own for this. */
+static bool is_time_off_cpu(const ProfileEvent *event)
+{
+    return synthetic_kind(event->attr) == SYNTHETIC_OFF_CPU ||
+           g_str_equal(event->name, "offcpu-time");
+}
+
+static bool takes_perfs_time_off_cpu(const ProfileEvent *event, double *factor)
+{
+    *factor = 1;
+    return is_time_off_cpu(event) && !synthetic_kind(event->attr);
+}
+
+static bool takes_wall_time(const ProfileEvent *event, double *factor)
+{
+    *factor = 1;
+    return is_time_off_cpu(event) || takes_cpu_time(event, factor);
+}
+
+/* A profile has such a metric if it takes any of the profile's events, and one is as it `needs`. */
 static const struct {
     const char *name;
     const char *description;
     Unit unit;
     bool (*takes)(const ProfileEvent *event, double *factor);
+    bool (*needs)(const ProfileEvent *event);
 } general_metrics[] = {
     {"cpu", "Time on a CPU", UNIT_NANOSECONDS, takes_cpu_time},
-    {"samples", "Samples, of whatever event", UNIT_COUNT, takes_any_sample},
+    {"samples", "Samples, of whatever event the kernel took them", UNIT_COUNT, takes_any_sample},
+    {"wall", "Time on a CPU and off it, added up over threads", UNIT_NANOSECONDS, takes_wall_time,
+     is_time_off_cpu},
+    {"off-cpu", "Time off the CPU", UNIT_NANOSECONDS, takes_perfs_time_off_cpu},
 };
 
 static Metric *metric_new(const char *name, const char *description, Unit unit)
@@ -47,6 +70,8 @@ static void metric_free(void *data)
 static void add_term(Metric *metric, const Profile *profile, MetricTerm term)
 {
     g_array_append_val(metric->terms, term);
+    metric->is_synthetic |=
+        synthetic_kind(profile_event(profile, term.event)->attr) != SYNTHETIC_NONE;
     metric->has_stacks |= (profile_event(profile, term.event)->attr->sample_type &
                            (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
 }
@@ -57,11 +82,14 @@ GPtrArray *metrics_list(const Profile *profile)
     for (size_t i = 0; i < G_N_ELEMENTS(general_metrics); i++) {
         Metric *metric = metric_new(general_metrics[i].name, general_metrics[i].description,
                                     general_metrics[i].unit);
+        bool is_possible = !general_metrics[i].needs;
         for (MetricTerm term = {0}; term.event < profile->events->len; term.event++) {
+            is_possible =
+                is_possible || general_metrics[i].needs(profile_event(profile, term.event));
             if (general_metrics[i].takes(profile_event(profile, term.event), &term.factor))
                 add_term(metric, profile, term);
         }
-        if (metric->terms->len)
+        if (metric->terms->len && is_possible)
             g_ptr_array_add(metrics, metric);
         else
             metric_free(metric);
@@ -70,6 +98,11 @@ GPtrArray *metrics_list(const Profile *profile)
         const ProfileEvent *event = profile_event(profile, id);
         Metric *metric = metric_new(event->name, "The count of this event",
                                     attr_is_cpu_clock(event->attr) ? UNIT_NANOSECONDS : UNIT_COUNT);
+        SyntheticKind kind = synthetic_kind(event->attr);
+        if (kind) {
+            metric->description = synthetic_events[kind].description;
+            metric->unit = synthetic_events[kind].unit;
+        }
         metric->is_event = true;
         add_term(metric, profile, (MetricTerm){id, 1});
         g_ptr_array_add(metrics, metric);

@@ -2,13 +2,8 @@
  * the user asks to see: a metric, or the ratio of two. */
 #pragma once
 
+#include "perfdata/synthetic.h"
 #include "profile/profile.h"
-
-typedef enum {
-    UNIT_COUNT,
-    UNIT_NANOSECONDS,
-    UNIT_BYTES,
-} Unit;
 
 /* A sample of `event` weighs its period times `factor`, or 1 if the factor is 0. */
 typedef struct {
@@ -22,7 +17,8 @@ typedef struct {
     Unit unit;
     GArray *terms; /* Of MetricTerm; at least one. Other events' samples are left out. */
     bool has_stacks;
-    bool is_event; /* It is one event's count, under that event's name. */
+    bool is_event;     /* It is one event's count, under that event's name. */
+    bool is_synthetic; /* Its samples are sums, so their number tells nothing. */
 } Metric;
 
 /* Of Metric: the general ones that this profile has, and then each of its events. */

@@ -12,6 +12,7 @@ typedef enum {
     CELLS_CHANGE, /* A percentage with its sign. */
     CELLS_REAL,
     CELLS_FLAG,
+    CELLS_BAR, /* For people: a percentage of the longest bar. */
 } CellKind;
 
 typedef enum {

@@ -172,6 +172,10 @@ static uint32_t context_id(const Profile *profile, DimensionId dimension, const 
         *count = frame_table_count(profile->frames) + 1;
         return (is_source ? context->source : context->target) + 1; /* NO_FRAME becomes 0. */
     }
+    if (reads & READS_DETAILS) {
+        *count = profile->details->len;
+        return context->details;
+    }
     *count = reads & READS_EVENT ? profile->events->len : profile->tasks->len;
     return reads & READS_EVENT ? context->event : context->task;
 }

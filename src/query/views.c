@@ -37,7 +37,7 @@ Sheet *offer_sheet(const Catalog *catalog)
         has_stacks |= metric->has_stacks;
     }
     for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
-        if (id != DIMENSION_PID && !dimension_lack(catalog->profile, dimensions[id].reads))
+        if (id != DIMENSION_PID && dimension_is_recorded(catalog->profile, id))
             add_offer(sheet, "dimension", dimension_word(id), NULL, dimensions[id].description);
     }
     for (ViewId id = 0; id < VIEW_COUNT; id++) {

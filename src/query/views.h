@@ -9,6 +9,8 @@ typedef struct {
     Measures measures;
     bool without_totals;
     bool by_total;        /* Order a flat list by total cost, and not by self cost. */
+    bool is_brief;        /* A flat list leaves out shares, and has its totals as its caption. */
+    uint32_t row_limit;   /* Of a flat list; 0 for none. */
     double percent_limit; /* Leave out rows below this share of the first measure. */
 } Question;
 

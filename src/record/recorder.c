@@ -77,6 +77,12 @@ static void end_spell(Recorder *recorder)
     recorder->sampling = false;
 }
 
+static void enable_instruments(const Recorder *recorder, bool enabled)
+{
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, enable)
+        instrument->enable(instrument, enabled);
+}
+
 /* With `event`, only that one changes. */
 static void set_sampling(Recorder *recorder, bool on, const char *event)
 {
@@ -85,13 +91,15 @@ static void set_sampling(Recorder *recorder, bool on, const char *event)
         begin_spell(recorder);
     }
     sampler_enable(recorder->sampler, on, event);
+    if (!event)
+        enable_instruments(recorder, on);
     if (!on && !event && recorder->sampling)
         end_spell(recorder);
 }
 
-static bool open_sampler(Recorder *recorder, Diagnostics *diagnostics, GError **error)
+static bool open_sampler(Recorder *recorder, SamplerOptions options, Diagnostics *diagnostics,
+                         GError **error)
 {
-    SamplerOptions options = recorder->options->sampler;
     const Cpu *cpu = cpu_find(recorder->stored.arch);
     options.request.registers = cpu ? cpu->sample_registers : 0;
     options.request.enable_on_exec =
@@ -196,6 +204,7 @@ static void start_scribe(Recorder *recorder, Diagnostics *diagnostics)
     ScribeOptions scribe = {
         .store = {.live = true, .force = options->force, .diagnostics = diagnostics},
         .runtimes = recorder->runtimes,
+        .instruments = options->instruments,
         .command_lines = !options->no_command_lines,
         .follow = options->follow ? follow_new(options->follow, roots) : NULL,
     };
@@ -207,13 +216,26 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
     const RecorderOptions *options = recorder->options;
     if (options->jit)
         recorder->runtimes = jit_runtimes_enable(options->scope.command);
+    SamplerOptions sampler = options->sampler;
+    sampler.has_company = options->instruments->len > 0;
+    INSTRUMENTS_FOREACH(instrument, options->instruments, prepare) {
+        if (!instrument->prepare(instrument, &options->scope, &sampler, diagnostics, error))
+            return false;
+    }
     /* Opening a FIFO waits for its reader, so signals are taken over only after that. */
     if (!control_open(&recorder->control, options->control, error) ||
         !scope_init(&recorder->scope, &options->scope, g_str_equal(options->output, "-"),
                     diagnostics, error) ||
         !destination_open(&recorder->destination, options->output, error) ||
-        !scope_take_charge(&recorder->scope, error) || !open_sampler(recorder, diagnostics, error))
+        !scope_take_charge(&recorder->scope, error) ||
+        !open_sampler(recorder, sampler, diagnostics, error))
         return false;
+    INSTRUMENTS_FOREACH(instrument, options->instruments, start) {
+        if (!instrument->start(instrument, &recorder->scope, &recorder->live, error))
+            return false;
+    }
+    if (recorder->sampling)
+        enable_instruments(recorder, true);
     describe_run(recorder);
     recorder->writer = writer_new(&recorder->destination, &recorder->stored, error);
     return recorder->writer != NULL;
@@ -295,6 +317,16 @@ static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t 
         poll(fds, watched->len, wait_ms - rest_ms);
 }
 
+/* Instruments go first, so that none of their samples is taken in before the map that it lies in.
+ */
+static GByteArray *begin_round(const Recorder *recorder, bool is_last)
+{
+    GByteArray *round = g_byte_array_new();
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain)
+        instrument->drain(instrument, is_last, round);
+    return round;
+}
+
 static void drain_until_done(Recorder *recorder)
 {
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
@@ -315,7 +347,7 @@ static void drain_until_done(Recorder *recorder)
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);
         wait_for_records(recorder, watched, MIN(next_tick, due) - now);
 
-        GByteArray *round = g_byte_array_new();
+        GByteArray *round = begin_round(recorder, false);
         sampler_drain(recorder->sampler, scribe_backlog(recorder->scribe) < LARGEST_BACKLOG, round);
         scribe_send(recorder->scribe, round);
     }
@@ -326,7 +358,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     prompt_this_thread();
     drain_until_done(recorder);
     set_sampling(recorder, false, NULL);
-    GByteArray *round = g_byte_array_new();
+    GByteArray *round = begin_round(recorder, true);
     uint64_t lost_map_records = sampler_stop(recorder->sampler, round);
     scribe_send(recorder->scribe, round);
     CounterWait wait = sampler_longest_wait(recorder->sampler);

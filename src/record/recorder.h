@@ -2,13 +2,14 @@
 #pragma once
 
 #include "object/cache.h"
-#include "record/sampler.h"
+#include "record/instrument.h"
 #include "unwind/pipeline.h"
 
 typedef struct {
     char **invocation; /* sonde's own command line. */
     ScopeOptions scope;
     SamplerOptions sampler;
+    const GPtrArray *instruments; /* Of Instrument; they must outlive the recorder. */
     const char *output;
     uint32_t compression_level;
     int64_t delay_us;    /* Before sampling starts; negative to wait for a command or a signal. */

@@ -362,6 +362,7 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
     bool ready = sampler->cpus && (options->events || use_event(sampler, "cycles", error));
     if (ready)
         complete_request(&sampler->request, scope, sampler->specs);
+    sampler->request.identify |= options->has_company;
     if (!ready || !open_rings(sampler, options->ring_size, diagnostics, error) ||
         !open_or_fall_back(sampler, options, diagnostics, error)) {
         if (ready)

@@ -1,6 +1,7 @@
 #include "record/scribe.h"
 
 #include "perfdata/encode.h"
+#include "perfdata/extension.h"
 #include "record/jit_names.h"
 #include "record/keeper.h"
 #include "record/modules.h"
@@ -25,6 +26,9 @@ struct Scribe {
     Pipeline *pipeline;
     Merger *merger;
     Follow *follow;
+    const GPtrArray *instruments;
+    GByteArray *replies; /* What instruments have said to the record that is being dispatched. */
+    Diagnostics *diagnostics;
     ModuleWatch *modules; /* NULL unless the kernel is sampled. */
     StoredNames names;
     JitNames *jit_names;
@@ -38,10 +42,20 @@ struct Scribe {
     GError *failure;
 };
 
+static bool is_kept(Scribe *scribe, const Record *record, const Hit *hit)
+{
+    bool kept = true;
+    INSTRUMENTS_FOREACH(instrument, scribe->instruments, observe)
+        kept &= instrument->observe(instrument, record, hit, scribe->replies);
+    return kept;
+}
+
 static bool write_sample(void *data, const Hit *hit, GError **error)
 {
     Scribe *scribe = data;
     const Record *record = hit->record;
+    if (!is_kept(scribe, record, hit))
+        return true;
     GByteArray *out = writer_buffer(scribe->writer);
     stored_names_add(&scribe->names, hit->stack, scribe->stored, out);
     if (record->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
@@ -75,6 +89,12 @@ static bool write_other(void *data, const Record *record, GError **error)
 {
     Scribe *scribe = data;
     GByteArray *out = writer_buffer(scribe->writer);
+    if (!is_kept(scribe, record, NULL))
+        return true;
+    Extension extension =
+        record->type == RECORD_EVENT_TYPE ? extension_open(record->payload) : (Extension){0};
+    if (extension.kind == EXTENSION_NOTICE)
+        diagnostics_add(scribe->diagnostics, "%s", cursor_string(&extension.payload));
     jit_names_observe(scribe->jit_names, record);
     if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER &&
         record->map.executable)
@@ -82,6 +102,28 @@ static bool write_other(void *data, const Record *record, GError **error)
     else
         encode_bytes(out, record->bytes, record->size);
     return writer_commit(scribe->writer, error);
+}
+
+static bool dispatch_all(Scribe *scribe, const GByteArray *records, GError **error)
+{
+    Record record;
+    for (size_t done = 0; done < records->len; done += record.size) {
+        if (record_decode(scribe->live, records->data + done, &record) &&
+            !pipeline_dispatch(scribe->pipeline, &record, error))
+            return false;
+    }
+    return true;
+}
+
+static bool dispatch_replies(Scribe *scribe, GError **error)
+{
+    while (scribe->replies->len) {
+        g_autoptr(GByteArray) replies = scribe->replies;
+        scribe->replies = g_byte_array_new();
+        if (!dispatch_all(scribe, replies, error))
+            return false;
+    }
+    return true;
 }
 
 static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
@@ -93,12 +135,8 @@ static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
         if (change->listing)
             kernel_renew_names(target_kernel(scribe->target),
                                kallsyms_parse(g_steal_pointer(&change->listing)));
-        Record record;
-        for (size_t done = 0; done < change->records->len; done += record.size) {
-            if (record_decode(scribe->live, change->records->data + done, &record) &&
-                !pipeline_dispatch(scribe->pipeline, &record, error))
-                return false;
-        }
+        if (!dispatch_all(scribe, change->records, error))
+            return false;
     }
 }
 
@@ -109,7 +147,7 @@ static bool dispatch(void *data, const Record *record, GError **error)
         return true;
     if (scribe->modules && !apply_module_changes(scribe, record->time, error))
         return false;
-    return pipeline_dispatch(scribe->pipeline, record, error);
+    return pipeline_dispatch(scribe->pipeline, record, error) && dispatch_replies(scribe, error);
 }
 
 static bool samples_kernel(const Header *live)
@@ -154,6 +192,10 @@ static void *run(void *data)
     }
     if (!scribe->failure)
         merger_finish(scribe->merger, &scribe->failure);
+    INSTRUMENTS_FOREACH(instrument, scribe->instruments, finish)
+        instrument->finish(instrument, scribe->replies);
+    if (!scribe->failure)
+        dispatch_replies(scribe, &scribe->failure);
     g_clear_pointer(&scribe->modules, module_watch_free);
     jit_names_store(scribe->jit_names, true, writer_buffer(scribe->writer));
     return NULL;
@@ -165,6 +207,9 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     scribe->live = live;
     scribe->stored = stored;
     scribe->follow = options->follow;
+    scribe->instruments = options->instruments;
+    scribe->replies = g_byte_array_new();
+    scribe->diagnostics = options->store.diagnostics;
     scribe->writer = writer;
     scribe->holds = holds_new();
     ObjectStoreOptions store = options->store;
@@ -188,6 +233,7 @@ void scribe_free(Scribe *scribe)
     if (scribe->thread)
         scribe_finish(scribe, NULL);
     g_async_queue_unref(scribe->rounds);
+    g_byte_array_unref(scribe->replies);
     stored_names_clear(&scribe->names);
     jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);

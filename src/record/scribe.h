@@ -4,6 +4,7 @@
 
 #include "perfdata/writer.h"
 #include "record/follow.h"
+#include "record/instrument.h"
 #include "record/jit_runtimes.h"
 #include "unwind/pipeline.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     JitRuntimes *runtimes; /* May be NULL. */
     Follow *follow;        /* Taken over; may be NULL. */
     bool command_lines;
+    const GPtrArray *instruments; /* Of Instrument. */
 } ScribeOptions;
 
 /* `live` describes the records as the kernel makes them, and `stored` as the writer holds them. The

@@ -1,5 +1,4 @@
 sources += files(
-  'amount.c',
   'export/folded.c',
   'export/sheet.c',
   'output.c',

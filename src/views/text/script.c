@@ -195,6 +195,17 @@ static void start(Script *script)
     script->started = true;
 }
 
+static void print_details(Output *output, const Details *details)
+{
+    for (DetailKey key = 0; details && key < DETAIL_COUNT; key++) {
+        if (!details->values[key])
+            continue;
+        output_format(output, "%s=", dimensions[DIMENSION_STATE + key].name);
+        output_name(output, details->values[key], 0);
+        output_text(output, " ");
+    }
+}
+
 static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
                          GError **error)
 {
@@ -221,6 +232,9 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
         output_name(output, record->event->common_name, event_width(script));
         output_text(output, ": ");
     }
+    if (fields & FIELD_EVENT)
+        print_details(output, synthetic_details(recording_header(script->recording), record->event,
+                                                record->sample.address));
     if (fields & FIELD_TRACE) {
         const char *payload = recording_trace_text(script->recording, record);
         output_name(output, payload ? payload : "[no format for this payload]", 0);

@@ -1,12 +1,13 @@
 #include "views/sheet.h"
 
-#include "views/amount.h"
+#include "query/amount.h"
 #include "views/text/shorten.h"
 
 #include <inttypes.h>
 
 enum {
     GAP = 2,
+    LONGEST_BAR = 30,
     NARROWEST_NAME = 16,
     /* In a pipe, a longer name overhangs its column and does not widen it. */
     WIDEST_PADDING = 60,
@@ -34,6 +35,8 @@ static char *cell_text(const SheetColumn *column, const Cell *cell)
         return g_strdup_printf("%+.1f%%", cell->real);
     case CELLS_REAL:
         return g_strdup_printf(cell->real && ABS(cell->real) < 0.001 ? "%.2e" : "%.3f", cell->real);
+    case CELLS_BAR:
+        return g_strnfill((gsize)(CLAMP(cell->real, 0, 100) * LONGEST_BAR / 100 + 0.5), '#');
     case CELLS_FLAG:
         return g_strdup(cell->integer ? "yes" : "no");
     default:
@@ -128,7 +131,8 @@ void sheet_print_text(Output *output, const Sheet *sheet, size_t width)
             g_autofree char *text =
                 line ? fitted_text(sheet, line - 1, i, width ? widths[i] : INT_MAX)
                      : printable(column->heading);
-            print_cell(output, text, widths[i], is_name(column), &owed);
+            print_cell(output, text, widths[i], is_name(column) || column->kind == CELLS_BAR,
+                       &owed);
         }
         output_text(output, "\n");
     }

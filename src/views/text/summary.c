@@ -1,7 +1,9 @@
 #include "views/text/summary.h"
 
+#include "query/amount.h"
 #include "query/digest.h"
-#include "views/amount.h"
+#include "query/sections.h"
+#include "views/sheet.h"
 #include "views/text/shorten.h"
 
 #include <inttypes.h>
@@ -119,7 +121,9 @@ static void print_samples(const Summary *summary)
     append_count(text, whole.samples, "sample", "samples");
     if (metric->terms->len == 1)
         g_string_append_printf(text, " of %s", metric_first_event(metric, profile)->name);
-    if (metric->unit != UNIT_COUNT)
+    if (metric->is_synthetic)
+        g_string_printf(text, "%s %s", amount_text(whole.period, metric->unit).text, metric->name);
+    else if (metric->unit != UNIT_COUNT)
         g_string_append_printf(text, ": %s of %s", amount_text(whole.period, metric->unit).text,
                                metric->is_event || g_str_equal(metric->name, "cpu") ? "CPU time"
                                                                                     : metric->name);
@@ -154,8 +158,8 @@ static void print_other_events(const Summary *summary)
     uint32_t count = 0;
     for (EventId id = 0; id < profile->events->len && summary->metric->terms->len == 1; id++) {
         const ProfileEvent *event = profile_event(profile, id);
-        if (event->samples && event != metric_first_event(summary->metric, profile) &&
-            count++ < COMMAND_LIMIT)
+        if (event->samples && !synthetic_kind(event->attr) &&
+            event != metric_first_event(summary->metric, profile) && count++ < COMMAND_LIMIT)
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", event->name);
     }
     if (count > COMMAND_LIMIT)
@@ -350,6 +354,21 @@ static void print_hint(const Summary *summary, const char *label, const char *fl
     output_text(summary->output, "\n");
 }
 
+static void print_sections(const Summary *summary)
+{
+    g_autoptr(GPtrArray) sheets = sections_list(summary->catalog, summary->lens);
+    for (guint i = 0; i < sheets->len; i++) {
+        Sheet *sheet = g_ptr_array_index(sheets, i);
+        g_autofree char *title = g_strconcat(sheet->name, ": ", sheet->caption, NULL);
+        output_text(summary->output, "\n");
+        print_styled(summary, BOLD, title, 0);
+        output_text(summary->output, "\n");
+        sheet_set_caption(sheet, NULL);
+        if (sheet_row_count(sheet))
+            sheet_print_text(summary->output, sheet, summary->width);
+    }
+}
+
 static void print_digest(Summary *summary, const Health *health)
 {
     print_samples(summary);
@@ -364,9 +383,11 @@ static void print_digest(Summary *summary, const Health *health)
     if (summary->metric->has_stacks) {
         print_functions(summary, summary->digest->by_total, true);
         print_path(summary);
+        print_sections(summary);
         output_text(summary->output, "\n");
         print_hint(summary, "Next", "--view bottom-up", "  # who calls the top functions");
     } else {
+        print_sections(summary);
         output_text(summary->output, "\n");
         print_item(summary, BOLD, "Next",
                    "This recording has no stacks: sonde record takes them by default.");

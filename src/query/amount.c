@@ -1,4 +1,4 @@
-#include "views/amount.h"
+#include "query/amount.h"
 
 #include <inttypes.h>
 

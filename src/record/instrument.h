@@ -1,0 +1,42 @@
+/* A source of data beside the CPU's samples. All instruments share one life cycle, which runs in
+ * the order of the fields below. Any of these functions but `free` may be NULL.
+ *
+ * An instrument gives its findings as records: see perfdata/synthetic.h. */
+#pragma once
+
+#include "record/sampler.h"
+#include "unwind/pipeline.h"
+
+typedef struct Instrument Instrument;
+
+struct Instrument {
+    /* Before the command is forked, while sonde has one thread. It may set variables for the
+     * command, and ask more of the sampler. */
+    bool (*prepare)(Instrument *self, const ScopeOptions *scope, SamplerOptions *sampler,
+                    Diagnostics *diagnostics, GError **error);
+    /* The kernel's events are open and the command is still held. It adds its events to `live`. */
+    bool (*start)(Instrument *self, const Scope *scope, Header *live, GError **error);
+    /* Sampling starts or pauses. */
+    void (*enable)(Instrument *self, bool enabled);
+
+    /* On the thread that drains the rings, in each round, so it must not wait. Its records go into
+     * time order with the kernel's, and must be no older than the round before. */
+    void (*drain)(Instrument *self, bool is_last, GByteArray *round);
+
+    /* On the scribe's thread, for each record in time order; `hit` is NULL unless that is a sample.
+     * What it appends to `out` follows the record. Returning false keeps it out of the file. */
+    bool (*observe)(Instrument *self, const Record *record, const Hit *hit, GByteArray *out);
+    /* On the same thread, after the last record. */
+    void (*finish)(Instrument *self, GByteArray *out);
+
+    void (*free)(Instrument *self);
+};
+
+/* Runs a statement for each instrument in a GPtrArray that has the function `step`. */
+#define INSTRUMENTS_FOREACH(each, instruments, step)                                               \
+    for (Instrument **each##_slot = (Instrument **)(instruments)->pdata, *each;                    \
+         (instruments)->len &&                                                                     \
+         each##_slot < (Instrument **)(instruments)->pdata + (instruments)->len &&                 \
+         (each = *each##_slot);                                                                    \
+         each##_slot++)                                                                            \
+        if (each->step)
