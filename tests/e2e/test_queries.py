@@ -389,7 +389,7 @@ def test_recordings_add_up(sonde, known, program):
     assert found[:2] == [("step", 50), ("tidy", 35)] and len(found) == 6
     summary = sonde("report", *both).stdout
     assert "200 samples" in summary and "50 samples lost" in summary and "second.data" in summary
-    assert len(sonde.samples("-i", "second.data")) == 200
+    assert len(sonde.samples(*both)) == 200
     assert "only one -i" in sonde.error("evlist", *both)
 
 

@@ -60,7 +60,8 @@ class Tool:
 
     def samples(self, *arguments: Word) -> list[Sample]:
         """The samples that `script` prints. They are perf.data's unless -i names another file."""
-        return parse_script(self("script", "-i", "perf.data", *arguments).stdout)
+        default = [] if "-i" in arguments else ["-i", "perf.data"]
+        return parse_script(self("script", *default, *arguments).stdout)
 
     def folded(self, *arguments: Word) -> dict[tuple[str, ...], int]:
         return parse_folded(self("export", "--format", "folded", *arguments).stdout)
