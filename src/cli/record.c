@@ -109,6 +109,8 @@ static const Option options[] = {
     {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
      option_duration, offsetof(Settings, recorder.duration_us)},
     {0, "sample-cpu", NULL, "Record each sample's CPU", option_flag, REQUEST(sample_cpu)},
+    {0, "all-cgroups", NULL, "Record each sample's cgroup, as -a does", option_flag,
+     REQUEST(cgroup_given)},
     {'d', "data", NULL, "Record each sample's data address", option_flag, REQUEST(sample_address)},
     {'b', "branch-any", NULL, "Record the last branches that were taken", option_branches,
      REQUEST(branches)},

@@ -32,6 +32,8 @@ bool concessions_extend(Concessions *concessions, const EventSpec *spec,
         concessions->lost_counts = true;
     else if (unknown && attr->build_id)
         concessions->build_ids = true;
+    else if (unknown && (attr->cgroup || (attr->sample_type & PERF_SAMPLE_CGROUP)))
+        concessions->cgroups = true;
     else
         return false;
     return true;
@@ -164,6 +166,8 @@ struct perf_event_attr sampling_attr(const SamplingRequest *request, const GPtrA
         attr.sample_type |= PERF_SAMPLE_READ;
         attr.read_format = PERF_FORMAT_ID | (leader->group_size > 1 ? PERF_FORMAT_GROUP : 0);
     }
+    if (request->sample_cgroup && !concessions.cgroups)
+        attr.sample_type |= PERF_SAMPLE_CGROUP;
     if (spec == leader || !leader->reads_group)
         add_sampling(&attr, request, spec);
     return attr;
@@ -188,6 +192,9 @@ void sampling_explain(const SamplingRequest *request, const EventSpec *spec,
     if (concessions.inherited_reads)
         diagnostics_add(diagnostics, "before Linux 6.12 a group with :S cannot follow new threads "
                                      "and processes, so they are not recorded; use -a for them");
+    if (concessions.cgroups && request->cgroup_given)
+        diagnostics_add(diagnostics, "samples will not say which cgroup they were taken in, which "
+                                     "needs Linux 5.7 and CONFIG_CGROUP_PERF");
     uint64_t asked = spec->terms.frequency ? spec->terms.frequency : request->frequency;
     if (asked > request->fastest && asked != UINT64_MAX)
         diagnostics_add(diagnostics,
@@ -215,6 +222,7 @@ struct perf_event_attr sampling_tracker_attr(const SamplingRequest *request,
         .mmap_data = request->sample_address,
         .build_id = !concessions.build_ids,
         .ksymbol = request->system_wide && !concessions.build_ids,
+        .cgroup = request->sample_cgroup && !concessions.cgroups,
     };
     track_tasks(&attr);
     return with_shared_fields(attr, request, concessions);
@@ -231,6 +239,7 @@ struct perf_event_attr sampling_stored_attr(const struct perf_event_attr *sample
     attr.read_format &= ~(uint64_t)(SAMPLING_READ_TIMES | PERF_FORMAT_LOST);
     if (is_first)
         track_tasks(&attr);
+    attr.cgroup = is_first && (attr.sample_type & PERF_SAMPLE_CGROUP);
     return attr;
 }
 

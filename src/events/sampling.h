@@ -28,6 +28,8 @@ typedef struct {
     bool system_wide;
     bool sample_cpu;
     bool sample_address;
+    bool sample_cgroup;
+    bool cgroup_given; /* The user asked for that. */
     bool switch_events;
     bool identify; /* Each record says which descriptor's event made it. */
     bool enable_on_exec;
@@ -38,6 +40,7 @@ typedef struct {
     bool kernel;
     bool lost_counts;     /* Before Linux 6.0. */
     bool build_ids;       /* Before Linux 5.12. */
+    bool cgroups;         /* Before Linux 5.7, or without CONFIG_CGROUP_PERF. */
     bool inherited_reads; /* Before Linux 6.12. */
     uint8_t precision;    /* How many steps below the highest. */
 } Concessions;

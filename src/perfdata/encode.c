@@ -153,6 +153,14 @@ void encode_lost(GByteArray *out, const Record *record)
     end_with_trailer(out, start, record);
 }
 
+void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char *path)
+{
+    size_t start = encode_begin(out, PERF_RECORD_CGROUP, 0);
+    encode_u64(out, id);
+    encode_text(out, path);
+    end_with_trailer(out, start, &(Record){.event = event, .pid = -1, .tid = -1});
+}
+
 void encode_compact_sample(GByteArray *out, const Record *record)
 {
     const Sample *sample = &record->sample;

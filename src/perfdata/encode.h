@@ -22,6 +22,8 @@ void encode_comm(GByteArray *out, const Record *record);
 void encode_kernel_symbol(GByteArray *out, const Record *record);
 void encode_lost(GByteArray *out, const Record *record);
 
+void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char *path);
+
 /* The sample with only the bytes of its stack copy that the kernel filled. */
 void encode_compact_sample(GByteArray *out, const Record *record);
 

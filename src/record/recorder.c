@@ -197,6 +197,16 @@ static void describe_what_runs(Recorder *recorder)
     scribe_send(recorder->scribe, round);
 }
 
+static void describe_cgroups(Recorder *recorder)
+{
+    const Event *event = header_event(&recorder->live, 0);
+    if (!(event->attr.sample_type & PERF_SAMPLE_CGROUP))
+        return;
+    GByteArray *round = g_byte_array_new();
+    host_describe_cgroups(event, round);
+    scribe_send(recorder->scribe, round);
+}
+
 static void start_scribe(Recorder *recorder, Diagnostics *diagnostics)
 {
     const RecorderOptions *options = recorder->options;
@@ -257,6 +267,7 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
     if (!open_all(recorder, diagnostics, error))
         return NULL;
     start_scribe(recorder, diagnostics);
+    describe_cgroups(recorder);
     describe_what_runs(recorder);
 
     if (options->delay_us > 0)

@@ -183,6 +183,7 @@ static bool concede(Sampler *sampler, int cause)
         Channel *channel = channel_at(sampler, i);
         channel->concessions.kernel |= refused->concessions.kernel && !channel->spec->modes_given;
         channel->concessions.lost_counts |= refused->concessions.lost_counts;
+        channel->concessions.cgroups |= refused->concessions.cgroups;
         channel->concessions.inherited_reads |= refused->concessions.inherited_reads;
     }
     return true;
@@ -316,6 +317,7 @@ static void complete_request(SamplingRequest *request, const Scope *scope, const
     request->max_stack = (uint16_t)MIN(max_stack, UINT16_MAX);
     request->inherit = scope->inherit;
     request->system_wide = scope->kind == SCOPE_OF_CPUS;
+    request->sample_cgroup |= request->system_wide || request->cgroup_given;
     request->identify =
         scope->kind == SCOPE_OF_TASKS || specs->len > 1 || event_spec_at(specs, 0)->reads_group;
 }

@@ -1,5 +1,6 @@
 #include "stream/host.h"
 
+#include "events/cgroup.h"
 #include "perfdata/encode.h"
 
 #include <elf.h>
@@ -152,4 +153,20 @@ void host_describe_kernel(const Event *event, const GArray *modules, GByteArray 
     encode_kernel_map(out, event, 0, &kernel);
     for (guint i = 0; i < modules->len; i++)
         host_describe_module(event, 0, &g_array_index(modules, HostModule, i), out);
+}
+
+typedef struct {
+    const Event *event;
+    GByteArray *out;
+} CgroupListing;
+
+static void describe_cgroup(void *data, uint64_t id, const char *path)
+{
+    const CgroupListing *listing = data;
+    encode_cgroup(listing->out, listing->event, id, path);
+}
+
+void host_describe_cgroups(const Event *event, GByteArray *out)
+{
+    cgroup_visit_all(describe_cgroup, &(CgroupListing){event, out});
 }

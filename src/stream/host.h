@@ -23,5 +23,8 @@ GArray *host_modules(void);
 /* Appends map records for the kernel and those modules. */
 void host_describe_kernel(const Event *event, const GArray *modules, GByteArray *out);
 
+/* Appends a record for each cgroup that exists. */
+void host_describe_cgroups(const Event *event, GByteArray *out);
+
 void host_describe_module(const Event *event, uint64_t time, const HostModule *module,
                           GByteArray *out);

@@ -1,5 +1,6 @@
 sources += files(
   'address_space.c',
+  'cgroups.c',
   'jit.c',
   'jit_dump.c',
   'jit_files.c',

@@ -2,6 +2,7 @@
 
 #include "core/cpu.h"
 #include "perfdata/extension.h"
+#include "target/cgroups.h"
 #include "target/replaced.h"
 #include "target/tasks.h"
 
@@ -13,6 +14,7 @@ struct Target {
     Kernel *kernel;
     Jit *jit;
     Tasks tasks;
+    Cgroups cgroups;
     Search search;
     PathIds build_ids;
     uint32_t build_ids_taken;  /* Of the header's, which grow as a pipe is read. */
@@ -35,6 +37,7 @@ Target *target_new(const Header *header, const ObjectStoreOptions *options)
 void target_free(Target *target)
 {
     tasks_clear(&target->tasks);
+    cgroups_clear(&target->cgroups);
     path_ids_clear(&target->build_ids);
     g_ptr_array_unref(target->stored_objects);
     object_store_free(target->store);
@@ -177,6 +180,11 @@ static void apply_kernel_symbol(Target *target, const Record *record)
     kernel_apply_symbol(target->kernel, &record->kernel_symbol);
 }
 
+static void apply_cgroup(Target *target, const Record *record)
+{
+    cgroups_apply(&target->cgroups, record);
+}
+
 static void (*const appliers[])(Target *target, const Record *record) = {
     [PERF_RECORD_MMAP] = apply_map,
     [PERF_RECORD_MMAP2] = apply_map,
@@ -185,6 +193,7 @@ static void (*const appliers[])(Target *target, const Record *record) = {
     [PERF_RECORD_EXIT] = apply_exit,
     [RECORD_EVENT_TYPE] = apply_extension,
     [PERF_RECORD_KSYMBOL] = apply_kernel_symbol,
+    [PERF_RECORD_CGROUP] = apply_cgroup,
 };
 
 void target_apply(Target *target, const Record *record)
@@ -198,6 +207,11 @@ ThreadView target_thread(Target *target, int32_t pid, int32_t tid)
 {
     Thread *thread = tasks_thread(&target->tasks, pid, tid);
     return (ThreadView){thread->comm, &thread->process->space};
+}
+
+const char *target_cgroup(const Target *target, uint64_t id)
+{
+    return cgroups_path(&target->cgroups, id);
 }
 
 Jit *target_jit(Target *target)

@@ -23,6 +23,9 @@ void target_apply(Target *target, const Record *record);
  * the next record is applied. */
 ThreadView target_thread(Target *target, int32_t pid, int32_t tid);
 
+/* Its path, or NULL. It lasts as long as the target, and equal paths are the same pointer. */
+const char *target_cgroup(const Target *target, uint64_t id);
+
 Jit *target_jit(Target *target);
 Kernel *target_kernel(Target *target);
 

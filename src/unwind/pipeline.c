@@ -167,6 +167,8 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
         pipeline->cpu = cpu_find(pipeline->header->arch);
     Stack *stack = &pipeline->stack;
     Hit hit = {.record = record, .comm = thread.comm, .spaces = spaces, .stack = stack};
+    if (record->event->attr.sample_type & PERF_SAMPLE_CGROUP)
+        hit.cgroup = target_cgroup(pipeline->target, record->sample.cgroup);
 
     chain_resolve(record, spaces, stack);
     if (pipeline->sink.leaves_only) {

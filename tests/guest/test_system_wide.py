@@ -120,6 +120,17 @@ def test_a_cgroup_for_each_event(guest, samples):
     assert absent(everything, "in_warm_up")
 
 
+@pytest.mark.usefixtures("cgroups")
+def test_samples_say_their_cgroup_old_or_new(guest):
+    guest.run(f"""{RECORD} -a sh -c '
+        mkdir /sys/fs/cgroup/late; echo $$ >/sys/fs/cgroup/late/cgroup.procs; puppet child 300'
+        rmdir /sys/fs/cgroup/late""")
+    for reader in "sonde", "perf":
+        table = guest.run(f"{reader} report --stdio --no-children -g none -q -s cgroup,sym").stdout
+        rows = {tuple(line.split()[1::2]) for line in table.splitlines()}
+        assert {("/main/inner", "in_main"), ("/late", "in_child")} <= rows, reader
+
+
 def test_a_missing_cgroup_is_named(guest):
     result = guest.run(f"{RECORD} -G nowhere true", status=None)
     assert result.status != 0 and "/sys/fs/cgroup/nowhere" in result.stderr
