@@ -85,21 +85,34 @@ static bool settle_recordings(DiffSettings *settings, GError **error)
            (input->path_count > 1 || input_add(input, "perf.data", error));
 }
 
-/* Without --metric, the first recording chooses for all that have its event. */
-static const Metric *choose_metric(const DiffSettings *settings, const Analysis *analysis,
-                                   const Comparison *comparison, GError **error)
+/* There is a comparison for each metric. Without --metric, the first recording chooses. */
+static bool add_metrics(const DiffSettings *settings, GPtrArray *comparisons, Side side,
+                        const Analysis *analysis, GError **error)
 {
-    if (analysis->measures.count == 0) {
-        error_format(error, 0, "it has no samples; record a longer run, or more often with -F");
-        return NULL;
+    if (analysis->measures.count == 0)
+        return error_set(error, "it has no samples; record a longer run, or more often with -F");
+    for (uint32_t i = 0; i < analysis->measures.count; i++) {
+        Measure measure = analysis->measures.items[i];
+        if (measure.per)
+            return error_set(error,
+                             "a ratio is not a cost, and cannot be slower or faster; "
+                             "compare its parts, with --metric %s,%s",
+                             measure.metric->name, measure.per->name);
+        ComparisonQuery query = {settings->keys, settings->query.lens, settings->totals};
+        if (i == comparisons->len)
+            g_ptr_array_add(comparisons, comparison_new(&query));
+        Comparison *comparison = g_ptr_array_index(comparisons, i);
+        const Metric *same = comparison->metric && !settings->query.metrics
+                                 ? metrics_find(analysis->catalog->metrics, comparison->metric)
+                                 : NULL;
+        if (!comparison_add_run(comparison, side, analysis->catalog, same ? same : measure.metric,
+                                analysis->diagnostics, error))
+            return false;
     }
-    const Metric *same = comparison->metric && !settings->query.metrics
-                             ? metrics_find(analysis->catalog->metrics, comparison->metric)
-                             : NULL;
-    return same ? same : analysis_metric(analysis, "diff", error);
+    return true;
 }
 
-static bool add_run(const DiffSettings *settings, Comparison *comparison, uint32_t index,
+static bool add_run(const DiffSettings *settings, GPtrArray *comparisons, uint32_t index,
                     GError **error)
 {
     InputSettings input = settings->input;
@@ -109,12 +122,9 @@ static bool add_run(const DiffSettings *settings, Comparison *comparison, uint32
     QuerySettings query = settings->query;
     query.lens.focus = NULL;
     Naming naming = {.inlines = settings->query.lens.focus != NULL};
-    g_autoptr(Analysis) analysis =
-        analysis_new(&input, &query, naming, &comparison->query.keys, error);
-    const Metric *metric = analysis ? choose_metric(settings, analysis, comparison, error) : NULL;
-    if (!metric ||
-        !comparison_add_run(comparison, index < settings->old_count ? SIDE_OLD : SIDE_NEW,
-                            analysis->catalog, metric, analysis->diagnostics, error)) {
+    g_autoptr(Analysis) analysis = analysis_new(&input, &query, naming, &settings->keys, error);
+    Side side = index < settings->old_count ? SIDE_OLD : SIDE_NEW;
+    if (!analysis || !add_metrics(settings, comparisons, side, analysis, error)) {
         if (analysis || !strstr((*error)->message, input.path))
             g_prefix_error(error, "%s: ", input.path);
         return false;
@@ -124,22 +134,46 @@ static bool add_run(const DiffSettings *settings, Comparison *comparison, uint32
     return true;
 }
 
-static bool print_comparison(const DiffSettings *settings, const Comparison *comparison,
-                             GError **error)
+/* A misspelt filter must not pass for a program that has not changed. */
+static bool judge(const GPtrArray *comparisons, GError **error)
+{
+    for (guint i = 0; i < comparisons->len; i++) {
+        Comparison *comparison = g_ptr_array_index(comparisons, i);
+        const Series *whole = comparison->whole.contrast.series;
+        if (!whole[SIDE_OLD].sum.samples && !whole[SIDE_NEW].sum.samples)
+            return error_set(error, "no sample of %s is left to compare; check the filters",
+                             comparison->metric);
+        comparison_judge(comparison, comparisons->len);
+    }
+    return true;
+}
+
+static void print_text(Output *output, Comparison *comparison, double percent_limit)
+{
+    g_auto(GStrv) lines = comparison_describe(comparison);
+    for (char **line = lines; *line; line++) {
+        output_name(output, *line, 0);
+        output_text(output, line[1] ? "\n" : "\n\n");
+    }
+    g_autoptr(Sheet) sheet =
+        comparison_sheet(&comparison, 1, percent_limit < 0 ? TEXT_PERCENT_LIMIT : percent_limit);
+    sheet_print_text(output, sheet, terminal_width());
+}
+
+static bool print_comparisons(const DiffSettings *settings, const GPtrArray *comparisons,
+                              GError **error)
 {
     g_auto(Output) output;
     output_init(&output, STDOUT_FILENO, "standard output");
-    double limit = settings->percent_limit;
-    if (settings->format == FORMAT_TEXT) {
-        g_auto(GStrv) lines = comparison_describe(comparison);
-        for (char **line = lines; *line; line++) {
-            output_name(&output, *line, 0);
-            output_text(&output, line[1] ? "\n" : "\n\n");
-        }
-        limit = limit < 0 ? TEXT_PERCENT_LIMIT : limit;
+    if (settings->format != FORMAT_TEXT) {
+        g_autoptr(Sheet) sheet = comparison_sheet((Comparison *const *)comparisons->pdata,
+                                                  comparisons->len, settings->percent_limit);
+        sheet_print(&output, sheet, settings->format, 0);
     }
-    g_autoptr(Sheet) sheet = comparison_sheet(comparison, limit);
-    sheet_print(&output, sheet, settings->format, terminal_width());
+    for (guint i = 0; settings->format == FORMAT_TEXT && i < comparisons->len; i++) {
+        output_text(&output, i ? "\n" : "");
+        print_text(&output, g_ptr_array_index(comparisons, i), settings->percent_limit);
+    }
     return output_flush(&output, error);
 }
 
@@ -151,7 +185,7 @@ static bool report_regressions(const Comparison *comparison, double percent)
         if (!comparison_exceeds(comparison, row, percent))
             continue;
         g_autofree char *text = comparison_describe_row(comparison, row);
-        terminal_say("regression above %g%%: %s", percent, text);
+        terminal_say("regression above %g%% in %s: %s", percent, comparison->metric, text);
         found = true;
     }
     return found;
@@ -164,16 +198,19 @@ static int run_diff(void *data, const Invocation *invocation, GError **error)
         return EXIT_TROUBLE;
     if (settings->keys.count == 0)
         settings->keys = (Keys){2, {DIMENSION_FUNCTION, DIMENSION_OBJECT}};
-    g_autoptr(Comparison) comparison =
-        comparison_new(&(ComparisonQuery){settings->keys, settings->query.lens, settings->totals});
+    g_autoptr(GPtrArray) comparisons =
+        g_ptr_array_new_with_free_func((GDestroyNotify)comparison_free);
     for (uint32_t i = 0; i < settings->input.path_count; i++) {
-        if (!add_run(settings, comparison, i, error))
+        if (!add_run(settings, comparisons, i, error))
             return EXIT_TROUBLE;
     }
-    comparison_judge(comparison);
-    if (!print_comparison(settings, comparison, error))
+    if (!judge(comparisons, error) || !print_comparisons(settings, comparisons, error))
         return EXIT_TROUBLE;
-    return report_regressions(comparison, settings->fail_above) ? EXIT_REGRESSION : EXIT_SUCCESS;
+    bool has_regressed = false;
+    for (guint i = 0; i < comparisons->len; i++)
+        has_regressed |=
+            report_regressions(g_ptr_array_index(comparisons, i), settings->fail_above);
+    return has_regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
 }
 
 const Command diff_command = {

@@ -292,7 +292,9 @@ static bool is_unmatched(const ComparedRow *row, const Keys *keys)
         const Label *label = row->labels[i];
         if (!label->text || !label->component)
             continue;
-        if (label->build && label->component->has_many_builds)
+        const char *const *names = label->component->names;
+        if (label->build &&
+            (label->component->has_many_builds || !names[SIDE_OLD] || !names[SIDE_NEW]))
             return true;
         if ((label->build || is_one_sided) && component_is_stripped_on_one_side(label->component))
             return true;
@@ -314,7 +316,7 @@ static int compare_rows(const void *first_pointer, const void *second_pointer)
     return order ? order : (lead < 0) - (lead > 0);
 }
 
-void comparison_judge(Comparison *comparison)
+void comparison_judge(Comparison *comparison, uint32_t tables)
 {
     g_autoptr(GPtrArray) contrasts = g_ptr_array_new();
     g_ptr_array_add(contrasts, &comparison->whole.contrast);
@@ -327,8 +329,8 @@ void comparison_judge(Comparison *comparison)
             row->contrast.means[side] =
                 row->contrast.series[side].sum.weight / comparison->trials[side].runs;
     }
-    comparison->tested =
-        contrasts_judge((Contrast *const *)contrasts->pdata, contrasts->len, comparison->trials);
+    comparison->tested = contrasts_judge((Contrast *const *)contrasts->pdata, contrasts->len,
+                                         comparison->trials, tables);
     g_ptr_array_sort(comparison->rows, compare_rows);
 }
 

@@ -44,8 +44,8 @@ void comparison_free(Comparison *comparison);
 bool comparison_add_run(Comparison *comparison, Side side, const Catalog *catalog,
                         const Metric *metric, Diagnostics *diagnostics, GError **error);
 
-/* Call it once, when each side has a run. */
-void comparison_judge(Comparison *comparison);
+/* Call it once, when each side has a run. `tables` is how many comparisons are read together. */
+void comparison_judge(Comparison *comparison, uint32_t tables);
 
 /* Whether the row's whole interval lies above this slowdown. What had no old cost may only have
  * been renamed, or no longer be inlined, so it counts only if the whole is slower too. */

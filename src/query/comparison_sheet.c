@@ -36,11 +36,11 @@ static char *label_text(const Label *label)
     return g_strdup(new ? new : old);
 }
 
-static void add_columns(Sheet *sheet, const Comparison *comparison)
+static void add_columns(Sheet *sheet, const Keys *keys, Unit unit)
 {
     const SheetColumn columns[] = {
-        {"old", "Old", CELLS_AMOUNT, comparison->unit},
-        {"new", "New", CELLS_AMOUNT, comparison->unit},
+        {"old", "Old", CELLS_AMOUNT, unit},
+        {"new", "New", CELLS_AMOUNT, unit},
         {"change_percent", "Change", CELLS_CHANGE},
         {"low_percent", "At least", CELLS_CHANGE},
         {"high_percent", "At most", CELLS_CHANGE},
@@ -49,11 +49,11 @@ static void add_columns(Sheet *sheet, const Comparison *comparison)
         {"old_samples", "", CELLS_INTEGER, .audience = FOR_PROGRAMS},
         {"new_samples", "", CELLS_INTEGER, .audience = FOR_PROGRAMS},
         {"metric", "", CELLS_TEXT, .audience = FOR_PROGRAMS},
+        {"unit", "", CELLS_TEXT, .audience = FOR_PROGRAMS},
         {"noise", "", CELLS_TEXT, .audience = FOR_PROGRAMS},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         sheet_add_column(sheet, columns[i]);
-    const Keys *keys = &comparison->query.keys;
     for (uint32_t i = 0; i < keys->count; i++) {
         DimensionId id = keys->ids[i];
         const char *word = dimension_word(id == DIMENSION_PID ? DIMENSION_THREAD : id);
@@ -82,6 +82,7 @@ static void add_row(Sheet *sheet, const Comparison *comparison, const ComparedRo
     for (Side side = 0; side < SIDE_COUNT; side++)
         sheet_add_integer(sheet, (int64_t)contrast->series[side].sum.samples);
     sheet_add_text(sheet, comparison->metric);
+    sheet_add_text(sheet, unit_name(comparison->unit));
     sheet_add_text(sheet, trials_have_repeats(comparison->trials) ? "runs" : "sampling");
     const char *whole = lens_drops_samples(&comparison->query.lens) ? ALL_KEPT : WHOLE;
     for (uint32_t i = 0; i < comparison->query.keys.count; i++) {
@@ -90,10 +91,8 @@ static void add_row(Sheet *sheet, const Comparison *comparison, const ComparedRo
     }
 }
 
-Sheet *comparison_sheet(const Comparison *comparison, double percent_limit)
+static void add_rows(Sheet *sheet, const Comparison *comparison, double percent_limit)
 {
-    Sheet *sheet = sheet_new("diff");
-    add_columns(sheet, comparison);
     add_row(sheet, comparison, &comparison->whole);
     const double *whole = comparison->whole.contrast.means;
     for (guint i = 0; i < comparison->rows->len; i++) {
@@ -104,6 +103,17 @@ Sheet *comparison_sheet(const Comparison *comparison, double percent_limit)
         if (is_shown)
             add_row(sheet, comparison, row);
     }
+}
+
+Sheet *comparison_sheet(Comparison *const *comparisons, uint32_t count, double percent_limit)
+{
+    Unit unit = comparisons[0]->unit;
+    for (uint32_t i = 1; i < count; i++)
+        unit = comparisons[i]->unit == unit ? unit : UNIT_COUNT;
+    Sheet *sheet = sheet_new("diff");
+    add_columns(sheet, &comparisons[0]->query.keys, unit);
+    for (uint32_t i = 0; i < count; i++)
+        add_rows(sheet, comparisons[i], percent_limit);
     return sheet;
 }
 
@@ -192,7 +202,7 @@ char **comparison_describe(const Comparison *comparison)
     uint32_t changed = describe_largest(lines, comparison, VERDICT_SLOWER);
     changed += describe_largest(lines, comparison, VERDICT_FASTER);
     if (!changed)
-        g_strv_builder_add(lines, "No part of it changed by more than the noise.");
+        g_strv_builder_add(lines, "No single row changed by more than the noise.");
     g_strv_builder_add(lines, "");
     describe_method(lines, comparison);
     return g_strv_builder_end(lines);

@@ -5,8 +5,9 @@
 #include "query/sheet.h"
 
 /* The whole comes first. A row without a verdict is left out if it costs less than `percent_limit`
- * of the whole on both sides. */
-Sheet *comparison_sheet(const Comparison *comparison, double percent_limit);
+ * of the whole on both sides. Comparisons of several metrics, by the same keys, follow each other.
+ */
+Sheet *comparison_sheet(Comparison *const *comparisons, uint32_t count, double percent_limit);
 
 /* These are untrusted. Free them with g_free or g_strfreev. */
 

@@ -16,6 +16,7 @@ typedef struct Known {
     Component component;
     const char *name;
     const char *stem;
+    bool is_program;       /* A thread was named after it. */
     GHashTable *functions; /* A set of plain names. */
     struct Known *match;   /* Of an object: its component. Of a component: its object, if any. */
 } Known;
@@ -150,6 +151,15 @@ static void add_function(Matcher *matcher, Known *object, const Function *functi
         g_hash_table_add(object->functions, name);
 }
 
+static bool names_a_thread(const Profile *profile, const char *name)
+{
+    for (TaskId id = 0; id < profile->tasks->len; id++) {
+        if (strncmp(profile_task(profile, id)->comm, name, COMM_LENGTH) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Of Known, in the order of their first places. */
 static GPtrArray *list_objects(Matcher *matcher, const Catalog *catalog, Side side)
 {
@@ -162,6 +172,7 @@ static GPtrArray *list_objects(Matcher *matcher, const Catalog *catalog, Side si
             object = known_new(matcher, object_name(function));
             g_hash_table_insert(matcher->objects_by_name, (void *)object->name, object);
             g_ptr_array_add(objects, object);
+            object->is_program = names_a_thread(catalog->profile, object->name);
         }
         if (g_hash_table_add(seen, function->object)) {
             uint64_t build = build_of(function->object);
@@ -202,6 +213,11 @@ static double shared_functions(const Known *object, const Known *component)
     return 2 * shared > MIN(own, other) ? (double)shared / (own + other - shared) : 0;
 }
 
+static double both_programs(const Known *object, const Known *component)
+{
+    return object->is_program && component->is_program;
+}
+
 /* NULL if there is none, or a tie. Either `known` or the candidates are components. */
 static Known *likest(const Known *known, const GPtrArray *candidates, Likeness *likeness)
 {
@@ -238,6 +254,7 @@ static void absorb(Matcher *matcher, Known *object, Side side)
         g_ptr_array_add(matcher->components, object->match);
     }
     object->match->match = NULL;
+    object->match->is_program |= object->is_program;
     Component *component = &object->match->component;
     if (!component->names[side])
         component->names[side] = object->name;
@@ -253,7 +270,8 @@ static void absorb(Matcher *matcher, Known *object, Side side)
 
 void matcher_meet(Matcher *matcher, const Catalog *catalog, Side side)
 {
-    static Likeness *const surest_first[] = {same_name, same_build, same_stem, shared_functions};
+    static Likeness *const surest_first[] = {same_name, same_build, same_stem, shared_functions,
+                                             both_programs};
     g_hash_table_remove_all(matcher->objects_by_name);
     g_hash_table_remove_all(matcher->plain_names);
     g_autoptr(GPtrArray) objects = list_objects(matcher, catalog, side);

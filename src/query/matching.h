@@ -3,7 +3,7 @@
  *
  * A function is known by its plain name within its component. A component is an object across
  * recordings: one of the same name, else of the same name but for a version, else the one that has
- * gone and had mostly the same functions. */
+ * gone and had mostly the same functions, else the program itself. */
 #pragma once
 
 #include "query/catalog.h"

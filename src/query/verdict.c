@@ -235,7 +235,8 @@ static void judge_contrast(Judge *judge, Contrast *contrast)
         contrast->verdict = VERDICT_FASTER;
 }
 
-uint32_t contrasts_judge(Contrast *const *contrasts, uint32_t count, const Trial trials[SIDE_COUNT])
+uint32_t contrasts_judge(Contrast *const *contrasts, uint32_t count, const Trial trials[SIDE_COUNT],
+                         uint32_t tables)
 {
     uint32_t tested = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -244,7 +245,7 @@ uint32_t contrasts_judge(Contrast *const *contrasts, uint32_t count, const Trial
         tested += has_enough_samples(contrasts[i]);
     }
     /* Bonferroni's correction holds however the rows overlap, as totals do. */
-    Judge judge = {trials, FALSE_ALARM_RATE / fmax(tested, 1)};
+    Judge judge = {trials, FALSE_ALARM_RATE / tables / fmax(tested, 1)};
     if (trials_have_repeats(trials))
         judge.shared_spread = find_shared_spread(contrasts, count, trials);
     for (uint32_t i = 0; i < count; i++)

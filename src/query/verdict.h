@@ -51,9 +51,10 @@ typedef struct {
 void weighing_add(Weighing *sum, Weighing part);
 void series_add_run(Series *series, Weighing run);
 
-/* Returns how many rows had enough samples for a verdict, which is what it corrected for. */
-uint32_t contrasts_judge(Contrast *const *contrasts, uint32_t count,
-                         const Trial trials[SIDE_COUNT]);
+/* `tables` is how many such sets of rows share the 5%. Returns how many rows had enough samples for
+ * a verdict, which is what it corrected for. */
+uint32_t contrasts_judge(Contrast *const *contrasts, uint32_t count, const Trial trials[SIDE_COUNT],
+                         uint32_t tables);
 
 static inline bool trials_have_repeats(const Trial trials[SIDE_COUNT])
 {

@@ -93,7 +93,7 @@ static Rates simulate(const Scene *scene, double slowdown)
         }
         for (uint32_t row = 0; row <= scene->rows; row++)
             pointers[row] = &contrasts[row];
-        contrasts_judge(pointers, scene->rows + 1, trials);
+        contrasts_judge(pointers, scene->rows + 1, trials, 1);
         bool any = false;
         for (uint32_t row = 0; row <= scene->rows; row++)
             any |= contrasts[row].verdict != VERDICT_CANNOT_TELL;
@@ -162,7 +162,7 @@ static Contrast judge_counts(uint32_t runs, uint64_t old, double old_period, uin
         series_add_run(&contrast.series[SIDE_OLD], (Weighing){old, weight, weight * old_period});
         series_add_run(&contrast.series[SIDE_NEW], (Weighing){new, (double)new, (double)new});
     }
-    contrasts_judge(&(Contrast *){&contrast}, 1, (Trial[]){{runs, old_period}, {runs, 1}});
+    contrasts_judge(&(Contrast *){&contrast}, 1, (Trial[]){{runs, old_period}, {runs, 1}}, 1);
     return contrast;
 }
 
