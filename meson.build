@@ -32,6 +32,8 @@ libraries = [
   dependency('libarchive').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libelf'),
+  # Its compiler flags ask for less than _GNU_SOURCE gives.
+  dependency('ncursesw').partial_dependency(link_args: true),
   dependency('libdw'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('libzstd'),

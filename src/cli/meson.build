@@ -1,6 +1,7 @@
 sources += files(
   'analysis.c',
   'archive.c',
+  'browse.c',
   'buildid_cache.c',
   'buildid_list.c',
   'config.c',

@@ -1,4 +1,4 @@
-#include "cli/query.h"
+#include "cli/browse.h"
 #include "cli/table.h"
 #include "query/views.h"
 #include "views/text/header.h"
@@ -18,6 +18,7 @@ typedef struct {
     const View *view; /* NULL unless one was asked for. */
     const char *callers_of;
     SheetFormat format;
+    bool tui;
     bool list;
     bool stats;
     bool tasks;
@@ -53,6 +54,8 @@ static const Option options[] = {
      parse_view, FIELD(view)},
     {0, "callers", "FUNCTION", "show its callers and callees", parse_callers},
     {0, "format", "FORMAT", "print the table as text, csv or json", option_format, FIELD(format)},
+    {0, "tui", NULL, "open the terminal interface, or fail if there is no terminal", option_flag,
+     FIELD(tui)},
     {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
      FIELD(list)},
     {0, "tasks", NULL, "show the process tree, with command lines", option_flag, FIELD(tasks)},
@@ -174,6 +177,17 @@ static bool print_for_programs(const ReportSettings *settings, Sheet *sheet, Out
     return true;
 }
 
+static bool report_interface(ReportSettings *settings, GError **error)
+{
+    Opening opening = {make_question(settings, VIEW_FLAT), settings->query.metrics, TAB_LIST};
+    g_autoptr(Analysis) analysis =
+        console_check(error)
+            ? analysis_new(&settings->input, &settings->query, (Naming){.inlines = true},
+                           &opening.question.query.keys, error)
+            : NULL;
+    return analysis && browse(analysis, &settings->input, opening, error);
+}
+
 static bool report_stats(ReportSettings *settings, Output *output, GError **error)
 {
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
@@ -233,6 +247,8 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
         return report_stats(settings, output, error);
     if (settings->tasks)
         return report_tasks(settings, output, error);
+    if (settings->tui)
+        return report_interface(settings, error);
     return report_query(settings, output, error);
 }
 

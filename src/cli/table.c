@@ -235,7 +235,6 @@ const Option other_perf_report_options[] = {
     REFUSED(0, "switch-on", "EVENT"),
     REFUSED(0, "symbol-filter", "TEXT"),
     REFUSED(0, "total-cycles", NULL),
-    REFUSED(0, "tui", NULL),
     {0},
 };
 

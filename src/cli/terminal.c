@@ -92,3 +92,9 @@ Progress *progress_line_init(ProgressLine *line)
     *line = (ProgressLine){{draw}, .next_draw_us = g_get_monotonic_time() + FIRST_DRAW_US};
     return isatty(STDERR_FILENO) ? &line->progress : NULL;
 }
+
+void progress_line_silence(ProgressLine *line)
+{
+    draw(&line->progress, NULL, 0, 0);
+    line->next_draw_us = INT64_MAX;
+}

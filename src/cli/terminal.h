@@ -31,3 +31,6 @@ typedef struct {
 
 /* A line that appears only once the work has taken a while. NULL unless on a terminal. */
 Progress *progress_line_init(ProgressLine *line);
+
+/* Clears it for good, when something else takes over the terminal. */
+void progress_line_silence(ProgressLine *line);

@@ -51,6 +51,8 @@ Sheet *selections_sheet(const Selections *selections, const char *name)
         g_string_append_printf(caption, " (%s)", lens);
     Sheet *sheet = sheet_new(name);
     sheet_set_caption(sheet, caption->str);
+    sheet->kept = first->kept;
+    sheet->whole = first->whole;
     return sheet;
 }
 
@@ -172,6 +174,7 @@ void columns_add_function(Sheet *sheet)
 
 void cells_add_function(Sheet *sheet, const Function *function)
 {
+    sheet_set_topic(sheet, (Topic){function});
     add_function_cells(sheet, function->name, function->inlined);
     sheet_add_text(sheet, function->object ? object_short_name(function->object) : "[unknown]");
 }

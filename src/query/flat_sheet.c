@@ -60,10 +60,20 @@ static uint64_t dearest_period(const GArray *rows)
     return dearest;
 }
 
+static Topic topic_of(const JointRow *row, const Keys *keys)
+{
+    const Selection *selection = row->grouping->selection;
+    const Place *place = &selection->catalog->places[row->row->place];
+    bool is_in_function = keys_have(keys, DIMENSION_FUNCTION) ||
+                          keys_have(keys, DIMENSION_ADDRESS) || keys_have(keys, DIMENSION_LINE);
+    return (Topic){is_in_function ? place->function : NULL, place,
+                   g_array_index(selection->examples, Context, row->row->context), keys};
+}
+
 static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selections,
                      const Question *question, bool totals)
 {
-    const Keys *keys = &question->query.keys;
+    const Keys *keys = arena_copy(&sheet->arena, &question->query.keys, sizeof(Keys));
     bool has_bars = dimensions[keys->ids[0]].is_scale;
     columns_add_measures(sheet, selections, "self");
     if (totals)
@@ -80,6 +90,7 @@ static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selecti
         if (cost_percent(cost, selections->selections[0]->total) < question->percent_limit)
             continue;
         sheet_begin_row(sheet, 0);
+        sheet_set_topic(sheet, topic_of(row, keys));
         cells_add_measures(sheet, selections, row->self);
         if (totals)
             cells_add_measures(sheet, selections, row->total);

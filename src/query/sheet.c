@@ -10,6 +10,7 @@ Sheet *sheet_new(const char *name)
         .columns = g_array_new(FALSE, FALSE, sizeof(SheetColumn)),
         .cells = g_array_new(FALSE, FALSE, sizeof(Cell)),
         .depths = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .topics = g_array_new(FALSE, TRUE, sizeof(Topic)),
     };
     return sheet;
 }
@@ -19,6 +20,7 @@ void sheet_free(Sheet *sheet)
     g_array_unref(sheet->columns);
     g_array_unref(sheet->cells);
     g_array_unref(sheet->depths);
+    g_array_unref(sheet->topics);
     arena_clear(&sheet->arena);
     g_free(sheet);
 }
@@ -43,6 +45,12 @@ void sheet_set_caption(Sheet *sheet, const char *caption)
 void sheet_begin_row(Sheet *sheet, uint32_t depth)
 {
     g_array_append_val(sheet->depths, depth);
+    g_array_set_size(sheet->topics, sheet->depths->len);
+}
+
+void sheet_set_topic(Sheet *sheet, Topic topic)
+{
+    g_array_index(sheet->topics, Topic, sheet->topics->len - 1) = topic;
 }
 
 static void add_cell(Sheet *sheet, Cell cell)

@@ -1,7 +1,8 @@
 /* A table of typed cells: what a query hands to the views that print any table. */
 #pragma once
 
-#include "query/metric.h"
+#include "query/cost.h"
+#include "query/dimension.h"
 
 typedef enum {
     CELLS_TEXT,     /* Untrusted. */
@@ -40,12 +41,23 @@ typedef struct {
     };
 } Cell;
 
+/* What a row is about, for a view that lets the user go on from it. It points into the catalog. */
+typedef struct {
+    const Function *function; /* NULL unless the row lies in one function. */
+    const Place *place;       /* One of the row's, or NULL. */
+    Context context;          /* The same, as far as the row's keys tell contexts apart. */
+    const Keys *keys;         /* Those that it is a row of; NULL unless it is in a flat list. */
+} Topic;
+
 typedef struct {
     const char *name;    /* A literal. */
     const char *caption; /* For people, and untrusted; NULL for none. */
     GArray *columns;     /* Of SheetColumn. */
     GArray *cells;       /* Of Cell, row by row. */
     GArray *depths;      /* Of uint32_t, for each row. */
+    GArray *topics;      /* Of Topic, for each row. */
+    Cost kept;           /* What the lens keeps of the first measure's `whole`. */
+    Cost whole;
     Arena arena;
 } Sheet;
 
@@ -63,6 +75,7 @@ void sheet_add_integer(Sheet *sheet, int64_t integer);
 void sheet_add_amount(Sheet *sheet, uint64_t amount);
 void sheet_add_real(Sheet *sheet, double real); /* What is not finite is unknown. */
 void sheet_add_unknown(Sheet *sheet);
+void sheet_set_topic(Sheet *sheet, Topic topic);
 
 static inline const SheetColumn *sheet_column(const Sheet *sheet, uint32_t column)
 {
@@ -77,6 +90,11 @@ static inline uint32_t sheet_row_count(const Sheet *sheet)
 static inline const Cell *sheet_cell(const Sheet *sheet, uint32_t row, uint32_t column)
 {
     return &g_array_index(sheet->cells, Cell, (size_t)row * sheet->columns->len + column);
+}
+
+static inline Topic sheet_topic(const Sheet *sheet, uint32_t row)
+{
+    return g_array_index(sheet->topics, Topic, row);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sheet, sheet_free)

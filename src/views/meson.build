@@ -18,4 +18,13 @@ sources += files(
   'text/summary.c',
   'text/table.c',
   'text/tasks.c',
+  'tui/commands.c',
+  'tui/console.c',
+  'tui/frame.c',
+  'tui/grid.c',
+  'tui/interface.c',
+  'tui/list.c',
+  'tui/pen.c',
+  'tui/prompt.c',
+  'tui/window.c',
 )

@@ -10,6 +10,9 @@ typedef enum {
     FORMAT_JSON,
 } SheetFormat;
 
+/* As people read it, and printable. Free it with g_free. */
+char *sheet_cell_text(const SheetColumn *column, const Cell *cell);
+
 /* Names are shortened so that lines fit `width`, unless that is 0. */
 void sheet_print_text(Output *output, const Sheet *sheet, size_t width);
 

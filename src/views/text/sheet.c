@@ -20,7 +20,7 @@ static bool is_name(const SheetColumn *column)
     return column->kind == CELLS_TEXT || column->kind == CELLS_FUNCTION;
 }
 
-static char *cell_text(const SheetColumn *column, const Cell *cell)
+char *sheet_cell_text(const SheetColumn *column, const Cell *cell)
 {
     if (!cell->is_known)
         return g_strdup(is_name(column) ? "" : "-");
@@ -59,7 +59,7 @@ static size_t natural_width(const Sheet *sheet, uint32_t index)
     size_t width = printable_width(heading);
     for (uint32_t row = 0; row < sheet_row_count(sheet); row++) {
         g_autofree char *indent = indent_text(sheet, row, column);
-        g_autofree char *text = cell_text(column, sheet_cell(sheet, row, index));
+        g_autofree char *text = sheet_cell_text(column, sheet_cell(sheet, row, index));
         width = MAX(width, strlen(indent) + printable_width(text));
     }
     return width;
@@ -107,7 +107,7 @@ static char *fitted_text(const Sheet *sheet, uint32_t row, uint32_t index, size_
     const SheetColumn *column = sheet_column(sheet, index);
     const Cell *cell = sheet_cell(sheet, row, index);
     if (!cell->is_known || !is_name(column))
-        return cell_text(column, cell);
+        return sheet_cell_text(column, cell);
     g_autofree char *indent = indent_text(sheet, row, column);
     size_t room = MAX(width - MIN(width, strlen(indent)), NARROWEST_NAME);
     g_autofree char *name =
