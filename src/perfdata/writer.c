@@ -132,12 +132,13 @@ static void encode_tracing_record(GByteArray *out, const GByteArray *data)
 static void stream_features(Writer *writer)
 {
     g_autoptr(GByteArray) section = g_byte_array_new();
+    g_autoptr(GByteArray) formats = g_byte_array_new();
     for (uint32_t feature = 0; feature < PERFDATA_FEATURE_BITS; feature++) {
         g_byte_array_set_size(section, 0);
         if (!feature_encode(writer->header, feature, section))
             continue;
         if (writer->destination->is_pipe && feature == FEATURE_TRACING_DATA) {
-            encode_tracing_record(writer->out, section);
+            encode_tracing_record(formats, section);
         } else if (section->len > LARGEST_PAYLOAD) {
             continue;
         } else if (writer->destination->is_pipe) {
@@ -149,6 +150,9 @@ static void stream_features(Writer *writer)
             extension_encode_feature(writer->records, feature, section);
         }
     }
+    /* perf keeps the first name that it meets for an event, and a format holds one too. */
+    if (formats->len)
+        encode_bytes(writer->out, formats->data, formats->len);
 }
 
 /* The format has one attribute size for all of a file's events. */

@@ -65,8 +65,10 @@ def test_perf_reads_the_payloads(sonde, each_perf, with_tracefs, occurrences, pi
         assert text.count("sched:sched_process_exit: comm=occurrences") == 1
 
 
-def test_a_renamed_tracepoint_keeps_its_format(sonde, each_perf, with_tracefs, occurrences):
-    sonde.under(*with_tracefs)("record", "-e", f"{FSYNC}/name=renamed/", occurrences, "run")
+@pytest.mark.parametrize("output", ["-o perf.data", "-o - >perf.data"])
+def test_a_renamed_tracepoint_keeps_its_format(sonde, each_perf, with_tracefs, occurrences, output):
+    script = f'"$1" record -e {FSYNC}/name=renamed/ {output} {occurrences} run'
+    sonde.under(*with_tracefs, "sh", "-c", script, "-")()
     for reader in sonde, each_perf:
         text = reader("script", "-i", "perf.data", "-F", "event,trace").stdout
         assert text.count("renamed: fd: 0x000003e9") == 5
