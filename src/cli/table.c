@@ -169,6 +169,11 @@ const Option table_options[] = {
     {0},
 };
 
+static bool refuse_dump(void *field, const char *value, GError **error)
+{
+    return error_set(error, "'sonde script -D' prints the raw records; use that instead");
+}
+
 #define IGNORED(letter, name, value)                                                               \
     {                                                                                              \
         letter, name, value, NULL, option_ignored                                                  \
@@ -191,7 +196,7 @@ const Option other_perf_report_options[] = {
     IGNORED(0, "skip-empty", NULL),
     IGNORED(0, "unwind-style", "STYLE"),
     {0, "stdio-color", "WHEN", NULL, option_ignored, 0, VALUE_OPTIONAL},
-    REFUSED('D', "dump-raw-trace", NULL),
+    {'D', "dump-raw-trace", .parse = refuse_dump},
     REFUSED('F', "fields", "KEYS"),
     REFUSED('H', "hierarchy", NULL),
     REFUSED('I', "show-info", NULL),

@@ -525,3 +525,7 @@ def test_control_characters_stay_text(sonde, program, flags):
     assert "ev\\x1bc" in result.stdout
     if flags != "--stats":
         assert "f\\x1b[2J\\x07" in result.stdout and "t\\x1b]0;\\x0a\\x9b\\xff" in result.stdout
+
+
+def test_raw_records_are_left_to_script(sonde):
+    assert "sonde script -D" in sonde.error("report", "-D")
