@@ -36,6 +36,15 @@ static void print_overview(Output *output)
     output_text(output, "\n'sonde COMMAND --help' gives a command's options.\n");
 }
 
+/* Hotspot looks for perf's lines to learn what it may ask for. sonde has no optional parts. */
+static void print_version(Output *output, bool with_features)
+{
+    static const char *const features[] = {"dwarf", "libelf", "libtraceevent", "zstd"};
+    output_text(output, "sonde version " SONDE_VERSION "\n");
+    for (size_t i = 0; with_features && i < G_N_ELEMENTS(features); i++)
+        output_format(output, "%22s: [ on  ]\n", features[i]);
+}
+
 /* The command line is read twice: first to learn whether and how to read the configuration, and
  * then on top of that. */
 static bool preview(const Command *command, char **argv, Parsed *parsed, GError **error)
@@ -81,7 +90,7 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
 {
     const char *word = argc > 1 ? argv[1] : "help";
     if (is_one_of(word, "version", "--version", "-v")) {
-        output_text(output, "sonde version " SONDE_VERSION "\n");
+        print_version(output, argc > 2 && g_str_equal(argv[2], "--build-options"));
         return EXIT_SUCCESS;
     }
     bool wants_help = is_one_of(word, "help", "--help", "-h");
