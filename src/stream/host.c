@@ -128,13 +128,17 @@ GArray *host_modules(void)
     return modules;
 }
 
+BuildId host_module_build_id(const char *name)
+{
+    g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+    return strchr(name, '/') ? (BuildId){0} : build_id_in_notes(notes);
+}
+
 void host_describe_module(const Event *event, uint64_t time, const HostModule *module,
                           GByteArray *out)
 {
     g_autofree char *path = g_strdup_printf("[%s]", module->name);
-    g_autofree char *notes =
-        g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module->name);
-    MapRecord map = {module->start, module->size, 0, path, build_id_in_notes(notes)};
+    MapRecord map = {module->start, module->size, 0, path, host_module_build_id(module->name)};
     encode_kernel_map(out, event, time, &map);
 }
 

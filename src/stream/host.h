@@ -8,6 +8,9 @@ void host_describe(Header *header);
 
 BuildId host_kernel_build_id(void);
 
+/* Empty if no such module is loaded. */
+BuildId host_module_build_id(const char *name);
+
 typedef struct {
     char name[64];
     uint64_t start;

@@ -20,14 +20,16 @@ struct KernelNames {
     KernelPlace place;
 
     bool tried;
-    Kallsyms *listing; /* NULL unless it is the recorded kernel's. */
-    uint64_t slide;    /* Added to a recorded address, it gives the listing's. */
+    Kallsyms *listing;  /* NULL unless it is the recorded kernel's. */
+    bool lists_running; /* It is /proc/kallsyms. */
+    uint64_t slide;     /* Added to a recorded address, it gives the listing's. */
 };
 
 typedef struct {
     KernelNames *names;
     const char *module; /* NULL for the kernel itself. */
     uint64_t start;     /* The run-time address of offset 0. */
+    bool is_replaced;   /* Another build of the module is loaded now. */
 } Served;
 
 KernelNames *kernel_names_new(const Header *header, const ObjectStoreOptions *options)
@@ -132,8 +134,8 @@ static void load_listing(KernelNames *names)
     }
     /* The running kernel's comes first, since it alone knows the modules that are loaded now. */
     bool is_running = is_running_kernel(names);
-    if ((is_running && adopt(names, kallsyms_load("/proc/kallsyms", NULL), false)) ||
-        adopt_kept_listing(names))
+    names->lists_running = is_running && adopt(names, kallsyms_load("/proc/kallsyms", NULL), false);
+    if (names->lists_running || adopt_kept_listing(names))
         return;
     if (is_running || (names->place.anchor_name[0] && !names->place.anchor_address))
         diagnostics_add(diagnostics,
@@ -168,6 +170,13 @@ static bool find_in_listing(const Served *served, uint64_t offset, Symbol *symbo
         load_listing(names);
     if (!names->listing || has_moved(served))
         return false;
+    if (served->is_replaced && names->lists_running) {
+        diagnostics_add(names->options.diagnostics,
+                        "another build of the module %s is loaded now, so its functions have no "
+                        "names; load the recorded one, or give its listing with --kallsyms",
+                        served->module);
+        return false;
+    }
     const KernelSymbol *found =
         kallsyms_find(names->listing, served->start + offset + names->slide);
     if (!found)
@@ -193,9 +202,17 @@ static bool provide_symbol(void *data, uint64_t offset, Symbol *symbol)
             vsyscall_find_symbol(offset, symbol));
 }
 
+static bool is_replaced(const Object *module, const char *name)
+{
+    const BuildId *recorded = &object_key(module)->build_id;
+    BuildId loaded = recorded->size ? host_module_build_id(name) : (BuildId){0};
+    return loaded.size && !build_id_equal(&loaded, recorded);
+}
+
 static void serve(KernelNames *names, Object *object, const char *module, uint64_t start)
 {
-    Served served = {names, module, start};
+    Served served = {names, module, start,
+                     module && !names->options.live && is_replaced(object, module)};
     object_set_symbol_provider(object, provide_symbol,
                                arena_copy(&names->arena, &served, sizeof served));
 }

@@ -49,6 +49,25 @@ def test_modules_that_come_and_go(guest, samples):
         assert {dso for dso, _ in leaves_in_modules(everything, module)} == {f"[{module}]"}
 
 
+@pytest.mark.usefixtures("hashing")
+def test_another_build_of_a_module_lends_no_names(guest):
+    """With the module's file hidden, only kallsyms can name what perf recorded."""
+    before, after = guest.run("""
+        modprobe wp512
+        perf record -q -N --no-bpf-event -F 99 -e cpu-clock hash_in_kernel wp512 600
+        note=/sys/module/wp512/notes/.note.gnu.build-id
+        { head -c 16 $note; echo 1234567890123456789; } >other
+        unshare -m sh -ec "
+            mount -t tmpfs none /lib/modules
+            sonde script -F ip,sym 2>&1
+            echo REBUILT
+            mount --bind other $note
+            sonde script -F ip,sym 2>&1"
+        rmmod wp512""").stdout.split("REBUILT")
+    assert "wp512_process_buffer" in before and "wp512_process_buffer" not in after
+    assert "another build of the module wp512" in after
+
+
 def test_the_function_tracer(guest, samples):
     """With one CPU the kernel patches its functions several times faster."""
     result = guest.run("""
