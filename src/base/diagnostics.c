@@ -1,9 +1,12 @@
 #include "base/diagnostics.h"
 
+#include <stdbool.h>
+
 struct Diagnostics {
     GMutex lock;
     GHashTable *seen; /* Owns the text. */
     GQueue unread;
+    GQueue lasting;
 };
 
 Diagnostics *diagnostics_new(void)
@@ -17,32 +20,58 @@ Diagnostics *diagnostics_new(void)
 void diagnostics_free(Diagnostics *diagnostics)
 {
     g_queue_clear(&diagnostics->unread);
+    g_queue_clear(&diagnostics->lasting);
     g_hash_table_unref(diagnostics->seen);
     g_mutex_clear(&diagnostics->lock);
     g_free(diagnostics);
 }
 
-void diagnostics_add(Diagnostics *diagnostics, const char *format, ...)
+G_GNUC_PRINTF(3, 0)
+static void add(Diagnostics *diagnostics, bool lasts, const char *format, va_list arguments)
 {
     if (!diagnostics)
         return;
-    va_list arguments;
-    va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-
     g_mutex_lock(&diagnostics->lock);
     if (!g_hash_table_contains(diagnostics->seen, text)) {
         g_queue_push_tail(&diagnostics->unread, text);
+        if (lasts)
+            g_queue_push_tail(&diagnostics->lasting, text);
         g_hash_table_add(diagnostics->seen, g_steal_pointer(&text));
     }
     g_mutex_unlock(&diagnostics->lock);
 }
 
-const char *diagnostics_next(Diagnostics *diagnostics)
+void diagnostics_add(Diagnostics *diagnostics, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(diagnostics, false, format, arguments);
+    va_end(arguments);
+}
+
+void diagnostics_add_lasting(Diagnostics *diagnostics, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(diagnostics, true, format, arguments);
+    va_end(arguments);
+}
+
+static const char *take(Diagnostics *diagnostics, GQueue *queue)
 {
     g_mutex_lock(&diagnostics->lock);
-    const char *text = g_queue_pop_head(&diagnostics->unread);
+    const char *text = g_queue_pop_head(queue);
     g_mutex_unlock(&diagnostics->lock);
     return text;
+}
+
+const char *diagnostics_next(Diagnostics *diagnostics)
+{
+    return take(diagnostics, &diagnostics->unread);
+}
+
+const char *diagnostics_next_lasting(Diagnostics *diagnostics)
+{
+    return take(diagnostics, &diagnostics->lasting);
 }

@@ -191,9 +191,10 @@ static void describe_what_runs(Recorder *recorder)
         described &= procfs_describe_process(g_array_index(processes, int32_t, i),
                                              header_event(&recorder->live, 0), round);
     if (!described && scope->kind == SCOPE_OF_CPUS)
-        diagnostics_add(recorder->diagnostics,
-                        "other users' processes that were already running have no names and no "
-                        "stacks, since their maps cannot be read; use sudo");
+        diagnostics_add_lasting(
+            recorder->diagnostics,
+            "other users' processes that were already running have no names and no "
+            "stacks, since their maps cannot be read; use sudo");
     scribe_send(recorder->scribe, round);
 }
 
@@ -335,6 +336,8 @@ static GByteArray *begin_round(const Recorder *recorder, bool is_last)
     GByteArray *round = g_byte_array_new();
     INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain)
         instrument->drain(instrument, is_last, round);
+    for (const char *notice; (notice = diagnostics_next_lasting(recorder->diagnostics));)
+        extension_encode_notice(round, notice);
     return round;
 }
 

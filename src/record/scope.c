@@ -242,10 +242,11 @@ void scope_check_cpus(Scope *scope, Diagnostics *diagnostics)
     for (guint i = 0; i < online->len; i++) {
         int cpu = g_array_index(online, int, i);
         if (!limits_has_cpu(scope->steady_cpus, cpu))
-            diagnostics_add(diagnostics,
-                            "CPU %d came online meanwhile, and what it ran since is missing; start "
-                            "sonde again to include it",
-                            cpu);
+            diagnostics_add_lasting(
+                diagnostics,
+                "CPU %d came online meanwhile, and what it ran since is missing; start "
+                "sonde again to include it",
+                cpu);
     }
 }
 

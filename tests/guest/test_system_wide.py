@@ -68,7 +68,7 @@ def test_an_offline_cpu_is_left_out(guest, samples):
     assert {sample.cpu for sample in inside(samples(), "in_main")} == {0}
 
 
-def test_a_cpu_that_goes_offline_and_returns(guest, samples):
+def test_a_cpu_that_goes_offline_and_returns(guest, sonde, samples):
     result = guest.run(f"""{RECORD} -a sh -ec '
         taskset 2 puppet warm_up 200
         echo 0 >{CPU_1}
@@ -79,6 +79,7 @@ def test_a_cpu_that_goes_offline_and_returns(guest, samples):
     for function, cpu in ("in_warm_up", 1), ("in_main", 0), ("in_child", 0):
         assert {sample.cpu for sample in inside(everything, function)} == {cpu}
     assert "CPU 1 came online meanwhile" in result.stderr and "CPU 0" not in result.stderr
+    assert "CPU 1 came online meanwhile" in sonde("report", "--stdio", "-g", "none").stdout
 
 
 @pytest.mark.parametrize("target", ["-a", "-u user"])
