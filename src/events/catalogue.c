@@ -40,8 +40,8 @@ static bool wants(const Reading *reading, EventKind kind)
 static void add_generic(const GenericEvent *event, void *reading)
 {
     EventKind kind = event->type == PERF_TYPE_HARDWARE   ? EVENT_KIND_HARDWARE
-                     : event->type == PERF_TYPE_SOFTWARE ? EVENT_KIND_SOFTWARE
-                                                         : EVENT_KIND_CACHE;
+                     : event->type == PERF_TYPE_HW_CACHE ? EVENT_KIND_CACHE
+                                                         : EVENT_KIND_SOFTWARE;
     if (!wants(reading, kind))
         return;
     CatalogueEntry *entry = add_entry(reading, kind, event->name);

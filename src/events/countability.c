@@ -1,5 +1,6 @@
 #include "events/countability.h"
 
+#include "events/generic.h"
 #include "events/open.h"
 #include "events/spec.h"
 #include "events/tracefs.h"
@@ -34,6 +35,8 @@ static bool is_refusal(int cause)
 static Countability probe_encoding(const EventSpec *spec, const EventEncoding *encoding,
                                    bool stands_for_pmu, Diagnostics *diagnostics)
 {
+    if (encoding->type == GENERIC_TYPE_TIME)
+        return COUNTABLE;
     g_autoptr(GError) error = NULL;
     int cause = try_opening(spec, encoding, false, &error);
     if (is_refusal(cause) && !event_fires_only_in_kernel(spec)) {

@@ -72,7 +72,9 @@ bool encode_generic(Encoder *encoder, const char *name, GError **error)
     EventEncoding encoding;
     if (!find_generic(name, &encoding))
         return true;
-    if (encoding.type != PERF_TYPE_SOFTWARE && pmus_may_be_hybrid()) {
+    if (encoding.type == GENERIC_TYPE_TIME)
+        encoder->spec->unit = g_strdup("ns");
+    if (generic_is_hardware(encoding.type) && pmus_may_be_hybrid()) {
         g_autoptr(GPtrArray) cores = pmus_select(all_pmus(encoder), "cpu");
         for (guint i = 0; i < cores->len; i++) {
             const Pmu *pmu = g_ptr_array_index(cores, i);
@@ -205,7 +207,7 @@ static bool add_named(Encoder *encoder, const Pmu *pmu, const char *name, GError
     guint before = encoder->spec->encodings->len;
     EventEncoding generic;
     bool is_generic = find_generic(name, &generic);
-    if (is_generic && pmu->is_core && generic.type != PERF_TYPE_SOFTWARE &&
+    if (is_generic && pmu->is_core && generic_is_hardware(generic.type) &&
         !user_gave_formats(encoder, pmu))
         add_generic(encoder, pmu, generic);
     else if (!add_alias(encoder, pmu, name, error))

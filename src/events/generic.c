@@ -33,6 +33,11 @@ static const GenericEvent simple_events[] = {
     {SOFTWARE(DUMMY), "dummy", NULL, "Nothing; records only maps and tasks"},
     {SOFTWARE(BPF_OUTPUT), "bpf-output", NULL, "Records that a BPF program writes"},
     {SOFTWARE(CGROUP_SWITCHES), "cgroup-switches", NULL, "Switches to a thread of another cgroup"},
+    {GENERIC_TYPE_TIME, GENERIC_TIME_ELAPSED, "duration_time", NULL, "Time elapsed; only in stat"},
+    {GENERIC_TYPE_TIME, GENERIC_TIME_USER, "user_time", NULL,
+     "A command's CPU time in user mode; only in stat"},
+    {GENERIC_TYPE_TIME, GENERIC_TIME_SYSTEM, "system_time", NULL,
+     "A command's CPU time in the kernel; only in stat"},
 };
 
 enum {

@@ -2,8 +2,20 @@
 #pragma once
 
 #include <glib.h>
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The times that `stat` takes itself are named like events, under a type that no PMU has. */
+enum {
+    GENERIC_TYPE_TIME = INT32_MAX - 1,
+};
+
+typedef enum {
+    GENERIC_TIME_ELAPSED,
+    GENERIC_TIME_USER,
+    GENERIC_TIME_SYSTEM,
+} GenericTime;
 
 typedef struct {
     uint32_t type;
@@ -12,6 +24,12 @@ typedef struct {
     const char *alias; /* NULL for none. */
     const char *description;
 } GenericEvent;
+
+/* Whether events of this type are counted by the CPU. */
+static inline bool generic_is_hardware(uint32_t type)
+{
+    return type != PERF_TYPE_SOFTWARE && type != GENERIC_TYPE_TIME;
+}
 
 /* By any of the spellings that perf takes. */
 bool generic_find(const char *name, uint32_t *type, uint64_t *config);

@@ -1,6 +1,7 @@
 #include "record/counters.h"
 
 #include "base/error.h"
+#include "events/generic.h"
 #include "events/limits.h"
 #include "events/open.h"
 #include "record/attach.h"
@@ -234,7 +235,7 @@ static bool open_group(Counters *counters, guint leader, EventSite site, guint p
             Channel *channel = &counters->channels[i];
             const EventEncoding *encoding =
                 matching_encoding(channel->event->spec, widest, index, site.cpu);
-            if (!encoding || channel->out_of_reach)
+            if (!encoding || encoding->type == GENERIC_TYPE_TIME || channel->out_of_reach)
                 continue;
             g_autoptr(GError) failure = NULL;
             int fd = open_conceding(counters, channel, encoding, site, &failure);

@@ -1,6 +1,7 @@
 #include "record/counting.h"
 
 #include "base/error.h"
+#include "events/generic.h"
 #include "record/control.h"
 #include "record/counters.h"
 #include "record/rerun.h"
@@ -15,6 +16,8 @@
 enum {
     /* How often to look whether the tasks that were attached to are still there. */
     TICK_NS = 50000000,
+    /* And whether CPUs have come online: seldom, since sonde's own work is counted then. */
+    CPU_TICK_NS = 500000000,
     SECOND_NS = 1000000000,
 };
 
@@ -96,6 +99,32 @@ static bool settle_refusals(Counting *counting, GError **error)
     return true;
 }
 
+static bool is_time(const CountedEvent *event, GenericTime time)
+{
+    const EventEncoding *encoding = event_spec_encoding(event->spec, 0);
+    return encoding->type == GENERIC_TYPE_TIME && encoding->config == time;
+}
+
+static void explain_times(const Counting *counting)
+{
+    for (guint i = 0; i < counting->table.event_count && !rusage_fits(counting); i++) {
+        const CountedEvent *event = &counting->table.events[i];
+        if (is_time(event, GENERIC_TIME_USER) || is_time(event, GENERIC_TIME_SYSTEM))
+            diagnostics_add(
+                counting->diagnostics,
+                "%s is known only for the whole run of a command; count task-clock instead",
+                event->name);
+    }
+}
+
+static void add_time(CountTable *table, GenericTime time, double ns)
+{
+    for (guint i = 0; i < table->event_count; i++) {
+        for (guint j = 0; is_time(&table->events[i], time) && j < table->places->len; j++)
+            count_add(&count_table_place(table, j)->counts[i], (Reading){ns, ns, ns});
+    }
+}
+
 Counting *counting_new(const CountingOptions *options, Diagnostics *diagnostics, GError **error)
 {
     g_autoptr(Counting) counting = g_new(Counting, 1);
@@ -114,6 +143,7 @@ Counting *counting_new(const CountingOptions *options, Diagnostics *diagnostics,
     if (!counters_open(counting->counters, options->delay_us == 0, error) ||
         !settle_refusals(counting, error))
         return NULL;
+    explain_times(counting);
     return g_steal_pointer(&counting);
 }
 
@@ -145,7 +175,9 @@ static void take_reading(Counting *counting)
     update_clock(counting);
     counters_read(counting->counters);
     mean_add(&counting->table.elapsed_ns, (double)counting->enabled_ns);
+    add_time(&counting->table, GENERIC_TIME_ELAPSED, (double)counting->enabled_ns);
     counting->enabled_ns = 0;
+    scope_check_cpus(&counting->scope, counting->diagnostics);
 }
 
 /* False if it was the last that is wanted. */
@@ -190,6 +222,13 @@ static int64_t after(int64_t start_ns, int64_t span_us)
     return span_us > 0 ? start_ns + span_us * 1000 : NEVER;
 }
 
+static int64_t next_tick(const Scope *scope, int64_t now)
+{
+    if (scope->kind == SCOPE_OF_COMMAND)
+        return NEVER;
+    return now + (scope->kind == SCOPE_OF_CPUS ? CPU_TICK_NS : TICK_NS);
+}
+
 /* False if it ended with an interval, so that there is nothing more to read. */
 static bool watch(Counting *counting)
 {
@@ -199,7 +238,7 @@ static bool watch(Counting *counting)
     int64_t delay_end = after(start, options->delay_us);
     int64_t end = after(options->delay_us > 0 ? delay_end : start, options->timeout_us);
     int64_t interval_end = after(start, options->interval_us);
-    int64_t tick = scope->kind == SCOPE_OF_TASKS ? start + TICK_NS : NEVER;
+    int64_t tick = next_tick(scope, start);
     while (!scope_is_over(scope, 0) && obey(counting)) {
         int64_t now = now_ns();
         counting->ran_out = now >= end;
@@ -207,8 +246,10 @@ static bool watch(Counting *counting)
             counting->stopped = true;
             break;
         }
-        if (now >= tick)
-            tick = now + TICK_NS;
+        if (now >= tick) {
+            scope_check_cpus(scope, counting->diagnostics);
+            tick = next_tick(scope, now);
+        }
         if (now >= interval_end && !end_interval(counting))
             return false;
         /* Intervals keep to their grid, however late one was. */
@@ -231,6 +272,10 @@ static void add_accounts(Counting *counting, const struct rusage *before)
         return;
     mean_add(&table->user_ns, (double)workload->time.user_ns);
     mean_add(&table->system_ns, (double)workload->time.system_ns);
+    if (rusage_fits(counting)) {
+        add_time(table, GENERIC_TIME_USER, (double)workload->time.user_ns);
+        add_time(table, GENERIC_TIME_SYSTEM, (double)workload->time.system_ns);
+    }
     struct rusage now;
     getrusage(RUSAGE_CHILDREN, &now);
     for (guint i = 0; i < table->event_count; i++) {

@@ -32,7 +32,7 @@ def test_it_shows_aliases_and_descriptions(sonde):
 
 
 @pytest.mark.parametrize("words, count", [
-    (["hw"], 10), (["sw"], 12), (["cache"], 32), (["hw", "software"], 22), (["sw", "faults"], 12),
+    (["hw"], 10), (["sw"], 15), (["cache"], 32), (["hw", "software"], 25), (["sw", "faults"], 15),
 ])
 def test_kinds_select(sonde, made_up, words, count):
     assert len(listed(sonde, *words, env=made_up)) == count

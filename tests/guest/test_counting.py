@@ -55,6 +55,12 @@ def test_a_cpu_may_go_offline_meanwhile(guest, calls):
     assert by("cpu", result) == {"0": about(1000), "1": about(3000)}
 
 
+def test_a_cpu_that_comes_online_is_said_to_be_missing(guest):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    result = guest.run(f"echo 0 >{online}; sonde stat -a -e faults sh -c 'echo 1 >{online}'")
+    assert "CPU 1 came online meanwhile" in result.stderr
+
+
 def test_each_cgroup_has_its_count(guest, calls):
     result = guest.run(f"""
         cd /sys/fs/cgroup
