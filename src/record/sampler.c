@@ -1,6 +1,7 @@
 #include "record/sampler.h"
 
 #include "base/error.h"
+#include "events/generic.h"
 #include "events/limits.h"
 #include "events/open.h"
 #include "perfdata/attr.h"
@@ -215,38 +216,62 @@ static bool open_events(Sampler *sampler, GError **error)
     }
 }
 
-static bool use_event(Sampler *sampler, const char *name, GError **error)
+static bool is_cycles(const EventSpec *spec)
 {
-    g_ptr_array_set_size(sampler->specs, 0);
-    return event_specs_parse(sampler->specs, name, error);
+    const EventEncoding *encoding = event_spec_encoding(spec, 0);
+    return encoding->type == PERF_TYPE_HARDWARE &&
+           (uint32_t)encoding->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+/* It keeps its modes, its terms and its place in a group. */
+static void turn_into_clock(EventSpec *spec)
+{
+    const char *modes = spec->attr.exclude_kernel ? ":u" : ":k";
+    bool has_modes = spec->attr.exclude_kernel != spec->attr.exclude_user;
+    g_free(spec->name);
+    spec->name = g_strconcat("cpu-clock", has_modes ? modes : "", NULL);
+    spec->attr.precise_ip = 0;
+    spec->most_precise = false;
+    EventEncoding clock = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK};
+    g_array_set_size(spec->encodings, 0);
+    g_array_append_val(spec->encodings, clock);
 }
 
 /* Branches come only with a hardware event, so there the clock is no substitute. */
 static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
                               Diagnostics *diagnostics, GError **error)
 {
-    const EventSpec *first = event_spec_at(sampler->specs, 0);
-    bool is_cycles = sampler->specs->len == 1 &&
-                     event_spec_encoding(first, 0)->type == PERF_TYPE_HARDWARE &&
-                     (uint32_t)event_spec_encoding(first, 0)->config == PERF_COUNT_HW_CPU_CYCLES;
-    if (!is_cycles || sampler->request.branches ||
-        sampler->request.call_graph == CALL_GRAPH_BRANCHES)
-        return open_events(sampler, error);
-    if (open_events(sampler, NULL))
-        return true;
+    bool needs_hardware =
+        sampler->request.branches || sampler->request.call_graph == CALL_GRAPH_BRANCHES;
+    for (;;) {
+        g_autoptr(GError) failure = NULL;
+        if (open_events(sampler, &failure))
+            return true;
+        const Channel *refused = sampler->refused;
+        if (needs_hardware || !refused || !refused->spec || !is_cycles(refused->spec)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        if (options->events)
+            diagnostics_add_lasting(diagnostics,
+                                    "%s could not be sampled, so cpu-clock is used instead",
+                                    refused->spec->name);
+        turn_into_clock(g_ptr_array_index(sampler->specs, refused - channel_at(sampler, 0)));
+    }
+}
 
-    G_GNUC_UNUSED g_autoptr(GPtrArray) asked = g_steal_pointer(&sampler->specs);
-    sampler->specs = event_specs_new();
-    const char *modes = first->attr.exclude_kernel ? "cpu-clock:u" : "cpu-clock:k";
-    if (!use_event(sampler,
-                   first->attr.exclude_kernel != first->attr.exclude_user ? modes : "cpu-clock",
-                   error))
-        return false;
-    ((EventSpec *)g_ptr_array_index(sampler->specs, 0))->terms = first->terms;
-    if (options->events)
-        diagnostics_add(diagnostics, "this machine cannot sample %s, so cpu-clock is used instead",
-                        first->name);
-    return open_events(sampler, error);
+/* Such an event is a number that `stat` works out, and the kernel knows nothing of it. */
+static bool check_events(const GPtrArray *specs, GError **error)
+{
+    for (guint i = 0; i < specs->len; i++) {
+        const EventSpec *spec = event_spec_at(specs, i);
+        if (event_spec_encoding(spec, 0)->type == GENERIC_TYPE_TIME)
+            return error_set(error,
+                             "%s cannot be sampled; count it with 'sonde stat', or record "
+                             "cpu-clock",
+                             spec->name);
+    }
+    return true;
 }
 
 static bool open_rings(Sampler *sampler, size_t asked_size, Diagnostics *diagnostics,
@@ -361,7 +386,9 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
         .channels = g_array_new(FALSE, FALSE, sizeof(Channel)),
     };
     g_array_set_clear_func(sampler->channels, channel_clear);
-    bool ready = sampler->cpus && (options->events || use_event(sampler, "cycles", error));
+    bool ready =
+        sampler->cpus && (options->events ? check_events(sampler->specs, error)
+                                          : event_specs_parse(sampler->specs, "cycles", error));
     if (ready)
         complete_request(&sampler->request, scope, sampler->specs);
     sampler->request.identify |= options->has_company;
