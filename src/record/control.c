@@ -97,6 +97,11 @@ ControlVerb control_take(Control *control, char **event)
     GString *pending = control->pending;
     if (pending->len == 0)
         read_available(control);
+    gssize blanks = 0;
+    while ((gsize)blanks < pending->len &&
+           (!pending->str[blanks] || g_ascii_isspace(pending->str[blanks])))
+        blanks++;
+    g_string_erase(pending, 0, blanks);
     if (pending->len == 0)
         return CONTROL_NOTHING;
     /* Clients write a command at once, and end it with a newline, a zero byte or nothing. */
@@ -104,8 +109,6 @@ ControlVerb control_take(Control *control, char **event)
     g_autofree char *line = g_strndup(pending->str, length);
     g_string_erase(pending, 0, (gssize)MIN(length + 1, pending->len));
     g_auto(GStrv) words = g_strsplit(g_strstrip(line), " ", 2);
-    if (!words[0])
-        return control_take(control, event);
     *event = g_strdup(words[1]);
     for (ControlVerb verb = CONTROL_ENABLE; verb <= CONTROL_STOP; verb++) {
         if (g_str_equal(words[0], verbs[verb]))
@@ -114,9 +117,10 @@ ControlVerb control_take(Control *control, char **event)
     return CONTROL_OTHER;
 }
 
+/* perf sends the zero byte too, and its clients wait for all five. */
 void control_acknowledge(const Control *control)
 {
     if (control->ack_fd >= 0 &&
         poll(&(struct pollfd){.fd = control->ack_fd, .events = POLLOUT}, 1, 0) > 0)
-        write(control->ack_fd, "ack\n", strlen("ack\n"));
+        write(control->ack_fd, "ack\n", sizeof "ack\n");
 }

@@ -92,6 +92,22 @@ def test_a_precise_hardware_event_gives_samples_on_any_machine(sonde, puppet):
     assert samples[0].event == "cycles:up" or "cpu-clock is used instead" in result.stderr
 
 
+@pytest.mark.parametrize("events", ["faults,cycles", "{cycles,faults}"])
+def test_cycles_fall_back_among_other_events_and_the_file_says_so(sonde, puppet, events):
+    notice = "cycles could not be sampled"
+    fell_back = notice in sonde("record", "-e", events, puppet, "main", 100).stderr
+    names = {sample.event.split(":")[0] for sample in sonde.samples()}
+    assert names == {"faults", "cpu-clock" if fell_back else "cycles"}
+    assert (notice in sonde("report", "--stdio").stdout) == fell_back
+
+
+def test_what_hotspot_asks_first(sonde):
+    features = sonde("version", "--build-options").stdout
+    assert "zstd: [ on  ]" in features and "libtraceevent: [ on  ]" in features
+    usage = sonde("record", "--help").stdout
+    assert "--switch-events" in usage and "--sample-cpu" in usage
+
+
 class Remote:
     """The far end of --control."""
 
@@ -103,7 +119,7 @@ class Remote:
     def tell(self, command):
         os.write(self.commands, command.encode())
         assert select.select([self.acks], [], [], 60)[0]
-        assert os.read(self.acks, 100).startswith(b"ack\n")
+        assert os.read(self.acks, 100) == b"ack\n\0"
 
 
 @pytest.fixture

@@ -19,7 +19,6 @@ pytestmark = pytest.mark.usefixtures("perf_events")
 
 # Starting a program takes some page faults of its own.
 STARTUP_FAULTS = 300
-MOUNT_TRACEFS = "sh", "-c", 'mount -t tracefs nodev /sys/kernel/tracing; exec "$@"', "sh"
 
 
 def rows(text):
@@ -55,16 +54,11 @@ class Controlled:
     def tell(self, order):
         with open("orders", "w") as orders, open("answers") as answers:
             print(order, file=orders, flush=True)
-            assert answers.readline() == "ack\n"
+            assert os.read(answers.fileno(), 100) == b"ack\n\0"
 
     def stop(self):
         self.process.send(signal.SIGINT)
         return self.process.finish().stderr
-
-
-@pytest.fixture
-def with_tracefs(private_mounts, kernel_events):
-    return lambda tool: tool.under(*private_mounts, *MOUNT_TRACEFS)
 
 
 def test_page_faults_agree_with_perf(sonde, each_perf, puppet):
@@ -74,19 +68,43 @@ def test_page_faults_agree_with_perf(sonde, each_perf, puppet):
     assert ours == pytest.approx(count(each_perf, *arguments)["page-faults"], abs=10)
 
 
+@pytest.mark.usefixtures("kernel_events")
 def test_system_calls_agree_with_perf(sonde, perf, program, with_tracefs):
     events = "raw_syscalls:sys_enter,syscalls:sys_enter_getp?id"
     arguments = "-e", events, program("counted.c", "-static"), "calls", "4321"
-    ours = count(with_tracefs(sonde), *arguments)
+    ours = count(sonde.under(*with_tracefs), *arguments)
     assert ours["syscalls:sys_enter_getppid"] == 4321
-    assert ours == count(with_tracefs(perf), *arguments)
+    assert ours == count(perf.under(*with_tracefs), *arguments)
 
 
+@pytest.mark.usefixtures("kernel_events")
 def test_a_filter_limits_a_tracepoint(sonde, with_tracefs):
     event = "syscalls:sys_enter_write"
-    found = count(with_tracefs(sonde), "-r2", "-e", event, "--filter", "count == 3",
+    found = count(sonde.under(*with_tracefs), "-r2", "-e", event, "--filter", "count == 3",
                   "sh", "-c", "echo ab; echo abc; echo cd")
     assert found == {event: 2}
+
+
+def test_times_are_events_too(sonde, puppet):
+    found = count(sonde, "-r2", "-e", "{duration_time,faults},user_time,system_time",
+                  "sh", "-c", f"{puppet} main 100; sleep 0.1")
+    assert found["user_time"] + found["system_time"] == pytest.approx(130e6, abs=35e6)
+    assert found["duration_time"] >= 200e6 and found["faults"] > 0
+
+
+def test_an_interval_has_a_duration_and_no_user_time(sonde):
+    text = sonde("stat", "-j", "-I", "50", "--interval-count", "2", "-e", "duration_time,user_time",
+                 "sleep", "60").stderr
+    assert "user_time is known only for the whole run" in text
+    found = rows(text)
+    assert [value(row) for row in found[1::2]] == ["<not counted>"] * 2
+    assert value(found[0]) + value(found[2]) == pytest.approx(found[2]["interval"] * 1e9, rel=0.5)
+    assert "sonde stat" in sonde.error("record", "-e", "duration_time", "true")
+
+
+def test_endless_blank_orders_do_no_harm(sonde):
+    endless = sonde.under("sh", "-c", 'exec "$@" </dev/zero', "-")
+    assert count(endless, "--control", "fd:0", "-e", "faults", "sleep", "0.3")["faults"] > 0
 
 
 def test_threads_and_children_count_unless_told_otherwise(sonde, puppet):
