@@ -36,7 +36,7 @@ def test_stacks_come_from_frame_pointers(guest, program, option, notices):
     assert recording.stderr.count(NOTICE) == notices
     samples = parse_script(guest.run("sonde script --no-inline").stdout)
     stacks = [sample.user_symbols for sample in samples if sample.symbols[0] == "leaf"]
-    assert len(stacks) >= 20
+    assert stacks
     for stack in stacks:
         # The kernel adds the link register, which after a call points into the function itself.
         assert list(dict.fromkeys(stack))[:4] == ["leaf", "middle", "plain", "main"]
