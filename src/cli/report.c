@@ -5,6 +5,7 @@
 #include "views/text/stats.h"
 #include "views/text/summary.h"
 #include "views/text/tasks.h"
+#include "views/tui/windows.h"
 
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ typedef struct {
     const View *view; /* NULL unless one was asked for. */
     const char *callers_of;
     SheetFormat format;
+    bool has_format;
     bool tui;
     bool list;
     bool stats;
@@ -47,13 +49,20 @@ static bool parse_callers(void *field, const char *value, GError **error)
     return option_string(&settings->callers_of, value, error);
 }
 
+static bool parse_format(void *field, const char *value, GError **error)
+{
+    ReportSettings *settings = field;
+    settings->has_format = true;
+    return option_format(&settings->format, value, error);
+}
+
 #define FIELD(name) offsetof(ReportSettings, name)
 
 static const Option options[] = {
     {0, "view", "NAME", "show the summary, flat, top-down, bottom-up, lines or addresses",
      parse_view, FIELD(view)},
     {0, "callers", "FUNCTION", "show its callers and callees", parse_callers},
-    {0, "format", "FORMAT", "print the table as text, csv or json", option_format, FIELD(format)},
+    {0, "format", "FORMAT", "print the table as text, csv or json", parse_format},
     {0, "tui", NULL, "open the terminal interface, or fail if there is no terminal", option_flag,
      FIELD(tui)},
     {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
@@ -148,8 +157,6 @@ static void print_summary(const ReportSettings *settings, const Analysis *analys
 static bool report_query(ReportSettings *settings, Output *output, GError **error)
 {
     ViewId view = settings->view ? (ViewId)(settings->view - views) : VIEW_SUMMARY;
-    if (view == VIEW_CALLERS && !settings->callers_of)
-        return error_set(error, "say whose callers to show, with --callers FUNCTION");
     bool is_table = !settings->view && table_is_asked_for(&settings->perf);
     if (view == VIEW_SUMMARY && (settings->format != FORMAT_TEXT || settings->list))
         view = VIEW_FLAT;
@@ -177,15 +184,52 @@ static bool print_for_programs(const ReportSettings *settings, Sheet *sheet, Out
     return true;
 }
 
+static bool wants_printing(const ReportSettings *settings)
+{
+    return settings->has_format || settings->list || settings->stats || settings->tasks ||
+           settings->header_only || table_is_only_printed(&settings->perf);
+}
+
+/* Without --view, perf's options say which window is nearest to what perf would show. */
+static ViewId first_view(const ReportSettings *settings)
+{
+    const TableSettings *perf = &settings->perf;
+    if (settings->view)
+        return (ViewId)(settings->view - views);
+    if (!perf->asked_for_keys &&
+        (perf->inverted || (perf->asked_for_graph && perf->table.graph.style != GRAPH_NONE)))
+        return table_complete_layout(perf).order == PATH_FROM_ROOT ? VIEW_TOP_DOWN : VIEW_BOTTOM_UP;
+    return table_is_asked_for(perf) ? VIEW_FLAT : VIEW_SUMMARY;
+}
+
+static TabId first_tab(ViewId view, const Measures *measures)
+{
+    if (view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP)
+        return view == VIEW_TOP_DOWN ? TAB_TOP_DOWN : TAB_BOTTOM_UP;
+    bool is_one_metric = measures->count <= 1 && !measures->items[0].per;
+    return view == VIEW_SUMMARY && is_one_metric ? TAB_SUMMARY : TAB_LIST;
+}
+
 static bool report_interface(ReportSettings *settings, GError **error)
 {
-    Opening opening = {make_question(settings, VIEW_FLAT), settings->query.metrics, TAB_LIST};
-    g_autoptr(Analysis) analysis =
-        console_check(error)
-            ? analysis_new(&settings->input, &settings->query, (Naming){.inlines = true},
-                           &opening.question.query.keys, error)
-            : NULL;
-    return analysis && browse(analysis, &settings->input, opening, error);
+    ViewId view = first_view(settings);
+    Question question = make_question(settings, view);
+    question.percent_limit = settings->perf.table.percent_limit;
+    g_autoptr(Analysis) analysis = analysis_new(
+        &settings->input, &settings->query, (Naming){.inlines = true}, &question.query.keys, error);
+    if (!analysis)
+        return false;
+    Opening opening = {question, settings->query.metrics, first_tab(view, &analysis->measures)};
+    if (!opening.metrics && keys_have(&question.query.keys, DIMENSION_EVENT))
+        opening.metrics = "samples";
+    if (view == VIEW_CALLERS) {
+        g_autoptr(Sheet) sheet = answer(settings, analysis, view, error);
+        if (!sheet)
+            return false;
+        opening.window = callers_window_new(
+            settings->callers_of, lens_test(DIMENSION_FUNCTION, settings->callers_of, true));
+    }
+    return browse(analysis, &settings->input, opening, error);
 }
 
 static bool report_stats(ReportSettings *settings, Output *output, GError **error)
@@ -241,6 +285,11 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
     if ((settings->stats || settings->tasks) && is_asked)
         return error_set(error, "--stats and --tasks show the whole recording; to filter it or "
                                 "choose a metric, use --sort event or --sort process");
+    if (settings->view == &views[VIEW_CALLERS] && !settings->callers_of)
+        return error_set(error, "say whose callers to show, with --callers FUNCTION");
+    if (settings->tui && wants_printing(settings))
+        return error_set(error, "--tui does not go with options that print, such as --stdio or "
+                                "--format; leave out one or the other");
     if (settings->header_only)
         return report_header(settings, output, error);
     if (settings->stats)
@@ -248,6 +297,8 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
     if (settings->tasks)
         return report_tasks(settings, output, error);
     if (settings->tui)
+        return console_check(error) && report_interface(settings, error);
+    if (!wants_printing(settings) && console_check(NULL))
         return report_interface(settings, error);
     return report_query(settings, output, error);
 }

@@ -50,7 +50,7 @@ static bool parse_call_graph(void *field, const char *value, GError **error)
 {
     TableSettings *settings = field;
     GraphLayout *graph = &settings->table.graph;
-    settings->asked_for_table = settings->asked_for_graph = true;
+    settings->asked_for_graph = true;
     g_auto(GStrv) words = g_strsplit(value ? value : "graph,0.5,caller,function,percent", ",", -1);
     uint32_t numbers = 0;
     for (char **word = words; *word; word++) {
@@ -134,8 +134,8 @@ static bool parse_separator(void *field, const char *value, GError **error)
 #define FIELD(name) offsetof(TableSettings, name)
 
 const Option table_options[] = {
-    {0, "stdio", NULL, "print perf's table, and not the summary", option_flag,
-     FIELD(asked_for_table)},
+    {0, "stdio", NULL, "print perf's table, or the view that is named, and open no interface",
+     option_flag, FIELD(asked_for_table)},
     {'s', "sort", "KEY,...",
      "group by process, thread, comm, cpu, object, function, file, line, address, event, cgroup, "
      "time, from or to",
@@ -246,9 +246,19 @@ const Option other_perf_report_options[] = {
 bool table_is_asked_for(const TableSettings *settings)
 {
     const TableLayout *table = &settings->table;
-    return settings->asked_for_table || settings->asked_for_keys || settings->asked_for_children ||
-           settings->has_limit || settings->inverted || table->show_samples || table->show_period ||
-           table->hide_unresolved || table->quiet || table->show_header || table->separator;
+    return settings->asked_for_table || settings->asked_for_graph || settings->asked_for_keys ||
+           settings->asked_for_children || settings->has_limit || settings->inverted ||
+           table->show_samples || table->show_period || table->hide_unresolved || table->quiet ||
+           table->show_header || table->separator;
+}
+
+bool table_is_only_printed(const TableSettings *settings)
+{
+    const TableLayout *table = &settings->table;
+    bool has_lines_of_stacks = settings->asked_for_graph && (table->graph.style == GRAPH_FLAT ||
+                                                             table->graph.style == GRAPH_FOLDED);
+    return settings->asked_for_table || has_lines_of_stacks || table->show_samples ||
+           table->show_period || table->quiet || table->show_header || table->separator;
 }
 
 TableLayout table_complete_layout(const TableSettings *settings)

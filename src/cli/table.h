@@ -5,7 +5,7 @@
 #include "views/text/table.h"
 
 typedef struct {
-    bool asked_for_table; /* By an option that only that table has. */
+    bool asked_for_table; /* With --stdio. */
     bool asked_for_graph;
     bool asked_for_keys;
     bool asked_for_children; /* Or for none. */
@@ -24,6 +24,9 @@ extern const Option other_perf_report_options[]; /* Ignored or refused. */
 
 /* Whether any of its options was given. */
 bool table_is_asked_for(const TableSettings *settings);
+
+/* Whether one was given that means nothing in the terminal interface. */
+bool table_is_only_printed(const TableSettings *settings);
 
 /* The configuration shapes the table, but only the command line asks for it. */
 void table_forget_requests(TableSettings *settings);

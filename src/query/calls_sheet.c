@@ -61,16 +61,15 @@ static void add_rows(const Builder *builder, const Function *function)
     add_calls(builder, false);
 }
 
-Sheet *calls_sheet(const Catalog *catalog, const Question *question, const char *function,
-                   GError **error)
+Sheet *calls_sheet_of(const Catalog *catalog, const Question *question, const char *test,
+                      const char *name)
 {
     Query query = question->query;
     query.keys = (Keys){1, {DIMENSION_FUNCTION}};
     query.order = PATH_FROM_ROOT;
     g_auto(Selections) selections;
     selections_init(&selections, catalog, &query, &question->measures);
-    g_autofree bool *is_chosen =
-        places_passing(catalog, lens_test(DIMENSION_FUNCTION, function, true));
+    g_autofree bool *is_chosen = places_passing(catalog, test);
     Builder builder = {.selections = &selections, .percent_limit = question->percent_limit};
     const Calls *found = NULL;
     for (uint32_t i = 0; i < selections.count; i++) {
@@ -80,14 +79,22 @@ Sheet *calls_sheet(const Catalog *catalog, const Question *question, const char 
     }
     if (found) {
         builder.sheet = selections_sheet(&selections, views[VIEW_CALLERS].name);
-        add_rows(&builder, found->is_several ? &(Function){.name = function} : found->function);
-    } else {
-        error_format(error, 0,
-                     "no stack has a function '%s'; 'sonde report --view flat' lists them, and * "
-                     "stands for any text",
-                     function);
+        add_rows(&builder, found->is_several ? &(Function){.name = name} : found->function);
     }
     for (uint32_t i = 0; i < selections.count; i++)
         calls_free(builder.calls[i]);
     return builder.sheet;
+}
+
+Sheet *calls_sheet(const Catalog *catalog, const Question *question, const char *function,
+                   GError **error)
+{
+    Sheet *sheet =
+        calls_sheet_of(catalog, question, lens_test(DIMENSION_FUNCTION, function, true), function);
+    if (!sheet)
+        error_format(error, 0,
+                     "no stack has a function '%s'; 'sonde report --view flat' lists them, and * "
+                     "stands for any text",
+                     function);
+    return sheet;
 }

@@ -25,6 +25,7 @@ sources += files(
   'sieve.c',
   'spelling.c',
   'tree_sheet.c',
+  'unfolding.c',
   'verdict.c',
   'views.c',
 )

@@ -2,10 +2,6 @@
 
 #include "query/sieve.h"
 
-enum {
-    DEFAULT_TIME_QUANTUM_NS = 100 * 1000 * 1000,
-};
-
 #define LEFT_OUT (-1.0)
 #define NO_CLASS UINT32_MAX
 

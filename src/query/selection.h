@@ -7,6 +7,10 @@
 #include "query/cost.h"
 #include "query/spelling.h"
 
+enum {
+    DEFAULT_TIME_QUANTUM_NS = 100 * 1000 * 1000,
+};
+
 typedef struct {
     const Metric *metric;
     Keys keys;

@@ -24,6 +24,11 @@ Sheet *tree_sheet(const Catalog *catalog, const Question *question, PathOrder or
 Sheet *calls_sheet(const Catalog *catalog, const Question *question, const char *function,
                    GError **error);
 
+/* The same for the functions that pass a test of one place, which go by `name` if they are several.
+ * NULL if no stack has any. */
+Sheet *calls_sheet_of(const Catalog *catalog, const Question *question, const char *test,
+                      const char *name);
+
 typedef enum {
     VIEW_SUMMARY,
     VIEW_FLAT,

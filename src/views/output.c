@@ -34,7 +34,7 @@ static void drain(Output *output)
 
 static void drain_if_full(Output *output)
 {
-    if (output->buffer->len >= BUFFER_SIZE)
+    if (output->buffer->len >= BUFFER_SIZE && output->fd >= 0)
         drain(output);
 }
 

@@ -8,9 +8,9 @@
 
 #include <inttypes.h>
 
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define YELLOW "\033[33m"
+#define BOLD SUMMARY_BOLD
+#define DIM SUMMARY_DIM
+#define YELLOW SUMMARY_YELLOW
 #define PLAIN "\033[m"
 #define INLINED " (inlined)"
 #define CALLS " > "
@@ -36,6 +36,7 @@ typedef struct {
     const Metric *metric;
     const Lens *lens;
     const Digest *digest;
+    GArray *links;
     size_t name_width;
     size_t object_width;
 } Summary;
@@ -164,7 +165,8 @@ static void print_other_events(const Summary *summary)
     }
     if (count > COMMAND_LIMIT)
         g_string_append_printf(text, " and %u more", count - COMMAND_LIMIT);
-    g_string_append(text, " (choose with --metric; --stdio shows every event)");
+    g_string_append(text, summary->links ? " (Tab switches)"
+                                         : " (choose with --metric; --stdio shows every event)");
     if (count)
         print_item(summary, BOLD, "Also", text->str);
 }
@@ -234,9 +236,17 @@ static void print_share(const Summary *summary, Cost cost, bool is_aside)
         set_style(summary, PLAIN);
 }
 
+static void add_link(const Summary *summary, const Function *function)
+{
+    if (summary->links)
+        g_array_append_vals(summary->links, &(SummaryLink){summary->output->buffer->len, function},
+                            1);
+}
+
 static void print_function(const Summary *summary, const DigestFunction *entry, bool by_total)
 {
     const Function *function = entry->function;
+    add_link(summary, function);
     print_share(summary, entry->self, by_total);
     if (summary->metric->has_stacks)
         print_share(summary, entry->total, !by_total);
@@ -331,6 +341,7 @@ static void print_path(const Summary *summary)
         const char *lead = line ? "  > " : "  ";
         g_autofree char *text =
             join_steps(steps, length, summary->width - SHARES_WIDTH / 2 - strlen(lead));
+        add_link(summary, steps[length - 1].function);
         print_share(summary, steps[length - 1].cost, false);
         output_format(summary->output, "%s%s\n", lead, text);
     }
@@ -340,6 +351,8 @@ static void print_path(const Summary *summary)
 static void print_hint(const Summary *summary, const char *label, const char *flags,
                        const char *purpose)
 {
+    if (summary->links)
+        return;
     const char *path = recording_options(summary->recording)->path;
     g_autofree char *quoted = g_shell_quote(path);
     bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")];
@@ -395,6 +408,13 @@ static void print_digest(Summary *summary, const Health *health)
     print_hint(summary, "", "--view lines", "  # the hottest lines");
 }
 
+void summary_print_notices(Output *output, const Screen *screen)
+{
+    Summary summary = {output, MAX(screen->width, MIN_WIDTH), screen->colour};
+    for (guint i = 0; screen->notices && i < screen->notices->len; i++)
+        print_item(&summary, YELLOW, "Warning", g_ptr_array_index(screen->notices, i));
+}
+
 void summary_print(Output *output, const Screen *screen, const Catalog *catalog,
                    const Metric *metric, const Lens *lens, const Health *health)
 {
@@ -402,15 +422,20 @@ void summary_print(Output *output, const Screen *screen, const Catalog *catalog,
     Progress *progress = recording_options(recording)->progress;
     g_autoptr(Digest) digest = NULL;
     progress_update(progress, "Adding up", 0, 0);
+    uint32_t rows = screen->links ? screen->function_rows : FUNCTION_ROWS;
+    uint32_t flat_rows = screen->links ? 2 * rows : FLAT_FUNCTION_ROWS;
     if (metric)
-        digest = digest_new(catalog, metric, lens,
-                            metric->has_stacks ? FUNCTION_ROWS : FLAT_FUNCTION_ROWS);
+        digest = digest_new(catalog, metric, lens, metric->has_stacks ? rows : flat_rows);
     progress_end(progress);
 
     Summary summary = {
-        output, MAX(screen->width, MIN_WIDTH), screen->colour, catalog, recording, metric, lens,
-        digest,
+        output,         MAX(screen->width, MIN_WIDTH),
+        screen->colour, catalog,
+        recording,      metric,
+        lens,           digest,
+        screen->links,
     };
+    summary_print_notices(output, screen);
     for (const char *notice; (notice = diagnostics_next(recording_diagnostics(recording)));)
         print_item(&summary, YELLOW, "Warning", notice);
     print_target(&summary);

@@ -168,7 +168,7 @@ static void draw_footer(const Interface *interface, Pen pen)
     pen.width -= position ? (int)strlen(position) + 2 : 0;
     draw_hints(&pen, interface->feed->keys);
     draw_hints(&pen, window->type->keys);
-    if (window->whole.samples)
+    if (shows_samples(interface) && window->type->topic)
         draw_hints(&pen, of_samples);
     pen.width = interface->console.width;
     if (position)

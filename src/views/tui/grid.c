@@ -80,8 +80,8 @@ static int measure_columns(Grid *grid, bool with_amounts, int name_limit)
     int used = 0;
     for (uint32_t i = 0; i < grid->sheet->columns->len; i++) {
         const SheetColumn *column = sheet_column(grid->sheet, i);
-        bool is_shown =
-            column->audience != FOR_PROGRAMS && (with_amounts || column->kind != CELLS_AMOUNT);
+        bool is_shown = column->audience != FOR_PROGRAMS && column->kind != CELLS_BAR &&
+                        (with_amounts || column->kind != CELLS_AMOUNT);
         grid->widths[i] = is_shown ? natural_width(grid, i) : 0;
         if (is_shown)
             used += GAP + (is_name(column) ? MIN(grid->widths[i], name_limit) : grid->widths[i]);
@@ -135,10 +135,13 @@ static uint32_t count_figures(const Sheet *sheet)
     return count;
 }
 
-/* The first measure's share by which the rows are ordered. */
+/* A histogram's own bar, or else the first measure's share by which the rows are ordered. */
 static uint32_t leading_share(const Grid *grid)
 {
     uint32_t first = 0;
+    uint32_t last = grid->sheet->columns->len - 1;
+    if (sheet_column(grid->sheet, last)->kind == CELLS_BAR)
+        return last;
     for (uint32_t i = 0; i < grid->sheet->columns->len; i++) {
         const SheetColumn *column = sheet_column(grid->sheet, i);
         if (column->kind != CELLS_PERCENT)

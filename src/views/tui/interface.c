@@ -1,5 +1,5 @@
-#include "views/tui/state.h"
 #include "views/tui/windows.h"
+#include "views/tui/zoom.h"
 
 enum {
     WHEEL_ROWS = 3,
@@ -73,25 +73,9 @@ static Measures find_measures(const Catalog *catalog, const char *names)
 void interface_requery(Interface *interface)
 {
     unload_windows(interface);
-    Lens lens = interface->lens;
-    for (guint i = 0; i < interface->zooms->len; i++) {
-        const Zoom *zoom = &g_array_index(interface->zooms, Zoom, i);
-        if (zoom->kind == ZOOM_HIDE) {
-            lens_widen(&lens.hide, zoom->test);
-        } else if (zoom->kind == ZOOM_FUNCTION) {
-            /* A lens has one focus, so an earlier one becomes a filter. */
-            g_autofree char *earlier =
-                lens.focus ? g_strdup_printf("stack has (%s)", lens.focus) : NULL;
-            if (earlier)
-                lens_narrow(&lens, earlier);
-            lens.focus = zoom->test;
-        } else {
-            lens_narrow(&lens, zoom->test);
-        }
-    }
     Scene *scene = &interface->scene;
     scene->catalog = interface->feed->catalog;
-    scene->question.query.lens = lens;
+    scene->question.query.lens = zoom_lens(interface);
     scene->question.measures = find_measures(scene->catalog, interface->metrics);
 }
 
@@ -149,7 +133,7 @@ static bool poll_feed(Interface *interface)
     return news != FEED_SAME;
 }
 
-static void press(Interface *interface, int key)
+void interface_press(Interface *interface, int key)
 {
     g_clear_pointer(&interface->message, g_free);
     if (interface->prompt) {
@@ -186,7 +170,7 @@ static void click(Interface *interface, int x, int y)
         bool was_on_row = window->cursor == window->top + (uint32_t)line;
         window_go_to(window, window->top + (uint32_t)line);
         if (window->type->click ? window->type->click(window, x, was_on_row) : was_on_row)
-            press(interface, PRESS_ENTER);
+            interface_press(interface, PRESS_ENTER);
     }
 }
 
@@ -198,11 +182,11 @@ static bool take_gestures(Interface *interface)
          !interface->is_over && (gesture = console_take(&interface->console)).kind != GESTURE_NONE;
          any = true) {
         if (gesture.kind == GESTURE_KEY)
-            press(interface, gesture.key);
+            interface_press(interface, gesture.key);
         else if (gesture.kind == GESTURE_CLICK && !interface->prompt)
             click(interface, gesture.x, gesture.y);
         for (int i = 0; gesture.kind == GESTURE_WHEEL && i < WHEEL_ROWS; i++)
-            press(interface, gesture.key);
+            interface_press(interface, gesture.key);
         interface->is_over |= gesture.kind == GESTURE_HANG_UP;
     }
     return any;
@@ -234,7 +218,11 @@ static void make_tabs(Interface *interface)
     const Feed *feed = interface->feed;
     if (!feed->catalog && !feed->poll)
         return;
+    interface->tabs[TAB_SUMMARY] = feed->health ? summary_window_new() : NULL;
     interface->tabs[TAB_LIST] = list_window_new();
+    interface->tabs[TAB_TOP_DOWN] = tree_window_new(PATH_FROM_ROOT);
+    interface->tabs[TAB_BOTTOM_UP] = tree_window_new(PATH_FROM_LEAF);
+    interface->tabs[TAB_FLAME] = flame_window_new();
 }
 
 bool interface_run(Feed *feed, const Opening *opening, GError **error)
@@ -255,6 +243,9 @@ bool interface_run(Feed *feed, const Opening *opening, GError **error)
     make_tabs(&interface);
     Window *tab = interface.tabs[interface.tabs[opening->tab] ? opening->tab : TAB_LIST];
     interface_open(&interface, opening->window ? opening->window : tab);
+    /* The opening filter can be edited and undone like one that was typed. */
+    const char *filter = g_steal_pointer(&interface.lens.where);
+    zoom_set_filter(&interface, filter ? filter : "");
     interface_requery(&interface);
 
     bool opened = console_open(&interface.console, opening->colour, error);

@@ -29,6 +29,9 @@ bool interface_run(Feed *feed, const Opening *opening, GError **error);
 /* Shows a window over the current one until the user goes back, and then frees it. */
 void interface_open(Interface *interface, Window *window);
 
+/* Goes back from a window that was opened so. */
+void interface_close(Interface *interface);
+
 /* On the bottom line, until the next key. */
 void interface_say(Interface *interface, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -18,7 +18,8 @@ typedef struct {
     ZoomKind kind;
     const char *test;
     const char *label;
-    Keys keys; /* For ZOOM_ROW: those that the list had. */
+    Keys keys; /* For ZOOM_ROW: those that the list had, and the identity of the row. */
+    uint64_t row;
 } Zoom;
 
 struct Interface {
@@ -48,8 +49,8 @@ static inline Window *interface_window(const Interface *interface)
 
 void interface_show_tab(Interface *interface, TabId tab);
 
-/* Frees the top window, which must not be the only one. */
-void interface_close(Interface *interface);
+/* As if the user had. */
+void interface_press(Interface *interface, int key);
 
 /* After a change to the zooms, the lens, the metrics or the question. */
 void interface_requery(Interface *interface);

@@ -141,6 +141,32 @@ void window_draw_rows(Window *window, const Console *console, int y)
 
 uint64_t function_identity(const Function *function)
 {
-    uint64_t object = function->object ? hash_string(object_short_name(function->object)) : 0;
-    return hash_pair(hash_string(function->name), object + function->inlined);
+    return hash_pair(hash_string(function->name),
+                     hash_string(function_object_name(function)) + function->inlined);
+}
+
+const char *function_object_name(const Function *function)
+{
+    return function->object ? object_short_name(function->object) : "[unknown]";
+}
+
+const char *function_test(const Function *function)
+{
+    g_autofree char *test =
+        g_strconcat(lens_test(DIMENSION_FUNCTION, function->name, false), " && ",
+                    lens_test(DIMENSION_OBJECT, function_object_name(function), false), NULL);
+    return g_intern_string(test);
+}
+
+bool function_matches(const Function *function, const char *sought)
+{
+    return text_find(function->name, sought) || text_find(function_object_name(function), sought);
+}
+
+bool *places_matching(const Catalog *catalog, const char *sought)
+{
+    bool *matches = g_new0(bool, catalog->place_count + 1);
+    for (PlaceId id = 0; id < catalog->place_count; id++)
+        matches[id] = function_matches(catalog->places[id].function, sought);
+    return matches;
 }

@@ -112,3 +112,14 @@ void window_draw_rows(Window *window, const Console *console, int y);
 
 /* The same for a function in any catalog. */
 uint64_t function_identity(const Function *function);
+
+const char *function_object_name(const Function *function);
+
+/* The test of one place for its being in this function, by name. It is interned. */
+const char *function_test(const Function *function);
+
+/* Whether a search finds the function. */
+bool function_matches(const Function *function, const char *sought);
+
+/* The same for each place, by PlaceId. Free it with g_free. */
+bool *places_matching(const Catalog *catalog, const char *sought);

@@ -1,0 +1,141 @@
+#include "views/tui/questions.h"
+
+#include "base/error.h"
+#include "views/tui/zoom.h"
+
+void search_again(Interface *interface, int step)
+{
+    Window *window = interface_window(interface);
+    const char *sought = interface->scene.sought;
+    if (!sought)
+        interface_say(interface, "There is no search to repeat; / starts one.");
+    else if (!window->row_count ||
+             !(window->type->find ? window->type->find : window_find_row)(window, sought, step))
+        interface_say(interface, "Nothing here has '%s'.", sought);
+}
+
+static bool accept_search(Interface *interface, const char *text, void *data, GError **error)
+{
+    interface->scene.sought = *text ? g_intern_string(text) : NULL;
+    if (*text)
+        search_again(interface, 0);
+    return true;
+}
+
+void ask_search(Interface *interface)
+{
+    Request request = {"Search:", "Case counts only with a capital. Then n finds the next.",
+                       accept_search};
+    interface_ask(interface, &request, NULL);
+}
+
+/* Branches take the place of samples when a profile is loaded, so they cannot be added later. */
+static bool check_keys(const Interface *interface, const Keys *keys, GError **error)
+{
+    if (!interface->scene.catalog)
+        return true;
+    const Profile *profile = interface->scene.catalog->profile;
+    const char *lack = dimension_lack(profile, keys_reads(keys));
+    const SampleChunk *chunk = profile->chunks->len ? g_ptr_array_index(profile->chunks, 0) : NULL;
+    if (!lack && chunk && (keys_reads(keys) & READS_BRANCH) && chunk->target[0] == NO_FRAME)
+        lack = "the branches have not been read; start again with report -b";
+    return !lack || error_set(error, "%s", lack);
+}
+
+static bool accept_filter(Interface *interface, const char *text, void *data, GError **error)
+{
+    g_autofree char *test = g_strstrip(g_strdup(text));
+    if (*test) {
+        g_autoptr(Expression) expression = expression_parse(text, error);
+        Lens lens = {0};
+        if (!expression)
+            return false;
+        lens_narrow(&lens, test);
+        Keys keys = lens_keys(&lens);
+        if (!keys.count)
+            return error_set(error, "this is nested too deeply");
+        if (!check_keys(interface, &keys, error))
+            return false;
+    }
+    zoom_set_filter(interface, test);
+    return true;
+}
+
+void ask_filter(Interface *interface)
+{
+    Request request = {"Where:", "As in: comm == \"worker*\" && time > 1.5s && stack has \"parse\"",
+                       accept_filter, .has_caret = true};
+    interface_ask(interface, &request, zoom_filter(interface));
+}
+
+/* The hint is what can be typed, and what is there now is in the label. */
+static void ask_among(Interface *interface, const char *label, const GString *choices,
+                      bool (*accept)(Interface *, const char *, void *, GError **))
+{
+    interface_ask(interface, &(Request){label, g_intern_string(choices->str), accept}, NULL);
+}
+
+static bool accept_sort(Interface *interface, const char *text, void *data, GError **error)
+{
+    Keys keys = *text ? (Keys){0} : views[VIEW_FLAT].keys;
+    if ((*text && !keys_parse(&keys, text, error)) || !check_keys(interface, &keys, error))
+        return false;
+    window_unload(interface->tabs[TAB_LIST]);
+    interface->scene.question.query.keys = keys;
+    interface_show_tab(interface, TAB_LIST);
+    return true;
+}
+
+void ask_sort(Interface *interface)
+{
+    static const DimensionId usual[] = {DIMENSION_FUNCTION, DIMENSION_OBJECT, DIMENSION_THREAD,
+                                        DIMENSION_PROCESS,  DIMENSION_LINE,   DIMENSION_FILE};
+    Keys keys = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(usual); i++)
+        keys_add(&keys, usual[i]);
+    for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
+        if (id != DIMENSION_PID && dimension_is_recorded(interface->scene.catalog->profile, id))
+            keys_add(&keys, id);
+    }
+    g_autoptr(GString) choices = g_string_new("Any of");
+    for (uint32_t i = 0; i < keys.count; i++)
+        g_string_append_printf(choices, " %s", dimension_word(keys.ids[i]));
+    ask_among(interface, "Sort by:", choices, accept_sort);
+}
+
+static bool accept_metrics(Interface *interface, const char *text, void *data, GError **error)
+{
+    Measures measures = {0};
+    const Catalog *catalog = interface->scene.catalog;
+    if (*text && catalog && !measures_parse(&measures, catalog->metrics, text, error))
+        return false;
+    interface->metrics = *text ? g_intern_string(text) : NULL;
+    interface_requery(interface);
+    return true;
+}
+
+void ask_metrics(Interface *interface)
+{
+    const GPtrArray *metrics = interface->scene.catalog->metrics;
+    g_autoptr(GString) choices = g_string_new("One, a list A,B or a ratio A/B of");
+    for (guint i = 0; i < metrics->len; i++)
+        g_string_append_printf(choices, " %s", ((Metric *)g_ptr_array_index(metrics, i))->name);
+    ask_among(interface, "Metric:", choices, accept_metrics);
+}
+
+static bool accept_limit(Interface *interface, const char *text, void *data, GError **error)
+{
+    char *end;
+    double percent = g_ascii_strtod(text, &end);
+    if (end[*end == '%'] || !(percent >= 0 && percent <= 100))
+        return error_set(error, "give a percentage from 0 to 100");
+    interface->scene.question.percent_limit = percent;
+    interface_requery(interface);
+    return true;
+}
+
+void ask_limit(Interface *interface)
+{
+    Request request = {"Hide rows below:", "A percentage; 0 shows them all.", accept_limit};
+    interface_ask(interface, &request, NULL);
+}
