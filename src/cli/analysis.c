@@ -4,6 +4,7 @@
 static void add_health(Health *sum, const Health *health, bool is_first)
 {
     sum->samples += health->samples;
+    sum->has_sums |= health->has_sums;
     sum->stacks_checked += health->stacks_checked;
     sum->stacks_truncated += health->stacks_truncated;
     sum->samples_lost += health->samples_lost;
@@ -26,7 +27,7 @@ static void assess(Analysis *analysis)
             diagnostics_add(analysis->diagnostics, "%s: %s", recording_options(recording)->path,
                             notice);
     }
-    if (analysis->health.samples == 0)
+    if (analysis->health.samples == 0 && !analysis->health.has_sums)
         diagnostics_add(analysis->diagnostics,
                         "the recording has no samples: record a longer run, or more often with -F");
 }

@@ -16,7 +16,8 @@ static bool print_folded(const Analysis *analysis, const QuerySettings *query, O
     if (!metric)
         return analysis->measures.count == 0;
     const ProfileEvent *event = metric_first_event(metric, analysis->profile);
-    if (!query->metrics && metric->terms->len == 1 && event->samples < analysis->health.samples)
+    if (!query->metrics && metric->terms->len == 1 && !metric->is_synthetic &&
+        event->samples < analysis->health.samples)
         diagnostics_add(
             analysis->diagnostics,
             "folded stacks hold one event, so only %s was exported; choose another with --metric",

@@ -85,7 +85,7 @@ Recording *input_open(InputSettings *settings, Naming naming, GError **error)
 void input_print_notices(Recording *recording)
 {
     Health health = health_assess(recording);
-    if (health.samples == 0)
+    if (health.samples == 0 && !health.has_sums)
         diagnostics_add(recording_diagnostics(recording), "the recording has no samples");
     terminal_warn(recording_diagnostics(recording));
 }

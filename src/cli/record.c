@@ -3,6 +3,7 @@
 #include "cli/values.h"
 #include "perfdata/attr.h"
 #include "profile/health.h"
+#include "query/amount.h"
 #include "record/recorder.h"
 
 #include <stdlib.h>
@@ -200,12 +201,34 @@ static const char *explain_silence(const Recorder *recorder)
     return "the event did not happen often enough; record for longer, or lower -c";
 }
 
+/* The headline figure of each instrument, as the rest of a list. */
+static char *describe_findings(const Header *header, const Tally *tally)
+{
+    static const char *const phrases[SYNTHETIC_COUNT] = {
+        [SYNTHETIC_OFF_CPU] = "off the CPU",
+        [SYNTHETIC_LOCK_WAIT] = "of lock waits",
+        [SYNTHETIC_IO_BYTES] = "of I/O",
+        [SYNTHETIC_ALLOCATED] = "of allocations",
+    };
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < header->events->len; i++) {
+        SyntheticKind kind = synthetic_kind(&header_event(header, i)->attr);
+        uint64_t amount = tally_amount(tally, kind);
+        if (phrases[kind] && amount)
+            g_string_append_printf(text, " and %s %s",
+                                   amount_text(amount, synthetic_events[kind].unit).text,
+                                   phrases[kind]);
+    }
+    return g_string_free(text, FALSE);
+}
+
 static void say_what_was_written(const Recorder *recorder, const char *path,
                                  Diagnostics *diagnostics)
 {
     const Header *header = recorder_header(recorder);
     Health health = health_assess_run(header, recorder_tally(recorder), diagnostics);
-    if (health.samples == 0)
+    g_autofree char *findings = describe_findings(header, recorder_tally(recorder));
+    if (health.samples == 0 && !health.has_sums)
         diagnostics_add(diagnostics, "there are no samples, since %s", explain_silence(recorder));
     terminal_warn(diagnostics);
 
@@ -214,11 +237,13 @@ static void say_what_was_written(const Recorder *recorder, const char *path,
     /* GLib puts a no-break space before the unit. */
     g_autoptr(GString) plain_size = g_string_new(size);
     g_string_replace(plain_size, "\u00a0", " ", 0);
-    g_autofree char *events = header->events->len == 1
-                                  ? g_strdup(header_event(header, 0)->name)
-                                  : g_strdup_printf("%u events", header->events->len);
-    terminal_say("wrote %" G_GUINT64_FORMAT " sample%s of %s to %s (%s)", health.samples,
-                 health.samples == 1 ? "" : "s", events, piped ? "standard output" : path,
+    guint sampled = 0;
+    for (guint i = 0; i < header->events->len; i++)
+        sampled += !synthetic_kind(&header_event(header, i)->attr);
+    g_autofree char *events = sampled == 1 ? g_strdup(header_event(header, 0)->name)
+                                           : g_strdup_printf("%u events", sampled);
+    terminal_say("wrote %" G_GUINT64_FORMAT " sample%s of %s%s to %s (%s)", health.samples,
+                 health.samples == 1 ? "" : "s", events, findings, piped ? "standard output" : path,
                  plain_size->str);
     bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
     g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);

@@ -16,6 +16,7 @@ typedef struct {
     uint32_t index;      /* In `Header.events`. */
     uint32_t group_size; /* Of the group that it leads, whose members follow it; else 0. */
     GArray *ids;         /* Of uint64_t: what records call this event. */
+    bool is_helper; /* Its records are for an instrument, and are neither counted nor stored. */
 } Event;
 
 typedef struct {

@@ -10,6 +10,7 @@ typedef struct {
     const Symbol *symbol;
     const char *inlined_name;
     FrameKind kind;
+    bool is_no_stack;
 } FunctionKey;
 
 static uint64_t hash_frame(Frame frame)
@@ -31,7 +32,7 @@ static uint64_t hash_function(FunctionKey key)
 static bool same_function(FunctionKey a, FunctionKey b)
 {
     return a.object == b.object && a.symbol == b.symbol && a.kind == b.kind &&
-           g_strcmp0(a.inlined_name, b.inlined_name) == 0;
+           a.is_no_stack == b.is_no_stack && g_strcmp0(a.inlined_name, b.inlined_name) == 0;
 }
 
 TABLE_DEFINE(FrameIds, frame_ids, Frame, FrameId, hash_frame, same_frame)
@@ -107,6 +108,8 @@ Frame frame_table_frame(const FrameTable *table, FrameId id)
 static const char *display_name(FrameTable *table, FunctionKey key)
 {
     const char *name = key.symbol ? key.symbol->name : key.inlined_name;
+    if (key.is_no_stack)
+        return "[no stack]";
     if (!name)
         return key.kind == FRAME_TRUNCATED ? "[truncated]" : "[unknown]";
     g_autofree char *demangled = demangle(name);
@@ -137,7 +140,9 @@ static Sites name_frame(FrameTable *table, Frame frame)
     Naming naming = table->naming;
     const SourceLevel *levels = NULL;
     size_t level_count = 0;
-    FunctionKey real = {.object = frame.object, .kind = frame.kind};
+    FunctionKey real = {.object = frame.object,
+                        .kind = frame.kind,
+                        .is_no_stack = same_frame(frame, FRAME_NO_STACK)};
     if (frame.object) {
         real.symbol = object_find_symbol(frame.object, frame.offset);
         if (naming.inlines || naming.lines)

@@ -16,9 +16,12 @@ typedef struct {
     FrameKind kind;
 } Frame;
 
+/* The only frame of a sample whose stack was not taken. */
+#define FRAME_NO_STACK ((Frame){.offset = 1, .kind = FRAME_TRUNCATED})
+
 typedef struct {
     /* Demangled, and untrusted. "[unknown]" for all of an object's places that no symbol covers,
-     * and "[truncated]" for that frame. */
+     * and "[truncated]" and "[no stack]" for those frames. */
     const char *name;
     Object *object;
     const Symbol *symbol; /* NULL when inlined or unknown. */

@@ -74,6 +74,57 @@ static void assess_stacks(Health *health, const Header *header, const Tally *tal
                         explain_truncation(header, commonest));
 }
 
+static void assess_waits(const Header *header, const Tally *tally, Diagnostics *diagnostics)
+{
+    const uint64_t *amounts = tally->amounts[SYNTHETIC_OFF_CPU];
+    uint64_t whole = tally_amount(tally, SYNTHETIC_OFF_CPU);
+    if (exceeds(amounts[UNWIND_END_NOT_TAKEN], whole, NOTABLE_UNCOVERED_SHARE))
+        diagnostics_add(diagnostics, "%.0f%% of the time off the CPU is under [no stack]: %s",
+                        percent(amounts[UNWIND_END_NOT_TAKEN], whole),
+                        header_event(header, 0)->attr.exclude_kernel
+                            ? "without privilege, only sleeps of 10 ms and more are sure of one; "
+                              "record as root, or after: sudo sysctl kernel.perf_event_paranoid=1"
+                            : "the stacks were lost, or the threads had not run since sonde began "
+                              "and were new, runnable or the kernel's own");
+}
+
+/* An instrument's samples are sums, so its stacks are judged by their amounts. */
+static void assess_instrument(const Header *header, const Tally *tally, SyntheticKind kind,
+                              Diagnostics *diagnostics)
+{
+    const uint64_t *amounts = tally->amounts[kind];
+    uint64_t truncated = 0;
+    UnwindEnd commonest = UNWIND_END_STACK_COPY;
+    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++) {
+        if (!unwind_end_is_truncated(end))
+            continue;
+        truncated += amounts[end];
+        if (amounts[end] > amounts[commonest])
+            commonest = end;
+    }
+    uint64_t whole = tally_amount(tally, kind);
+    if (!exceeds(truncated, whole, NOTABLE_TRUNCATED_SHARE))
+        return;
+    bool lacks_register = kind == SYNTHETIC_OFF_CPU &&
+                          (commonest == UNWIND_END_BAD_FRAME || commonest == UNWIND_END_NO_RULE);
+    diagnostics_add(diagnostics, "%.1f%% of '%s' has truncated stacks: %s",
+                    percent(truncated, whole), synthetic_events[kind].name,
+                    lacks_register
+                        ? "they need the frame pointer, which a thread that is already asleep does "
+                          "not show; record as root, from before it falls asleep"
+                        : explain_truncation(header, commonest));
+}
+
+static void assess_instruments(const Header *header, const Tally *tally, Diagnostics *diagnostics)
+{
+    /* The others are parts of these, or count the same calls. */
+    static const SyntheticKind kinds[] = {SYNTHETIC_OFF_CPU, SYNTHETIC_LOCK_WAIT, SYNTHETIC_IO_WAIT,
+                                          SYNTHETIC_ALLOCATED};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        assess_instrument(header, tally, kinds[i], diagnostics);
+    assess_waits(header, tally, diagnostics);
+}
+
 static void assess_losses(Health *health, const Header *header, const Tally *tally,
                           Diagnostics *diagnostics)
 {
@@ -177,7 +228,10 @@ static void assess_coverage(Health *health, const Header *header, const Tally *t
 Health health_assess_run(const Header *header, const Tally *tally, Diagnostics *diagnostics)
 {
     Health health = {0};
+    for (SyntheticKind kind = 0; kind < SYNTHETIC_COUNT; kind++)
+        health.has_sums |= tally_amount(tally, kind) > 0;
     assess_stacks(&health, header, tally, diagnostics);
+    assess_instruments(header, tally, diagnostics);
     assess_losses(&health, header, tally, diagnostics);
     assess_counters(header, tally, diagnostics);
     assess_coverage(&health, header, tally, diagnostics);
@@ -197,9 +251,9 @@ static void count_by_object(Recording *recording, ObjectCounts *counts)
     FrameTable *frames = recording_frames(recording);
     for (FrameId id = 0; id < frame_table_count(frames); id++) {
         uint64_t samples = recording_samples_at(recording, id);
-        if (samples == 0)
-            continue;
         Frame frame = frame_table_frame(frames, id);
+        if (samples == 0 || frame.kind == FRAME_TRUNCATED)
+            continue;
         const Symbol *symbol = frame.object ? object_find_symbol(frame.object, frame.offset) : NULL;
         ObjectSamples *count = &object_counts_insert(counts, frame.object, NULL)->value;
         count->object = frame.object;
@@ -243,8 +297,10 @@ static void assess_symbols(Health *health, Recording *recording)
     g_auto(ObjectCounts) counts = {0};
     count_by_object(recording, &counts);
     g_autoptr(GArray) lacking = g_array_new(FALSE, FALSE, sizeof(ObjectSamples));
+    uint64_t samples = 0;
     uint64_t unnamed = 0;
     TABLE_FOREACH(slot, &counts) {
+        samples += slot->value.samples;
         health->samples_without_symbols += slot->value.unnamed;
         if (!exceeds(slot->value.unnamed, slot->value.samples, LACKING_SYMBOLS_SHARE))
             continue;
@@ -254,7 +310,7 @@ static void assess_symbols(Health *health, Recording *recording)
             unnamed += slot->value.unnamed;
         }
     }
-    if (!exceeds(unnamed, health->samples, NOTABLE_UNNAMED_SHARE))
+    if (!exceeds(unnamed, samples, NOTABLE_UNNAMED_SHARE))
         return;
 
     g_array_sort(lacking, most_unnamed_first);
@@ -266,7 +322,7 @@ static void assess_symbols(Health *health, Recording *recording)
         g_string_append_printf(names, " and %u more", lacking->len - OBJECTS_NAMED);
     diagnostics_add(recording_diagnostics(recording),
                     "%.1f%% of the samples are in code without symbols (%s); %s",
-                    percent(unnamed, health->samples), names->str, cure_for_symbols(worst->object));
+                    percent(unnamed, samples), names->str, cure_for_symbols(worst->object));
 }
 
 Health health_assess(Recording *recording)

@@ -4,7 +4,8 @@
 #include "profile/recording.h"
 
 typedef struct {
-    uint64_t samples;
+    uint64_t samples;        /* Those that the kernel took. */
+    bool has_sums;           /* An instrument found something. */
     uint64_t stacks_checked; /* Samples whose unwind is known to be whole or truncated. */
     uint64_t stacks_truncated;
     uint64_t samples_lost;

@@ -97,6 +97,8 @@ static bool visit_sample(void *data, const Hit *hit, GError **error)
         Frame frame = {.object = found->object, .offset = found->offset, .kind = found->kind};
         ids[i] = frame_table_intern(recording->frames, &frame);
     }
+    if (stack->end == UNWIND_END_NOT_TAKEN)
+        ids[0] = frame_table_intern(recording->frames, &FRAME_NO_STACK);
     if (unwind_end_is_truncated(stack->end) && depth < limit)
         ids[depth++] = frame_table_intern(recording->frames, &(Frame){.kind = FRAME_TRUNCATED});
 

@@ -39,7 +39,7 @@ bool follow_keeps(Follow *follow, const Record *record)
     Followed process = *find(follow, record->pid);
     bool is_leader = record->pid == record->tid;
     if (record->type == PERF_RECORD_SAMPLE)
-        return process.is_root || process.matches;
+        return process.is_root || process.matches || record->event->is_helper;
 
     if (record->type == PERF_RECORD_FORK && is_leader) {
         process = (Followed){.matches = find(follow, record->task.parent_pid)->matches};

@@ -14,7 +14,8 @@ struct Instrument {
      * command, and ask more of the sampler. */
     bool (*prepare)(Instrument *self, const ScopeOptions *scope, SamplerOptions *sampler,
                     Diagnostics *diagnostics, GError **error);
-    /* The kernel's events are open and the command is still held. It adds its events to `live`. */
+    /* The kernel's events are open and the command is still held. It adds its events to `live`,
+     * and marks as helpers those whose records are only for `observe`. */
     bool (*start)(Instrument *self, const Scope *scope, Header *live, GError **error);
     /* Sampling starts or pauses. */
     void (*enable)(Instrument *self, bool enabled);
@@ -23,13 +24,19 @@ struct Instrument {
      * time order with the kernel's, and must be no older than the round before. */
     void (*drain)(Instrument *self, bool is_last, GByteArray *round);
 
-    /* On the scribe's thread, for each record in time order; `hit` is NULL unless that is a sample.
+    /* On the scribe's thread, before a record changes the maps or ends a task. What it appends to
+     * `out` goes first, so this is the last moment for a sum of samples from that process. */
+    void (*anticipate)(Instrument *self, const Record *record, GByteArray *out);
+    /* On the same thread, for each record in time order; `hit` is NULL unless that is a sample.
      * What it appends to `out` follows the record. Returning false keeps it out of the file. */
     bool (*observe)(Instrument *self, const Record *record, const Hit *hit, GByteArray *out);
     /* On the same thread, after the last record. */
     void (*finish)(Instrument *self, GByteArray *out);
 
     void (*free)(Instrument *self);
+
+    size_t
+        backlog; /* Set before each `drain`: the bytes that the scribe has yet to work through. */
 };
 
 /* Runs a statement for each instrument in a GPtrArray that has the function `step`. */

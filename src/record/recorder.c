@@ -115,6 +115,8 @@ static void describe_events(Header *stored, const Header *live)
 {
     for (guint i = 0; i < live->events->len; i++) {
         const Event *sampled = header_event(live, i);
+        if (sampled->is_helper)
+            continue;
         struct perf_event_attr attr = sampling_stored_attr(&sampled->attr, i == 0);
         Event *event = header_add_event(stored, &attr);
         header_name_event(stored, event, sampled->name);
@@ -334,8 +336,10 @@ static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t 
 static GByteArray *begin_round(const Recorder *recorder, bool is_last)
 {
     GByteArray *round = g_byte_array_new();
-    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain)
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain) {
+        instrument->backlog = scribe_backlog(recorder->scribe);
         instrument->drain(instrument, is_last, round);
+    }
     for (const char *notice; (notice = diagnostics_next_lasting(recorder->diagnostics));)
         extension_encode_notice(round, notice);
     return round;

@@ -44,7 +44,7 @@ struct Scribe {
 
 static bool is_kept(Scribe *scribe, const Record *record, const Hit *hit)
 {
-    bool kept = true;
+    bool kept = !record->event || !record->event->is_helper;
     INSTRUMENTS_FOREACH(instrument, scribe->instruments, observe)
         kept &= instrument->observe(instrument, record, hit, scribe->replies);
     return kept;
@@ -109,6 +109,7 @@ static bool dispatch_all(Scribe *scribe, const GByteArray *records, GError **err
     Record record;
     for (size_t done = 0; done < records->len; done += record.size) {
         if (record_decode(scribe->live, records->data + done, &record) &&
+            (!scribe->follow || follow_keeps(scribe->follow, &record)) &&
             !pipeline_dispatch(scribe->pipeline, &record, error))
             return false;
     }
@@ -140,9 +141,21 @@ static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
     }
 }
 
+static bool warn_instruments(Scribe *scribe, const Record *record, GError **error)
+{
+    if (record->type != PERF_RECORD_MMAP2 && record->type != PERF_RECORD_COMM &&
+        record->type != PERF_RECORD_EXIT)
+        return true;
+    INSTRUMENTS_FOREACH(instrument, scribe->instruments, anticipate)
+        instrument->anticipate(instrument, record, scribe->replies);
+    return dispatch_replies(scribe, error);
+}
+
 static bool dispatch(void *data, const Record *record, GError **error)
 {
     Scribe *scribe = data;
+    if (!warn_instruments(scribe, record, error))
+        return false;
     if (scribe->follow && !follow_keeps(scribe->follow, record))
         return true;
     if (scribe->modules && !apply_module_changes(scribe, record->time, error))

@@ -24,6 +24,7 @@ typedef struct {
 
 struct Rings {
     size_t cpu_count;
+    RingKind kind_count;
     Ring *all; /* By kind, then by CPU. */
     uint64_t unwrapped[(RECORD_MAX_SIZE + 1) / sizeof(uint64_t)];
 };
@@ -84,7 +85,7 @@ static bool open_all(Rings *rings, const GArray *cpus, const size_t *sizes, cloc
                      GError **error)
 {
     for (size_t i = 0; i < rings->cpu_count; i++) {
-        for (RingKind kind = 0; kind < RING_KINDS; kind++) {
+        for (RingKind kind = 0; kind < rings->kind_count; kind++) {
             if (!ring_open(ring_at(rings, kind, i), kind, g_array_index(cpus, int, i), sizes[kind],
                            clock, error))
                 return false;
@@ -95,10 +96,12 @@ static bool open_all(Rings *rings, const GArray *cpus, const size_t *sizes, cloc
 
 /* How much may be locked depends on what the user's other processes hold, so it is found by trial.
  */
-Rings *rings_new(const GArray *cpus, size_t size, clockid_t clock, GError **error)
+static Rings *make_rings(const GArray *cpus, RingKind kind_count, size_t size, clockid_t clock,
+                         GError **error)
 {
     Rings *rings = g_new0(Rings, 1);
     rings->cpu_count = cpus->len;
+    rings->kind_count = kind_count;
     rings->all = g_new0(Ring, RING_KINDS * rings->cpu_count);
     size_t least_tracking = MAX(SMALLEST_TRACKING_RING, page_size());
     for (;;) {
@@ -116,6 +119,16 @@ Rings *rings_new(const GArray *cpus, size_t size, clockid_t clock, GError **erro
         size /= 2;
         least_tracking = MIN(least_tracking, size);
     }
+}
+
+Rings *rings_new(const GArray *cpus, size_t size, clockid_t clock, GError **error)
+{
+    return make_rings(cpus, RING_KINDS, size, clock, error);
+}
+
+Rings *rings_new_for_samples(const GArray *cpus, size_t size, clockid_t clock, GError **error)
+{
+    return make_rings(cpus, RING_SAMPLES + 1, size, clock, error);
 }
 
 void rings_free(Rings *rings)

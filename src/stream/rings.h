@@ -20,6 +20,8 @@ typedef struct Rings Rings;
 /* `cpus` is of int. The rings for samples get `size` bytes, a power of two, or less if the limit on
  * locked memory demands it. */
 Rings *rings_new(const GArray *cpus, size_t size, clockid_t clock, GError **error);
+/* The same, with the rings for samples alone. */
+Rings *rings_new_for_samples(const GArray *cpus, size_t size, clockid_t clock, GError **error);
 void rings_free(Rings *rings);
 
 size_t rings_sample_size(const Rings *rings);

@@ -52,6 +52,14 @@ EventTally tally_event(const Tally *tally, uint32_t index)
                                       : (EventTally){0};
 }
 
+uint64_t tally_amount(const Tally *tally, SyntheticKind kind)
+{
+    uint64_t amount = 0;
+    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++)
+        amount += tally->amounts[kind][end];
+    return amount;
+}
+
 static EventTally *tally_for(Tally *tally, const Event *event)
 {
     if (event->index >= tally->events->len)
@@ -61,6 +69,8 @@ static EventTally *tally_for(Tally *tally, const Event *event)
 
 static void count_sample(Tally *tally, const Record *record, UnwindEnd end)
 {
+    if (record->event->is_helper)
+        return;
     EventTally *event = tally_for(tally, record->event);
     event->samples++;
     if (record->time < FIRST_MADE_UP_TIME) {
@@ -68,14 +78,18 @@ static void count_sample(Tally *tally, const Record *record, UnwindEnd end)
         event->last_time = MAX(event->last_time, record->time);
     }
     event->period += record->sample.period;
-    tally->unwind_ends[end]++;
+    SyntheticKind kind = synthetic_kind(&record->event->attr);
+    if (kind)
+        tally->amounts[kind][end] += record->sample.period;
+    else
+        tally->unwind_ends[end]++;
 }
 
 /* perf ends a file with totals, without a time, that repeat what its LOST records said. They are
  * dispatched before the last of those, so the greater of the two sums is what counts. */
 static void count_loss(Pipeline *pipeline, const Record *record)
 {
-    if (!record->event)
+    if (!record->event || record->event->is_helper)
         return;
     uint64_t before = MAX(pipeline->lost_in_rings, pipeline->lost_in_totals);
     uint64_t lost = 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "perfdata/record.h"
+#include "perfdata/synthetic.h"
 #include "target/target.h"
 #include "unwind/chain.h"
 
@@ -27,12 +28,14 @@ typedef struct {
 typedef struct {
     uint64_t records[RECORD_TYPE_LIMIT]; /* By type. */
     uint64_t unknown_records;
-    uint64_t unwind_ends[UNWIND_END_COUNT];
+    uint64_t unwind_ends[UNWIND_END_COUNT];              /* Of the samples that the kernel took. */
+    uint64_t amounts[SYNTHETIC_COUNT][UNWIND_END_COUNT]; /* Of the others, which are sums. */
     uint64_t lost_samples;
     GArray *events; /* Of EventTally; read it with `tally_event`. */
 } Tally;
 
 EventTally tally_event(const Tally *tally, uint32_t index);
+uint64_t tally_amount(const Tally *tally, SyntheticKind kind);
 
 typedef struct {
     /* Either may be NULL. Returning false, with `error` set, stops the pipeline. */
