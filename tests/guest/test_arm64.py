@@ -172,3 +172,9 @@ def test_multiplexed_counts_are_scaled_and_marked(guest, steps):
     assert [running for _, running in rows] == pytest.approx([60] * 10, abs=5)
     text = guest.run(f"sonde stat -e {TOO_MANY} {steps} 400").stderr
     assert len(re.findall(r"instructions:u .*\(\d\d\.\d\d%\)", text)) == 10
+
+
+def test_the_encodings_of_arm_cpus(guest):
+    """Only arm64's libpfm4 has their tables, so the host's run of this unit test skips them."""
+    unit_test = guest.install(cross.ARM64.build().parent / "tests/unit/test_events")
+    assert "[       OK ] arm_events_come_from_libpfm4" in guest.run(unit_test, seconds=300).stdout
