@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.perfdata import MISC_KERNEL, Feature, Recording
 from harness.text import percent
 
 from .recording import RECORD, assert_whole, inside
@@ -49,23 +50,29 @@ def test_modules_that_come_and_go(guest, samples):
         assert {dso for dso, _ in leaves_in_modules(everything, module)} == {f"[{module}]"}
 
 
-@pytest.mark.usefixtures("hashing")
-def test_another_build_of_a_module_lends_no_names(guest):
-    """With the module's file hidden, only kallsyms can name what perf recorded."""
-    before, after = guest.run("""
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_only_the_recorded_build_of_a_module_lends_its_names(guest, tmp_path, rebuilt):
+    """The file is such as perf writes, so that only kallsyms can name the sample."""
+    facts = guest.run("""
         modprobe wp512
-        perf record -q -N --no-bpf-event -F 99 -e cpu-clock hash_in_kernel wp512 600
-        note=/sys/module/wp512/notes/.note.gnu.build-id
-        { head -c 16 $note; echo 1234567890123456789; } >other
-        unshare -m sh -ec "
-            mount -t tmpfs none /lib/modules
-            sonde script -F ip,sym 2>&1
-            echo REBUILT
-            mount --bind other $note
-            sonde script -F ip,sym 2>&1"
-        rmmod wp512""").stdout.split("REBUILT")
-    assert "wp512_process_buffer" in before and "wp512_process_buffer" not in after
-    assert "another build of the module wp512" in after
+        grep -m1 ' _text$' /proc/kallsyms
+        grep ^wp512 /proc/modules
+        grep -w wp512_process_buffer /proc/kallsyms
+        uname -nr""").stdout
+    text, module, function, (host, release) = (line.split() for line in facts.splitlines())
+    loaded = guest.run("cat /sys/module/wp512/notes/.note.gnu.build-id").stdout_bytes[16:]
+    data = Recording()
+    data.features[Feature.HOSTNAME] = data.string(host)
+    data.features[Feature.OS_RELEASE] = data.string(release)
+    base = int(text[0], 16)
+    data.mmap(base, 0x100000, "[kernel.kallsyms]_text", base, misc=MISC_KERNEL, pid=-1)
+    data.mmap2(int(module[5], 16), int(module[1]), "[wp512]", 0,
+               b"\x77" * 20 if rebuilt else loaded, misc=MISC_KERNEL, pid=-1)
+    data.sample(kernel=[int(function[0], 16) + 1])
+    path = guest.install(data.write(tmp_path / "module.data"))
+    result = guest.run(f"sonde script -i {path}; rmmod wp512")
+    assert ("wp512_process_buffer" in result.stdout) != rebuilt
+    assert ("another build of the module wp512" in result.stderr) == rebuilt
 
 
 def test_the_function_tracer(guest, samples):
