@@ -48,8 +48,9 @@ def run_row(name: str, bench: Bench) -> bool:
         print(f"{name}: FAILED: {failure}", flush=True)
         return False
     for figure in figures:
-        print(LINE.format(figure.work, figure.perf, figure.sonde, f"{figure.ratio:.2f}x",
-                          figure.target, "pass" if figure.met else "MISS"), flush=True)
+        ratio = "-" if figure.ratio is None else f"{figure.ratio:.2f}x"
+        print(LINE.format(figure.work, figure.perf, figure.sonde, ratio, figure.target,
+                          "pass" if figure.met else "MISS"), flush=True)
     return all(figure.met for figure in figures)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .measure import Failure, Profiler
@@ -24,6 +24,7 @@ class Recipe:
 CALL_PATHS = Recipe("call_paths.c", ("gcc", "-O2", "-g", "-fno-omit-frame-pointer",
                                      "-fno-optimize-sibling-calls", "-fno-shrink-wrap"),
                     "fp", samples=435_000, period_microseconds=50)
+MILLION = replace(CALL_PATHS, samples=1_050_000)
 INLINED = Recipe("inlined.cc", ("g++", "-O2", "-g"), "dwarf", samples=28_000,
                  period_microseconds=500)
 

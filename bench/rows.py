@@ -1,12 +1,14 @@
 """What is measured, and what sonde must reach."""
 
 import re
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .inputs import CALL_PATHS, INLINED, WORKLOADS, prepare, sample_count, write_project
+from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
+from .terminal import on_terminal
 
 ENTRY_POINT = re.compile(r"(_start|_dl_start_user|(__GI_)?_*clone3?)\b")
 PROJECT_FILES = 500
@@ -30,7 +32,7 @@ class Figure:
     work: str
     perf: str
     sonde: str
-    ratio: float  # Above 1 where sonde does better.
+    ratio: float | None  # Above 1 where sonde does better. None where perf is not measured.
     target: str
     met: bool
 
@@ -138,6 +140,43 @@ def report(bench: Bench) -> Iterator[Figure]:
     yield saving(f"{work}: memory", perf.peak_bytes / 1e6, sonde.peak_bytes / 1e6, "{:,.0f} MB", 4)
 
 
+# What is done, its keys, and what the screen must then show.
+INTERFACE_STEPS = [
+    ("list", "2", r"Function.* step_"),
+    ("sort by thread", "sthread,function\n", r"Tid.* step_"),
+    ("sort by time", "stime\n", r"Time.* 0\.100"),
+    ("sort by function", "sfunction\n", r"Function.* step_"),
+    ("filter by time", "wtime > 10%\n", r"of all.*where time.* step_"),
+    ("filter by stack", "w && stack has \"step_1*\"\n", r"of all.*stack has.* step_"),
+    ("zoom out", "<", r"samples, [\d.]+ m?s\s+Self.* step_"),
+    ("zoom to a function", ">", r"under step_"),
+    ("zoom to an object", "<d", r"object call_paths"),
+    ("zoom to a thread", "dt\n", r"thread \d+:call_paths"),
+    ("callers", "tc", r"caller.* total"),
+    ("top-down tree", "3", r"▾ main"),
+    ("bottom-up tree", "4", r"▸ step_"),
+    ("flame graph", "5", r"▏main"),
+]
+
+
+def interface_times(sonde: Profiler, recording: Path) -> list[float]:
+    with on_terminal(sonde, "report", "--tui", "-i", recording) as terminal:
+        return [terminal.frame("Top functions by self cost"),
+                *(terminal.press(keys, f"(?s){shown}") for _, keys, shown in INTERFACE_STEPS)]
+
+
+def interface(bench: Bench) -> Iterator[Figure]:
+    """the terminal interface's first screen and answers, on a million samples"""
+    recording = prepare(MILLION, bench.perf, bench.inputs / "million")
+    runs = [interface_times(bench.sonde, recording) for _ in range(bench.repeats)]
+    first, *steps = map(statistics.median, zip(*runs))
+    yield Figure(f"first screen, {sample_count(bench.perf, recording):,} samples", "-",
+                 f"{first:.2f} s", None, "1 s", first < 1)
+    for (work, _, _), seconds in zip(INTERFACE_STEPS, steps):
+        yield Figure(f"interface: {work}", "-", f"{1000 * seconds:.0f} ms", None, "100 ms",
+                     seconds < 0.1)
+
+
 def script(bench: Bench) -> Iterator[Figure]:
     """script with inlines, on 28,000 stack copies of a C++ program"""
     recording = prepare(INLINED, bench.perf, bench.inputs)
@@ -151,5 +190,5 @@ def script(bench: Bench) -> Iterator[Figure]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    row.__name__: row for row in (python, compiler, startup, stat, make, report, script)
+    row.__name__: row for row in (python, compiler, startup, stat, make, report, interface, script)
 }

@@ -191,15 +191,18 @@ static Gesture take_signal(Console *console, int number)
     return (Gesture){GESTURE_RESIZE};
 }
 
+/* Events that came together are one key to curses, which hands out the latest first. */
 static Gesture take_mouse(void)
 {
-    MEVENT event;
-    if (getmouse(&event) != OK)
-        return (Gesture){GESTURE_NONE};
-    if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-        return (Gesture){GESTURE_WHEEL, event.bstate & BUTTON4_PRESSED ? PRESS_UP : PRESS_DOWN};
-    return (Gesture){event.bstate & BUTTON1_PRESSED ? GESTURE_CLICK : GESTURE_NONE, 0, event.x,
-                     event.y};
+    Gesture gesture = {GESTURE_NONE};
+    for (MEVENT event; getmouse(&event) == OK;) {
+        if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+            gesture =
+                (Gesture){GESTURE_WHEEL, event.bstate & BUTTON4_PRESSED ? PRESS_UP : PRESS_DOWN};
+        else if (event.bstate & BUTTON1_PRESSED)
+            gesture = (Gesture){GESTURE_CLICK, 0, event.x, event.y};
+    }
+    return gesture;
 }
 
 static Gesture take_function_key(int code)
