@@ -4,6 +4,7 @@
 #include "perfdata/attr.h"
 #include "profile/health.h"
 #include "query/amount.h"
+#include "record/off_cpu.h"
 #include "record/recorder.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ typedef struct {
     RecorderOptions recorder;
     EventSettings events;
     bool quiet;
+    bool off_cpu;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
 } Settings;
@@ -109,6 +111,8 @@ static const Option options[] = {
      option_delay, offsetof(Settings, recorder.delay_us)},
     {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
      option_duration, offsetof(Settings, recorder.duration_us)},
+    {0, "off-cpu", NULL, "Record where threads wait too, and for how long", option_flag,
+     offsetof(Settings, off_cpu)},
     {0, "sample-cpu", NULL, "Record each sample's CPU", option_flag, REQUEST(sample_cpu)},
     {0, "all-cgroups", NULL, "Record each sample's cgroup, as -a does", option_flag,
      REQUEST(cgroup_given)},
@@ -161,7 +165,6 @@ static const Option perf_options[] = {
     {'P', "period", .parse = option_ignored},
     {'T', "timestamp", .parse = option_ignored},
     {'v', "verbose", .parse = option_ignored},
-    {0, "off-cpu", .parse = option_unsupported},
     {0, "overwrite", .parse = option_unsupported},
     {0, "switch-output", "WHEN", .parse = option_unsupported, .form = VALUE_ATTACHED},
     {0},
@@ -262,6 +265,8 @@ static void free_instrument(void *data)
 static GPtrArray *choose_instruments(const Settings *settings)
 {
     GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
+    if (settings->off_cpu)
+        g_ptr_array_add(instruments, off_cpu_new());
     return instruments;
 }
 
@@ -329,6 +334,7 @@ const Command record_command = {
     .operands = "COMMAND [ARGUMENT]...",
     .examples = "sonde record ./app --its-flag\n"
                 "sonde record -p 1234 --duration 10\n"
+                "sonde record --off-cpu ./server\n"
                 "sonde record -F 4999 -o build.data make -j8\n"
                 "sonde record -e page-faults -c 100 ./app\n"
                 "sudo sonde record -a sleep 10\n",

@@ -97,6 +97,21 @@ bool tracefs_id(const char *root, const char *tracepoint, uint64_t *id, GError *
            refuse(root, error);
 }
 
+bool tracefs_field_offset(const char *root, const char *tracepoint, const char *field,
+                          uint32_t *offset, GError **error)
+{
+    g_autofree char *path = file_path(root, tracepoint, "format");
+    g_autofree char *label = g_strdup_printf(" %s;\toffset:", field);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return refuse(root, error);
+    const char *found = strstr(text, label);
+    if (!found)
+        return error_set(error, "this kernel's %s has no field '%s'", tracepoint, field);
+    *offset = (uint32_t)g_ascii_strtoull(found + strlen(label), NULL, 10);
+    return true;
+}
+
 bool tracefs_fires_in_user_mode(const char *tracepoint)
 {
     return g_str_has_prefix(tracepoint, "syscalls:") || g_str_has_prefix(tracepoint, "probe_") ||

@@ -15,6 +15,10 @@ GPtrArray *tracefs_match(const char *root, const char *system, const char *name)
 /* The config of the tracepoint SYSTEM:NAME. */
 bool tracefs_id(const char *root, const char *tracepoint, uint64_t *id, GError **error);
 
+/* Where a field lies in its payload. */
+bool tracefs_field_offset(const char *root, const char *tracepoint, const char *field,
+                          uint32_t *offset, GError **error);
+
 /* Whether its hits count as user mode's, as those of system calls and of probes on programs do. */
 bool tracefs_fires_in_user_mode(const char *tracepoint);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'absences.c',
   'attach.c',
   'checkup.c',
   'control.c',
@@ -8,8 +9,11 @@ sources += files(
   'jit_names.c',
   'jit_runtimes.c',
   'keeper.c',
+  'lookout.c',
   'modules.c',
   'names.c',
+  'off_cpu.c',
+  'peek.c',
   'programs.c',
   'prompt.c',
   'recorder.c',
@@ -20,5 +24,7 @@ sources += files(
   'scribe.c',
   'signals.c',
   'subject.c',
+  'switches.c',
+  'waits.c',
   'workload.c',
 )

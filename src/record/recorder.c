@@ -45,13 +45,6 @@ struct Recorder {
     RunNotes accounts; /* Of the spells of sampling that have ended. */
 };
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void begin_spell(Recorder *recorder)
 {
     int64_t now = g_get_monotonic_time();
@@ -152,7 +145,7 @@ static void describe_run(Recorder *recorder)
     header->compression_level = options->compression_level;
     const struct perf_event_attr *first = &header_event(&recorder->live, 0)->attr;
     header->clock =
-        (ClockReference){first->clockid, read_clock(CLOCK_REALTIME), read_clock(first->clockid)};
+        (ClockReference){first->clockid, host_clock(CLOCK_REALTIME), host_clock(first->clockid)};
     g_autofree char *target = scope_describe(&recorder->scope);
     bool hides_target = options->no_command_lines && recorder->scope.kind == SCOPE_OF_COMMAND;
     header->run.target =
@@ -170,7 +163,7 @@ static void name_command(Recorder *recorder)
     int32_t pid = recorder->scope.workload.pid;
     const Event *event = header_event(&recorder->live, 0);
     /* Without a time, it would stand for a program that was already running. */
-    uint64_t now = read_clock(event->attr.clockid);
+    uint64_t now = host_clock(event->attr.clockid);
     GByteArray *round = g_byte_array_new();
     encode_comm(round,
                 &(Record){.event = event, .time = now, .pid = pid, .tid = pid, .comm = name});

@@ -174,3 +174,10 @@ void host_describe_cgroups(const Event *event, GByteArray *out)
 {
     cgroup_visit_all(describe_cgroup, &(CgroupListing){event, out});
 }
+
+uint64_t host_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

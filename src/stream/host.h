@@ -6,6 +6,9 @@
 /* Fills in the header's names and counts for the machine. */
 void host_describe(Header *header);
 
+/* In nanoseconds. */
+uint64_t host_clock(clockid_t clock);
+
 BuildId host_kernel_build_id(void);
 
 /* Empty if no such module is loaded. */

@@ -5,7 +5,11 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The kernel gives its first pid namespace this inode. */
+#define OUTERMOST_PID_NAMESPACE 0xEFFFFFFCU
 
 /* Fields of a stat file, counted from the state, which follows the name. */
 enum {
@@ -44,6 +48,7 @@ bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status)
     bool others_run = tid == 0 && strtoull(fields[STAT_THREADS], NULL, 10) > 1;
     *status = (TaskStatus){
         .alive = others_run || !strchr("ZXx", fields[STAT_STATE][0]),
+        .state = fields[STAT_STATE][0],
         .own = cpu_time_at(&fields[STAT_USER_TICKS]),
         .children = cpu_time_at(&fields[STAT_CHILDREN_USER_TICKS]),
     };
@@ -74,6 +79,27 @@ bool procfs_shares_our_ids(void)
 {
     g_autofree char *self = g_file_read_link("/proc/self", NULL);
     return self && strtol(self, NULL, 10) == getpid();
+}
+
+bool procfs_has_global_ids(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) != 0 ||
+           namespace.st_ino == OUTERMOST_PID_NAMESPACE;
+}
+
+/* The line is "running", or ends in the two registers. */
+bool procfs_sleeping_place(int32_t pid, int32_t tid, SleepingPlace *place)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/syscall", pid, tid);
+    g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
+    char line[256] = "";
+    if (file < 0 || read(file, line, sizeof line - 1) < 0)
+        return false;
+    *place = (SleepingPlace){0};
+    for (char *at = strchr(line, ' '); at; at = strchr(at + 1, ' '))
+        *place = (SleepingPlace){place->program_counter, strtoull(at, NULL, 16)};
+    return true;
 }
 
 /* One read sees one program, while a second might see the next. */

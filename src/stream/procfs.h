@@ -10,6 +10,7 @@ typedef struct {
 
 typedef struct {
     bool alive; /* False once nothing of it runs, though it may not have been reaped. */
+    char state; /* As ps shows it. */
     CpuTime own;
     CpuTime children; /* Of those that it has waited for. */
 } TaskStatus;
@@ -25,6 +26,18 @@ int32_t procfs_parent_of(int32_t pid);
 
 /* False if procfs is that of another pid namespace, where the same ids mean other processes. */
 bool procfs_shares_our_ids(void);
+
+/* Whether sonde is in the outermost pid namespace, whose ids tracepoints hold. */
+bool procfs_has_global_ids(void);
+
+typedef struct {
+    uint64_t stack_pointer;
+    uint64_t program_counter;
+} SleepingPlace;
+
+/* Where the thread left user mode; zeros if it is runnable or the kernel's own. On failure, errno
+ * says why. */
+bool procfs_sleeping_place(int32_t pid, int32_t tid, SleepingPlace *place);
 
 /* Reads the start of its arguments, each of which ends in a zero, and returns their size: 0 for a
  * kernel thread, a zombie or an exec that is not complete, and -1 if it has gone. */

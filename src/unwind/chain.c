@@ -200,11 +200,12 @@ void chain_anchor_leaf(const Record *sample, Spaces spaces, Stack *stack)
     anchor_emulated_call(spaces, stack);
 }
 
-size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES])
+size_t chain_from_frames(const StackFrame *frames, uint32_t depth,
+                         uint64_t chain[CHAIN_MAX_ENTRIES])
 {
     size_t count = 0;
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        const StackFrame *frame = &stack->frames[i];
+    for (uint32_t i = 0; i < depth; i++) {
+        const StackFrame *frame = &frames[i];
         if (i == 0 || !frame->is_return || frame->kind != frame[-1].kind)
             chain[count++] = contexts[frame->kind].marker;
         chain[count++] = frame->address;

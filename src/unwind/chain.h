@@ -33,4 +33,10 @@ enum {
 };
 
 /* Returns the number of entries. */
-size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES]);
+size_t chain_from_frames(const StackFrame *frames, uint32_t depth,
+                         uint64_t chain[CHAIN_MAX_ENTRIES]);
+
+static inline size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_MAX_ENTRIES])
+{
+    return chain_from_frames(stack->frames, stack->depth, chain);
+}
