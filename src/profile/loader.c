@@ -158,8 +158,8 @@ static void add_cpu_time(const Loader *loader, const Tally *tally)
         uint64_t ns = cpu_ns_of(&header_event(loader->header, i)->attr, tally_event(tally, i));
         if (ns && !timer)
             timer = event;
-        if (event == timer)
-            event->cpu_ns += ns;
+        if (timer && event == timer)
+            timer->cpu_ns += ns;
     }
 }
 

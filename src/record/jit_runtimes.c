@@ -10,13 +10,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum {
+    USUAL_PATIENCE_MS = 500,
+};
+
 typedef struct {
     const char *variable;
     const char *value;
     bool is_list;         /* Of options. sonde's go first, so that the user's have the last word. */
     const char *files[2]; /* Patterns for the runtime's program or library. */
     const char *own_wish; /* Matches the options by which a user asks for the same files. */
-    int patience_ms;      /* How long it may take to exit, once the recording has ended. */
+    int patience_ms;      /* How long it may take to exit, once it has been interrupted. */
 } Runtime;
 
 static const Runtime known[] = {
@@ -34,7 +38,7 @@ static const Runtime known[] = {
      true,
      {"libjvm.so"},
      "PerfMap|-agent(path|lib)",
-     3000},
+     20000},
     {"DOTNET_PerfMapEnabled", "1", false, {"libcoreclr.so"}, "PerfMap", 500},
     {"PYTHONPERFSUPPORT", "1", false, {"python3*", "libpython3*"}, "-X ?perf", 500},
 };
@@ -47,6 +51,7 @@ struct JitRuntimes {
     int64_t start_seconds;
     char *settings[G_N_ELEMENTS(known)]; /* VARIABLE=VALUE; NULL where the user had asked too. */
     Causes causes;
+    bool interrupted;
 };
 
 JitRuntimes *jit_runtimes_enable(char **command)
@@ -134,6 +139,11 @@ static const Runtime *cause_of(JitRuntimes *runtimes, const JitImage *image)
     return cause && !image->replaced ? *cause : NULL;
 }
 
+void jit_runtimes_expect_exit(JitRuntimes *runtimes)
+{
+    runtimes->interrupted = true;
+}
+
 bool jit_runtimes_await(JitRuntimes *runtimes, const JitImage *image, int64_t since_us)
 {
     const Runtime *runtime = cause_of(runtimes, image);
@@ -142,7 +152,8 @@ bool jit_runtimes_await(JitRuntimes *runtimes, const JitImage *image, int64_t si
     g_auto(Descriptor) process = (int)syscall(SYS_pidfd_open, image->pid, 0);
     if (process < 0)
         return errno == ESRCH;
-    int64_t left_ms = runtime->patience_ms - (g_get_monotonic_time() - since_us) / 1000;
+    int patience_ms = runtimes->interrupted ? runtime->patience_ms : USUAL_PATIENCE_MS;
+    int64_t left_ms = patience_ms - (g_get_monotonic_time() - since_us) / 1000;
     return poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, (int)MAX(left_ms, 0)) > 0;
 }
 

@@ -15,6 +15,9 @@ void jit_runtimes_observe(JitRuntimes *runtimes, const Record *record);
 /* Removes the files of an image whose process has gone, if sonde is known to have caused them. */
 void jit_runtimes_tidy(JitRuntimes *runtimes, const JitImage *image);
 
+/* The user has interrupted the command, so its runtimes are given longer to exit. */
+void jit_runtimes_expect_exit(JitRuntimes *runtimes);
+
 /* Whether a runtime that sonde set up has exited, or does so soon after `since_us`. Ctrl-C ends the
  * recording first, and a JVM writes its map only on its way out. */
 bool jit_runtimes_await(JitRuntimes *runtimes, const JitImage *image, int64_t since_us);

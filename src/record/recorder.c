@@ -375,6 +375,8 @@ bool recorder_run(Recorder *recorder, GError **error)
     CounterWait wait = sampler_longest_wait(recorder->sampler);
     g_clear_pointer(&recorder->sampler, sampler_free);
 
+    if (recorder->runtimes && recorder->scope.stop_signal)
+        jit_runtimes_expect_exit(recorder->runtimes);
     /* A pipe's reader may have stalled, and then a further signal has to get the user out. */
     signals_set_fatal(recorder->destination.is_pipe);
     bool finished = scribe_finish(recorder->scribe, error);

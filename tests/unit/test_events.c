@@ -167,7 +167,7 @@ static void skip_unless_built_for(const char *architecture)
     const char *built = "another";
 #endif
     if (!g_str_equal(built, architecture)) {
-        print_message("this libpfm4 has no tables for %s\n", architecture);
+        print_message("# this libpfm4 has no tables for %s\n", architecture);
         skip();
     }
 }
