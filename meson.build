@@ -46,6 +46,9 @@ libraries = [
 ]
 
 subdir('src')
-executable('sonde', 'src/cli/main.c', dependencies: internal, install: true)
+# sonde looks for this folder beside itself, and in ../lib.
+collector = custom_target(output: 'sonde-collector', command: collector_layout,
+  install: true, install_dir: get_option('bindir') / '../lib')
+executable('sonde', 'src/cli/main.c', dependencies: internal, link_depends: collector, install: true)
 
 subdir('tests/unit')

@@ -12,6 +12,7 @@ subdir('profile')
 subdir('query')
 subdir('views')
 subdir('cli')
+subdir('collector')
 
 internal = declare_dependency(
   link_with: static_library('internal', sources, dependencies: libraries),

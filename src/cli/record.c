@@ -4,6 +4,7 @@
 #include "perfdata/attr.h"
 #include "profile/health.h"
 #include "query/amount.h"
+#include "record/heap.h"
 #include "record/off_cpu.h"
 #include "record/recorder.h"
 
@@ -15,7 +16,13 @@ enum {
 };
 
 typedef struct {
+    bool is_wanted;
+    uint64_t interval;
+} HeapSetting;
+
+typedef struct {
     RecorderOptions recorder;
+    HeapSetting heap;
     EventSettings events;
     bool quiet;
     bool off_cpu;
@@ -78,6 +85,18 @@ static bool parse_compression(void *field, const char *value, GError **error)
     return true;
 }
 
+static bool parse_heap(void *field, const char *value, GError **error)
+{
+    HeapSetting *heap = field;
+    *heap = (HeapSetting){true, value ? HEAP_EXACT : HEAP_DEFAULT_INTERVAL};
+    if (!value || g_str_equal(value, "exact"))
+        return true;
+    if (option_size(&heap->interval, value, NULL) && heap->interval >= 1 &&
+        heap->interval <= 1 << 30)
+        return true;
+    return error_set(error, "'%s' is neither exact nor a size from 1 to 1G, such as 16K", value);
+}
+
 static bool parse_follow(void *field, const char *value, GError **error)
 {
     GRegex **pattern = field;
@@ -123,6 +142,9 @@ static const Option options[] = {
      option_branches, REQUEST(branches)},
     {0, "switch-events", NULL, "Record when each thread gets and loses a CPU", option_flag,
      REQUEST(switch_events)},
+    {0, "heap", "BYTES|exact",
+     "Record allocations: one in so many bytes (default: 64K), or every call", parse_heap,
+     offsetof(Settings, heap), VALUE_ATTACHED},
     {0, "follow", "REGEX", "Of the descendants, keep only those whose program matches",
      parse_follow, offsetof(Settings, recorder.follow)},
     {0, "control", "fifo:CTL[,ACK]", "Obey enable, disable and stop from there, or from fd:N[,M]",
@@ -267,6 +289,8 @@ static GPtrArray *choose_instruments(const Settings *settings)
     GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
     if (settings->off_cpu)
         g_ptr_array_add(instruments, off_cpu_new());
+    if (settings->heap.is_wanted)
+        collection_add(instruments, heap_listener_new(settings->heap.interval));
     return instruments;
 }
 

@@ -1,4 +1,4 @@
-sources += files(
+core_sources = files(
   'cfi.c',
   'cfi_program.c',
   'cpu.c',
@@ -7,3 +7,4 @@ sources += files(
   'unwind_rule.c',
   'unwind_step.c',
 )
+sources += core_sources

@@ -9,6 +9,14 @@
 
 typedef struct Instrument Instrument;
 
+/* Where an instrument puts records that must take effect before the one in hand. It lasts as long
+ * as the scribe, so `finish` may use it too. */
+typedef struct Outlet {
+    Target *target; /* As of the last record that was dispatched. */
+    GByteArray *out;
+    void (*flush)(struct Outlet *self); /* Dispatches what `out` holds, and replaces it. */
+} Outlet;
+
 struct Instrument {
     /* Before the command is forked, while sonde has one thread. It may set variables for the
      * command, and ask more of the sampler. */
@@ -24,7 +32,10 @@ struct Instrument {
      * time order with the kernel's, and must be no older than the round before. */
     void (*drain)(Instrument *self, bool is_last, GByteArray *round);
 
-    /* On the scribe's thread, before a record changes the maps or ends a task. What it appends to
+    /* On the scribe's thread, before each record takes effect, those of the outlet included.
+     * Returning false discards it. */
+    bool (*precede)(Instrument *self, const Record *record, Outlet *outlet);
+    /* On the same thread, before a record changes the maps or ends a task. What it appends to
      * `out` goes first, so this is the last moment for a sum of samples from that process. */
     void (*anticipate)(Instrument *self, const Record *record, GByteArray *out);
     /* On the same thread, for each record in time order; `hit` is NULL unless that is a sample.

@@ -17,6 +17,7 @@ enum {
 };
 
 struct Scribe {
+    Outlet outlet;
     const Header *live;
     Header *stored;
     Writer *writer;
@@ -154,6 +155,11 @@ static bool warn_instruments(Scribe *scribe, const Record *record, GError **erro
 static bool dispatch(void *data, const Record *record, GError **error)
 {
     Scribe *scribe = data;
+    bool is_wanted = true;
+    INSTRUMENTS_FOREACH(instrument, scribe->instruments, precede)
+        is_wanted &= instrument->precede(instrument, record, &scribe->outlet);
+    if (scribe->failure || !is_wanted)
+        return !scribe->failure;
     if (!warn_instruments(scribe, record, error))
         return false;
     if (scribe->follow && !follow_keeps(scribe->follow, record))
@@ -161,6 +167,20 @@ static bool dispatch(void *data, const Record *record, GError **error)
     if (scribe->modules && !apply_module_changes(scribe, record->time, error))
         return false;
     return pipeline_dispatch(scribe->pipeline, record, error) && dispatch_replies(scribe, error);
+}
+
+static void flush_outlet(Outlet *outlet)
+{
+    Scribe *scribe = (Scribe *)outlet;
+    if (outlet->out->len == 0)
+        return;
+    g_autoptr(GByteArray) records = outlet->out;
+    outlet->out = g_byte_array_new();
+    Record record;
+    for (size_t done = 0; done < records->len && !scribe->failure; done += record.size) {
+        if (record_decode(scribe->live, records->data + done, &record))
+            dispatch(scribe, &record, &scribe->failure);
+    }
 }
 
 static bool samples_kernel(const Header *live)
@@ -228,6 +248,7 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     ObjectStoreOptions store = options->store;
     store.holds = scribe->holds;
     scribe->target = target_new(live, &store);
+    scribe->outlet = (Outlet){scribe->target, g_byte_array_new(), flush_outlet};
     scribe->jit_names = jit_names_new(target_jit(scribe->target), options->runtimes);
     scribe->pipeline = pipeline_new(live, scribe->target);
     pipeline_set_sink(scribe->pipeline,
@@ -247,6 +268,7 @@ void scribe_free(Scribe *scribe)
         scribe_finish(scribe, NULL);
     g_async_queue_unref(scribe->rounds);
     g_byte_array_unref(scribe->replies);
+    g_byte_array_unref(scribe->outlet.out);
     stored_names_clear(&scribe->names);
     jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);

@@ -83,6 +83,8 @@ class Tool:
         if not copy.exists():
             shutil.copy(self.path, copy)
             copy.chmod(0o755)
+            if (collector := self.path.with_name("sonde-collector")).is_dir():
+                shutil.copytree(collector, copy.with_name(collector.name), dirs_exist_ok=True)
         home = self.folder.parent / "nobody"
         environment = self.environment | private_home(home)
         for path in self.folder, home:

@@ -1,0 +1,215 @@
+/* Picking blocks, and the wrappers of C's allocator. */
+#include "collector/heap.h"
+
+#include "collector/wrappers.h"
+#include "core/heap_message.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+enum {
+    BUCKET_SIZE = 8,
+    /* In a bucket's count: a block found no place, so every free there is reported from now on. */
+    BUCKET_OVERFLOWED = 0x80,
+};
+
+THREAD_LOCAL HeapThread heap_thread;
+_Atomic uint8_t heap_bucket_counts[1 << HEAP_BUCKET_BITS];
+bool heap_is_exact;
+
+/* The picked blocks that are still in use. Inverted, so that they do not look reachable. */
+static _Atomic uintptr_t buckets[1 << HEAP_BUCKET_BITS][BUCKET_SIZE];
+
+static bool replace_in_bucket(uint32_t bucket, uintptr_t old, uintptr_t new)
+{
+    for (int i = 0; i < BUCKET_SIZE; i++) {
+        uintptr_t found = old;
+        if (buckets[bucket][i] == old &&
+            atomic_compare_exchange_strong(&buckets[bucket][i], &found, new))
+            return true;
+    }
+    return false;
+}
+
+static void remember(const void *block)
+{
+    uint32_t bucket = heap_bucket(block);
+    if (replace_in_bucket(bucket, 0, ~(uintptr_t)block))
+        heap_bucket_counts[bucket]++;
+    else
+        heap_bucket_counts[bucket] |= BUCKET_OVERFLOWED;
+}
+
+static bool forget(const void *block)
+{
+    uint32_t bucket = heap_bucket(block);
+    if (!replace_in_bucket(bucket, ~(uintptr_t)block, 0))
+        return heap_bucket_counts[bucket] & BUCKET_OVERFLOWED;
+    heap_bucket_counts[bucket]--;
+    return true;
+}
+
+/* SplitMix64. */
+static uint64_t next_random(void)
+{
+    uint64_t value = heap_thread.random += UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+/* The distance to the next picked byte is exponential. The program may not have libm, and may trap
+ * on inexact results, so the logarithm is taken in integers: a bit for each squaring. */
+static size_t draw_distance(void)
+{
+    enum {
+        FRACTION_BITS = 16,
+        LN_2 = 45426
+    };
+    uint64_t uniform = next_random() | 1;
+    int zeros = __builtin_clzll(uniform);
+    uint64_t mantissa = uniform << zeros >> 32;
+    uint64_t minus_log2 = (uint64_t)(zeros + 1) << FRACTION_BITS;
+    for (int bit = FRACTION_BITS - 1; bit >= 0; bit--) {
+        mantissa = mantissa * mantissa >> 31;
+        uint64_t carry = mantissa >> 32;
+        mantissa >>= carry;
+        minus_log2 -= carry << bit;
+    }
+    uint64_t minus_log = minus_log2 * LN_2 >> FRACTION_BITS;
+    uint64_t distance =
+        (minus_log * collector.settings.parameters[TOPIC_HEAP] >> FRACTION_BITS) + 1;
+    return distance < SIZE_MAX ? (size_t)distance : SIZE_MAX;
+}
+
+static bool is_picked(const Thread *thread, size_t size)
+{
+    size_t chances = size + !size;
+    if (!heap_thread.has_drawn) {
+        heap_thread.has_drawn = true;
+        heap_thread.random = collector_now() ^ (uint64_t)thread->tid << 40;
+        heap_thread.bytes_to_sample = draw_distance();
+    }
+    bool picked = chances >= heap_thread.bytes_to_sample;
+    heap_thread.bytes_to_sample = picked ? draw_distance() : heap_thread.bytes_to_sample - chances;
+    return picked;
+}
+
+void heap_report_block(void *block, size_t size)
+{
+    Thread *thread = collector_enter(TOPIC_HEAP);
+    if (!thread) {
+        if (!collector_wants(TOPIC_HEAP))
+            heap_thread.bytes_to_sample = SIZE_MAX;
+        return;
+    }
+    if ((heap_is_exact || is_picked(thread, size)) && !collector_is_paused()) {
+        BlockMessage message = {(uintptr_t)block, size, collector_stack(thread)};
+        if (collector_send(thread, MESSAGE_ALLOCATE, &message, sizeof message) && !heap_is_exact)
+            remember(block);
+    }
+    collector_leave(thread);
+}
+
+static bool report_address(uint16_t kind, const void *block)
+{
+    Thread *thread = collector_enter(TOPIC_HEAP);
+    if (!thread)
+        return false;
+    uint64_t address = (uintptr_t)block;
+    bool is_sent = collector_send(thread, kind, &address, sizeof address);
+    collector_leave(thread);
+    return is_sent;
+}
+
+bool heap_report_free(void *block)
+{
+    return block && !heap_thread.is_in_allocator && (heap_is_exact || forget(block)) &&
+           report_address(MESSAGE_FREE, block);
+}
+
+/* dlsym copes without memory, should it ask for some before the allocator has been found. */
+static void *wrap_malloc(size_t size)
+{
+    __auto_type real = REAL(malloc);
+    return LIKELY(real) ? HEAP_ALLOCATE(size, real(size)) : NULL;
+}
+
+static void *wrap_calloc(size_t count, size_t size)
+{
+    __auto_type real = REAL(calloc);
+    return LIKELY(real) ? HEAP_ALLOCATE(count * size, real(count, size)) : NULL;
+}
+
+static void wrap_free(void *block)
+{
+    if (!block)
+        return;
+    heap_note_free(block);
+    REAL(free)(block);
+}
+
+/* libc's reallocarray comes here too. */
+static void *wrap_realloc(void *old, size_t size)
+{
+    bool was_reported = heap_note_free(old);
+    void *block = HEAP_ALLOCATE(size, REAL(realloc)(old, size));
+    if (!block && size && was_reported && report_address(MESSAGE_UNFREE, old) && !heap_is_exact)
+        remember(old);
+    return block;
+}
+
+static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int failure;
+    HEAP_ALLOCATE(size, (failure = REAL(posix_memalign)(block, alignment, size)) ? NULL : *block);
+    return failure;
+}
+
+static void *wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    return HEAP_ALLOCATE(size, REAL(aligned_alloc)(alignment, size));
+}
+
+static void *wrap_memalign(size_t alignment, size_t size)
+{
+    return HEAP_ALLOCATE(size, REAL(memalign)(alignment, size));
+}
+
+static void *wrap_valloc(size_t size)
+{
+    return HEAP_ALLOCATE(size, REAL(valloc)(size));
+}
+
+static void *wrap_pvalloc(size_t size)
+{
+    return HEAP_ALLOCATE(size, REAL(pvalloc)(size));
+}
+
+WRAPPERS_EXPORT(HEAP_WRAPPERS)
+
+/* A program that takes malloc's address has a symbol for it too, but an undefined one. */
+static bool has_own_allocator(void)
+{
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    Dl_info place;
+    const ElfW(Sym) *symbol = NULL;
+    return !collector_owns_code((uintptr_t)first) &&
+           dladdr1(first, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
+}
+
+static uint16_t load(void)
+{
+    heap_is_exact = collector.settings.parameters[TOPIC_HEAP] == 0;
+    return has_own_allocator() ? START_OWN_ALLOCATOR : 0;
+}
+
+/* Otherwise all children of one parent would pick the same blocks. */
+static void start_process(Thread *thread, bool by_fork)
+{
+    heap_thread.has_drawn = false;
+    heap_thread.bytes_to_sample = 0;
+}
+
+const TopicHooks heap_hooks = {.load = load, .start_process = start_process};

@@ -1,0 +1,185 @@
+/* Finding the channel, and the start and end of a process. */
+#include "collector/internal.h"
+#include "collector/wrappers.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+extern const TopicHooks heap_hooks;
+
+const TopicHooks *const topic_hooks[TOPIC_COUNT] = {
+    [TOPIC_HEAP] = &heap_hooks,
+};
+
+Collector collector = {.topics = UINT32_MAX, .settings.clock = CLOCK_MONOTONIC};
+
+static uint16_t start_flags;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is libc's. */
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+
+void *collector_map(size_t size)
+{
+#ifdef SYS_mmap2
+    long number = SYS_mmap2;
+#else
+    long number = SYS_mmap;
+#endif
+    long address = syscall(number, NULL, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+    return address == -1 ? NULL : (void *)address;
+}
+
+uint64_t collector_now(void)
+{
+    struct timespec now;
+    clock_gettime(collector.settings.clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Not getenv, which shells replace with one that does not work yet. */
+static const char *find_channel_name(void)
+{
+    static const char prefix[] = CHANNEL_VARIABLE "=";
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
+            return *entry + sizeof prefix - 1;
+    }
+    return NULL;
+}
+
+static SharedChannel *attach_channel(void)
+{
+    const char *name = find_channel_name();
+    if (!name)
+        return NULL;
+    char *rest;
+    int id = (int)strtol(name, &rest, 10);
+    struct shmid_ds segment;
+    if (*rest != ':' || shmctl(id, IPC_STAT, &segment) != 0 ||
+        segment.shm_segsz != sizeof(SharedChannel))
+        return NULL;
+    SharedChannel *channel = shmat(id, NULL, 0);
+    if (channel == MAP_FAILED)
+        return NULL;
+    if (channel->version != CHANNEL_VERSION || channel->key != strtoul(rest + 1, NULL, 10) ||
+        channel->is_closed) {
+        shmdt(channel);
+        return NULL;
+    }
+    madvise(channel, sizeof *channel, MADV_DONTDUMP);
+    return channel;
+}
+
+static bool set_up(void)
+{
+    struct dl_find_object self;
+    collector.channel = attach_channel();
+    collector.process = collector.channel ? collector_map(sizeof(Process)) : NULL;
+    if (!collector.process || madvise(collector.process, sizeof(Process), MADV_WIPEONFORK) != 0 ||
+        _dl_find_object(&collector, &self) != 0 || !threads_load())
+        return false;
+    collector.settings = collector.channel->settings;
+    collector.code_start = (uintptr_t)self.dlfo_map_start;
+    collector.code_size = (uintptr_t)self.dlfo_map_end - collector.code_start;
+    walker_load();
+    start_flags = walker_is_supported() ? 0 : START_CANNOT_UNWIND;
+    HOOKS_FOREACH(hooks, load)
+        start_flags |= hooks->load();
+    return true;
+}
+
+bool collector_load(void)
+{
+    static _Atomic bool is_claimed;
+    /* The loader may allocate before libc has been given the environment. */
+    if (!is_claimed && environ && !atomic_exchange(&is_claimed, true)) {
+        int saved_errno = errno;
+        bool was_in_collector = is_in_collector;
+        is_in_collector = true;
+        wrappers_resolve();
+        collector.topics = set_up() ? collector.settings.topics : 0;
+        is_in_collector = was_in_collector;
+        errno = saved_errno;
+    }
+    uint32_t topics = collector.topics;
+    return topics != 0 && topics != UINT32_MAX;
+}
+
+/* There its ids would mean other processes to the recorder. */
+static bool is_in_other_pid_namespace(void)
+{
+    struct stat status;
+    return collector.settings.pid_namespace && stat("/proc/self/ns/pid", &status) == 0 &&
+           status.st_ino != collector.settings.pid_namespace;
+}
+
+Thread *process_start(void)
+{
+    /* A child inherits these two. */
+    static uint32_t incarnations;
+    static int32_t last_pid;
+
+    Process *process = collector.process;
+    if (atomic_exchange(&process->is_claimed, true))
+        return NULL;
+    if (is_in_other_pid_namespace()) {
+        collector.channel->foreigners++;
+        collector.topics = 0;
+        return NULL;
+    }
+    bool by_fork = incarnations++ > 0;
+    StartMessage message = {
+        .parent = by_fork ? last_pid : getppid(),
+        .flags = start_flags | (by_fork ? START_BY_FORK : 0),
+        .word_size = sizeof(void *),
+    };
+    process->pid = last_pid = getpid();
+    rings_abandon(process->pid);
+    if (by_fork)
+        walker_after_fork();
+    Thread *thread = thread_adopt();
+    if (thread) {
+        thread->incarnation = incarnations;
+        collector_send(thread, MESSAGE_START, &message, sizeof message);
+        HOOKS_FOREACH(hooks, start_process)
+            hooks->start_process(thread, by_fork);
+    }
+    process->incarnation = incarnations;
+    return thread;
+}
+
+static void announce(void)
+{
+    Thread *thread = collector_enter(TOPIC_CORE);
+    if (thread)
+        collector_leave(thread);
+}
+
+static void end_process(void *unused)
+{
+    Thread *thread = collector_enter(TOPIC_CORE);
+    if (!thread)
+        return;
+    HOOKS_FOREACH(hooks, end_process)
+        hooks->end_process(thread);
+    collector_leave(thread);
+}
+
+/* Handlers run latest first, and the one that runs all destructors is registered after this. */
+__attribute__((constructor)) static void start(void)
+{
+    wrappers_resolve();
+    if (!collector_load())
+        return;
+    is_in_collector = true;
+    pthread_atfork(NULL, NULL, announce);
+    __cxa_atexit(end_process, NULL, NULL);
+    is_in_collector = false;
+    announce();
+}

@@ -1,0 +1,174 @@
+/* Each thread's state, the guard against re-entry, and the wrappers that the core itself needs. */
+#include "collector/internal.h"
+#include "collector/wrappers.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+THREAD_LOCAL Thread *current_thread;
+THREAD_LOCAL volatile bool is_in_collector;
+
+static pthread_key_t ending_key;
+
+/* The thread keeps its state, since later destructors and libc itself still free memory. */
+static void end_thread(void *state)
+{
+    Thread *thread = collector_enter(TOPIC_CORE);
+    if (thread) {
+        HOOKS_FOREACH(hooks, end_thread)
+            hooks->end_thread(thread);
+        collector_leave(thread);
+    }
+    current_thread->is_ending = true;
+}
+
+/* Made this early, the key is among those that pthread_setspecific needs no memory for. */
+bool threads_load(void)
+{
+    return pthread_key_create(&ending_key, end_thread) == 0;
+}
+
+static Thread *take_over_from_the_dead(Process *process, int32_t tid)
+{
+    for (Thread *thread = process->threads; thread; thread = thread->next) {
+        int32_t former = thread->tid;
+        if (!thread->is_ending || syscall(SYS_tgkill, process->pid, former, 0) == 0 ||
+            errno != ESRCH)
+            continue;
+        if (atomic_compare_exchange_strong(&thread->tid, &former, tid)) {
+            thread->is_ending = false;
+            return thread;
+        }
+    }
+    return NULL;
+}
+
+Thread *thread_adopt(void)
+{
+    Process *process = collector.process;
+    int32_t tid = gettid();
+    Thread *thread = take_over_from_the_dead(process, tid);
+    if (!thread) {
+        /* After a fork it has its parent's, of which only the ring is not its own. */
+        thread = current_thread ? current_thread : collector_map(sizeof *thread);
+        if (!thread)
+            return NULL;
+        *thread = (Thread){.tid = tid, .walker = thread->walker, .next = process->threads};
+        while (!atomic_compare_exchange_weak(&process->threads, &thread->next, thread))
+            continue;
+    }
+    if (!walker_adopt(thread))
+        return NULL;
+    if (!thread->ring)
+        ring_claim(thread);
+    thread->incarnation = process->incarnation;
+    current_thread = thread;
+    pthread_setspecific(ending_key, thread);
+    return thread;
+}
+
+static __attribute__((noinline)) Thread *start_thread(Topic topic)
+{
+    if (!collector_load() || !collector_wants(topic))
+        return NULL;
+    Thread *thread = collector.process->incarnation ? thread_adopt() : process_start();
+    if (!thread) {
+        collector.channel->dropped[topic]++;
+        return NULL;
+    }
+    HOOKS_FOREACH(hooks, start_thread)
+        hooks->start_thread(thread);
+    return thread;
+}
+
+static bool is_heard(Topic topic)
+{
+    SharedChannel *channel = collector.channel;
+    if (UNLIKELY(channel->is_closed)) {
+        collector.topics = 0;
+        return false;
+    }
+    if (UNLIKELY(channel->is_stalled) && topic != TOPIC_CORE) {
+        channel->dropped[topic]++;
+        return false;
+    }
+    return true;
+}
+
+Thread *collector_enter(Topic topic)
+{
+    if (is_in_collector || !collector_wants(topic))
+        return NULL;
+    is_in_collector = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    int saved_errno = errno;
+    Thread *thread = current_thread;
+    if (UNLIKELY(!thread || thread->incarnation != collector.process->incarnation))
+        thread = start_thread(topic);
+    if (LIKELY(thread && is_heard(topic))) {
+        thread->saved_errno = saved_errno;
+        return thread;
+    }
+    errno = saved_errno;
+    is_in_collector = false;
+    return NULL;
+}
+
+typedef void *Routine(void *argument);
+typedef int Create(pthread_t *id, const pthread_attr_t *attributes, Routine *routine,
+                   void *argument);
+
+typedef struct {
+    Routine *routine;
+    void *argument;
+} Launch;
+
+static void *launch_thread(void *data)
+{
+    Launch launch = *(Launch *)data;
+    is_in_collector = true;
+    free(data);
+    is_in_collector = false;
+    Thread *thread = collector_enter(TOPIC_CORE);
+    if (thread)
+        collector_leave(thread);
+    return launch.routine(launch.argument);
+}
+
+/* Only a timer has to be there before the thread calls anything. */
+static int create_thread(Create *create, pthread_t *id, const pthread_attr_t *attributes,
+                         Routine *routine, void *argument)
+{
+    Launch *launch = NULL;
+    Thread *thread = collector_enter(TOPIC_TIMER);
+    if (thread) {
+        launch = malloc(sizeof *launch);
+        collector_leave(thread);
+    }
+    if (!launch)
+        return create(id, attributes, routine, argument);
+    *launch = (Launch){routine, argument};
+    int failure = create(id, attributes, launch_thread, launch);
+    if (failure)
+        free(launch);
+    return failure;
+}
+
+#define DEFINE_CREATE(id, ...)                                                                     \
+    static int wrap_##id(pthread_t *thread, const pthread_attr_t *attributes, Routine *routine,    \
+                         void *argument)                                                           \
+    {                                                                                              \
+        return create_thread(REAL(id), thread, attributes, routine, argument);                     \
+    }
+CREATE_WRAPPERS(DEFINE_CREATE, DEFINE_CREATE)
+
+/* dlopen has no wrapper, because where it searches depends on who calls it. */
+static int wrap_dlclose(void *library)
+{
+    walker_begin_unloading();
+    int result = REAL(dlclose)(library);
+    walker_end_unloading();
+    return result;
+}
+
+WRAPPERS_EXPORT(CORE_WRAPPERS)

@@ -1,0 +1,99 @@
+/* The one list of functions that the collector stands in for.
+ *
+ * For each row, the topic's file defines a static `wrap_ID`, which reaches the next definition as
+ * REAL(ID), and it ends with WRAPPERS_EXPORT(its list).
+ *
+ * PLAIN(name) takes calls to every version of a symbol, and forwards them to the default one. Where
+ * libc's versions differ in what they do, each has a row VERSIONED(ID, name, "@" or "@@" for the
+ * default, version), and is forwarded to that same version. versions.map must name it. */
+#pragma once
+
+#include "collector/collector.h"
+
+/* The versions of libc that brought the present pthread_create and condition variables, where it
+ * has older ones too. */
+#if defined(__x86_64__)
+#define LIBC_FIRST "GLIBC_2.2.5"
+#define LIBC_CONDITIONS "GLIBC_2.3.2"
+#elif defined(__i386__)
+#define LIBC_FIRST "GLIBC_2.0"
+#define LIBC_THREADS "GLIBC_2.1"
+#define LIBC_CONDITIONS "GLIBC_2.3.2"
+#elif defined(__s390x__)
+#define LIBC_FIRST "GLIBC_2.2"
+#define LIBC_CONDITIONS "GLIBC_2.3.2"
+#endif
+
+/* clang-format off */
+#define HEAP_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(malloc) \
+    PLAIN(free) \
+    PLAIN(calloc) \
+    PLAIN(realloc) \
+    PLAIN(posix_memalign) \
+    PLAIN(aligned_alloc) \
+    PLAIN(memalign) \
+    PLAIN(valloc) \
+    PLAIN(pvalloc)
+
+#define MAP_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(mmap) \
+    PLAIN(mmap64) \
+    PLAIN(mremap) \
+    PLAIN(munmap)
+
+#ifdef LIBC_THREADS
+#define CREATE_WRAPPERS(PLAIN, VERSIONED) \
+    VERSIONED(pthread_create, pthread_create, "@@", "GLIBC_2.34") \
+    VERSIONED(pthread_create_second, pthread_create, "@", LIBC_THREADS) \
+    VERSIONED(pthread_create_first, pthread_create, "@", LIBC_FIRST)
+#else
+#define CREATE_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(pthread_create)
+#endif
+
+#define CORE_WRAPPERS(PLAIN, VERSIONED) \
+    CREATE_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(dlclose)
+
+/* The allocator comes first, since a look-up that fails allocates. */
+#define ALL_WRAPPERS(PLAIN, VERSIONED) \
+    HEAP_WRAPPERS(PLAIN, VERSIONED) \
+    MAP_WRAPPERS(PLAIN, VERSIONED) \
+    CORE_WRAPPERS(PLAIN, VERSIONED)
+/* clang-format on */
+
+#define WRAPPER_NUMBER(id, ...) WRAPPED_##id,
+typedef enum {
+    ALL_WRAPPERS(WRAPPER_NUMBER, WRAPPER_NUMBER) WRAPPED_COUNT
+} Wrapped;
+
+#pragma GCC visibility push(hidden)
+
+extern void *_Atomic real_functions[WRAPPED_COUNT];
+
+/* Looks them all up, unless that has been done or this thread is doing it. */
+void wrappers_resolve(void);
+
+#pragma GCC visibility pop
+
+/* NULL if nothing else defines it, or in a call that the look-up itself makes. */
+static inline void *wrappers_real(Wrapped wrapped)
+{
+    void *real = atomic_load_explicit(&real_functions[wrapped], memory_order_relaxed);
+    if (LIKELY(real))
+        return real;
+    wrappers_resolve();
+    return real_functions[wrapped];
+}
+
+#define REAL(id) ((__typeof__(&wrap_##id))wrappers_real(WRAPPED_##id))
+
+#define WRAPPER_ALIAS(id, symbol)                                                                  \
+    extern __typeof__(wrap_##id) export_##id __asm__(symbol)                                       \
+        __attribute__((alias("wrap_" #id), visibility("default")));
+#define WRAPPER_EXPORT_PLAIN(name) WRAPPER_ALIAS(name, #name)
+#define WRAPPER_EXPORT_VERSIONED(id, name, at, version)                                            \
+    WRAPPER_ALIAS(id, "versioned_" #id)                                                            \
+    __asm__(".symver versioned_" #id ", " #name at version);
+#define WRAPPERS_EXPORT(list) list(WRAPPER_EXPORT_PLAIN, WRAPPER_EXPORT_VERSIONED)
