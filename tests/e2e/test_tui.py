@@ -2,6 +2,7 @@
 
 import os
 import re
+import random
 import select
 import signal
 from pathlib import Path
@@ -290,6 +291,20 @@ class TestQuestions:
 
 
 class TestTerminal:
+    def test_any_keys_in_any_order(self, sonde, known):
+        keys = [*"12345/nNWim?ac>tdkx<wso\tMFL+-eEC \n\n\n", "comm\n", "line\n", "st\n", "é",
+                *(f"\033O{arrow}" for arrow in "ABBBCD"), "\033[6~", "\033[4~"]
+        screen = Screen(sonde, "report")
+        screen.expect("q quit")
+        choose = random.Random(1).choices
+        for _ in range(10):
+            screen.type("".join(choose(keys, k=150)))
+            screen.press("Escape")
+        screen.type("1/the end\n")
+        screen.expect("Nothing here has 'the end'")
+        screen.press("1")
+        screen.quit()
+
     def test_resize(self, screen):
         screen.press("5")
         for columns, lines in [(200, 50), (3, 2), (100, 30)]:
@@ -338,7 +353,9 @@ class TestTerminal:
         screen.finish(128 + number)
 
     def test_suspend(self, screen):
-        screen.press("Down", "C-z")
+        screen.press("Down")
+        screen.expect("scan", selected=True)
+        screen.press("C-z")
         screen.expect("Stopped")
         assert screen.is_restored()
         screen.resize(100, 30)
@@ -347,6 +364,14 @@ class TestTerminal:
         assert "q quit" in screen.expect("q quit").splitlines()[29]
         screen.click(10, 5)
         screen.expect("solve", selected=True)
+
+    def test_killed_while_suspended_it_leaves_the_terminal_alone(self, sonde, known):
+        screen = Screen(sonde, "report")
+        screen.expect("q quit")
+        screen.press("C-z")
+        screen.expect("Stopped")
+        screen.type("stty -ixon; kill %1; bg; wait %1; stty -a | grep -o .ixon\n")
+        screen.expect("^-ixon")
 
     def test_ends_at_a_hang_up_that_sends_no_signal(self, sonde, known):
         screen = Screen(sonde.under("env", "--ignore-signal=HUP"), "report")

@@ -59,6 +59,6 @@ Window *callers_window_new(const char *name, const char *test)
     Callers *callers = g_new(Callers, 1);
     Window window = {&callers_type, .title = g_strdup(name),
                      .excuse = "No stack here has this function."};
-    *callers = (Callers){{window, .draw_indent = draw_indent}, test};
+    *callers = (Callers){{window, .draw_indent = draw_indent, .indent_width = 2}, test};
     return &callers->grid.window;
 }

@@ -43,10 +43,14 @@ static struct {
     stack_t usual_stack;
 } found;
 
+/* While the process is suspended, the terminal is another's. */
 static void restore_and_raise(int number)
 {
-    ssize_t written G_GNUC_UNUSED = write(STDOUT_FILENO, found.farewell, found.farewell_size);
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &found.modes);
+    pid_t owner = tcgetpgrp(STDIN_FILENO);
+    if (owner < 0 || owner == getpgrp()) {
+        ssize_t written G_GNUC_UNUSED = write(STDOUT_FILENO, found.farewell, found.farewell_size);
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &found.modes);
+    }
     sigaction(number, &found.actions[number], NULL);
     raise(number);
 }

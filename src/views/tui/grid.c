@@ -12,7 +12,6 @@ enum {
     SHARE_WIDTH = sizeof "100.0%" - 1,
     NARROWEST_BAR = 6,
     WIDEST_BAR = 20,
-    INDENT_ROOM = 24,
 };
 
 void grid_fill(Grid *grid, Sheet *sheet)
@@ -59,18 +58,18 @@ static int natural_width(const Grid *grid, uint32_t index)
     if (column->kind == CELLS_PERCENT)
         return (int)MAX(width, SHARE_WIDTH);
     uint32_t count = sheet_row_count(grid->sheet);
-    size_t longest = 0;
+    uint64_t largest = 0;
     for (uint32_t row = 0; row < count && (row < MEASURED_ROWS || !is_name(column)); row++) {
         const Cell *cell = sheet_cell(grid->sheet, row, index);
-        bool is_larger = column->kind != CELLS_REAL && cell->amount > longest;
+        bool is_larger = column->kind != CELLS_REAL && cell->amount > largest;
         if (row >= MEASURED_ROWS && !is_larger)
             continue;
         g_autofree char *text = sheet_cell_text(column, cell);
         width = MAX(width, printable_width(text));
-        longest = MAX(longest, cell->amount);
+        largest = MAX(largest, cell->amount);
     }
     if (column->is_indented)
-        width += grid->has_deep_rows ? INDENT_ROOM : GAP;
+        width = MAX(width + grid->indent_width, (size_t)grid->ample_width);
     return (int)MIN(width, G_MAXSHORT);
 }
 
@@ -83,8 +82,9 @@ static int measure_columns(Grid *grid, bool with_amounts, int name_limit)
         bool is_shown = column->audience != FOR_PROGRAMS && column->kind != CELLS_BAR &&
                         (with_amounts || column->kind != CELLS_AMOUNT);
         grid->widths[i] = is_shown ? natural_width(grid, i) : 0;
+        int limit = MAX(name_limit, column->is_indented ? grid->ample_width : 0);
         if (is_shown)
-            used += GAP + (is_name(column) ? MIN(grid->widths[i], name_limit) : grid->widths[i]);
+            used += GAP + (is_name(column) ? MIN(grid->widths[i], limit) : grid->widths[i]);
     }
     return used;
 }
@@ -118,10 +118,6 @@ static void lay_out(Grid *grid, int width)
     used += grid->bar_width ? grid->bar_width + GAP : 0;
     for (int *widest; used > width && (widest = widest_name(grid)); used--)
         (*widest)--;
-    for (uint32_t i = 0; i < grid->sheet->columns->len && grid->has_deep_rows; i++) {
-        if (sheet_column(grid->sheet, i)->is_indented)
-            grid->widths[i] += MAX(width - used, 0);
-    }
 }
 
 /* The bar stands between the figures and the names. */

@@ -9,8 +9,9 @@ struct Grid {
     Sheet *sheet;
     /* Draws what stands before the name in an indented column, which has `width`. May be NULL. */
     void (*draw_indent)(Grid *grid, uint32_t row, Pen *pen, int width);
-    bool has_deep_rows; /* The indented column takes all the room that is left. */
-    bool is_by_total;   /* The bars are of the last share, and not of the first. */
+    int indent_width; /* The most that it draws. */
+    int ample_width;  /* Amounts and bars give way before that column has less. */
+    bool is_by_total; /* The bars are of the last share, and not of the first. */
 
     int *widths; /* By column; 0 for one that is not shown. */
     int bar_width;

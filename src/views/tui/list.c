@@ -48,7 +48,7 @@ static void load_chooser(Window *window, const Scene *scene)
 
 static bool press_chooser(Window *window, Interface *interface, int key)
 {
-    if (key != PRESS_ENTER || !window->row_count)
+    if ((key != PRESS_ENTER && key != PRESS_RIGHT) || !window->row_count)
         return false;
     Chooser chooser = *(Chooser *)window;
     Topic topic = window_topic(window);

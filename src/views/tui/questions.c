@@ -68,7 +68,6 @@ void ask_filter(Interface *interface)
     interface_ask(interface, &request, zoom_filter(interface));
 }
 
-/* The hint is what can be typed, and what is there now is in the label. */
 static void ask_among(Interface *interface, const char *label, const GString *choices,
                       bool (*accept)(Interface *, const char *, void *, GError **))
 {
@@ -82,6 +81,9 @@ static bool accept_sort(Interface *interface, const char *text, void *data, GErr
         return false;
     window_unload(interface->tabs[TAB_LIST]);
     interface->scene.question.query.keys = keys;
+    /* As in the views of hot lines and addresses. */
+    interface->scene.question.without_totals =
+        !interface->scene.question.by_total && spelling_details(&keys);
     interface_show_tab(interface, TAB_LIST);
     return true;
 }

@@ -10,6 +10,7 @@
 
 enum {
     ROOMY = 60, /* A narrower column indents by one and not by two. */
+    NAME_ROOM = 24,
     DEEPEST_AT_FIRST = 40,
 };
 
@@ -90,6 +91,8 @@ static void fill(Tree *tree)
     columns_add_function(sheet);
     for (guint i = 0; i < tree->rows->len; i++) {
         const Limb *limb = row_at(tree, i)->limb;
+        /* It only grows, so that the columns stay still when a row is closed. */
+        tree->grid.indent_width = MAX(tree->grid.indent_width, 2 * (int)limb->depth);
         sheet_begin_row(sheet, limb->depth - 1);
         cells_add_measures(sheet, selections, limb->total);
         if (is_top_down)
@@ -126,7 +129,7 @@ static uint64_t identify(Window *window, uint32_t row)
     return row_at((Tree *)window, row)->identity;
 }
 
-/* The tree slides sideways to leave the cursor's row at least half of the column. */
+/* The tree slides sideways to leave the cursor's row room for its name. */
 static void follow_cursor(Tree *tree, int levels)
 {
     int level = (int)row_at(tree, tree->grid.window.cursor)->limb->depth - 1;
@@ -138,10 +141,11 @@ static void draw_indent(Grid *grid, uint32_t index, Pen *pen, int width)
 {
     Tree *tree = (Tree *)grid;
     int step = width < ROOMY ? 1 : 2;
-    follow_cursor(tree, MAX(width / 2 / step, 2));
+    int levels = MAX((width - MIN(width / 2, NAME_ROOM)) / step, 2);
+    follow_cursor(tree, levels);
     const TreeRow *row = row_at(tree, index);
     int level = (int)row->limb->depth - 1 - tree->shift;
-    int shown = CLAMP(level, 0, MAX(width * 2 / 3 / step, 2));
+    int shown = CLAMP(level, 0, levels + levels / 4);
     /* A line leads down from a row to its next sibling. */
     g_autoptr(GString) lines = g_string_new(NULL);
     const TreeRow *above = row;
@@ -280,7 +284,7 @@ Window *tree_window_new(PathOrder order)
     *tree = (Tree){
         {{is_top_down ? &top_down_type : &bottom_up_type},
          .draw_indent = draw_indent,
-         .has_deep_rows = true},
+         .ample_width = ROOMY},
         order,
         .open_percent = OPEN_AT_FIRST,
         .open_depth = is_top_down ? DEEPEST_AT_FIRST : 0,
