@@ -14,7 +14,7 @@ typedef struct {
     int failure; /* The errno of the first write that failed. */
 } Output;
 
-/* With an `fd` of -1, the text stays in `buffer`. */
+/* With an `fd` of -1, the text stays in `buffer`, without a NUL after it. */
 void output_init(Output *output, int fd, const char *destination);
 
 /* Writes what is left. */

@@ -128,6 +128,14 @@ class TestWindows:
         screen.expect("Top functions")
         screen.quit()
 
+    def test_a_page_shows_nothing_of_an_earlier_one(self, sonde, known):
+        screen = Screen(sonde, "report", env={"MALLOC_PERTURB_": str(0xff ^ ord("#"))})
+        assert "#" not in screen.expect("q quit")
+        screen.press("W")
+        screen.expect("There are no warnings")
+        screen.press("q")
+        screen.quit()
+
     def test_tree_opens_and_closes(self, screen):
         screen.press("3", "C")
         screen.expect(r"▸ main.*\n\n")

@@ -25,7 +25,8 @@ static void load(Window *window, const Scene *scene)
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(SummaryLink));
     page->print(&output, scene,
                 &(Screen){MAX(scene->width - 2, 0), true, scene->notices, .links = links});
-    page->lines = g_strsplit(g_strchomp(output.buffer->str), "\n", 0);
+    g_autofree char *text = g_strndup(output.buffer->str, output.buffer->len);
+    page->lines = g_strsplit(g_strchomp(text), "\n", 0);
     window->row_count = g_strv_length(page->lines);
     page->functions = g_new0(const Function *, window->row_count + 1);
     size_t end = 0;
