@@ -88,6 +88,17 @@ static void assess_waits(const Header *header, const Tally *tally, Diagnostics *
                               "and were new, runnable or the kernel's own");
 }
 
+static const char *explain_truncated_waits(const Header *header, UnwindEnd end)
+{
+    if (end == UNWIND_END_BAD_FRAME || end == UNWIND_END_NO_RULE)
+        return "they need a register, such as the frame pointer, that a sleeping thread does not "
+               "show; record as root, from before it falls asleep";
+    if (end == UNWIND_END_STACK_COPY)
+        return "they are deeper than the stack copy, which is short while switches are frequent; "
+               "record with --call-graph dwarf,65528";
+    return explain_truncation(header, end);
+}
+
 /* An instrument's samples are sums, so its stacks are judged by their amounts. */
 static void assess_instrument(const Header *header, const Tally *tally, SyntheticKind kind,
                               Diagnostics *diagnostics)
@@ -105,14 +116,10 @@ static void assess_instrument(const Header *header, const Tally *tally, Syntheti
     uint64_t whole = tally_amount(tally, kind);
     if (!exceeds(truncated, whole, NOTABLE_TRUNCATED_SHARE))
         return;
-    bool lacks_register = kind == SYNTHETIC_OFF_CPU &&
-                          (commonest == UNWIND_END_BAD_FRAME || commonest == UNWIND_END_NO_RULE);
     diagnostics_add(diagnostics, "%.1f%% of '%s' has truncated stacks: %s",
                     percent(truncated, whole), synthetic_events[kind].name,
-                    lacks_register
-                        ? "they need the frame pointer, which a thread that is already asleep does "
-                          "not show; record as root, from before it falls asleep"
-                        : explain_truncation(header, commonest));
+                    kind == SYNTHETIC_OFF_CPU ? explain_truncated_waits(header, commonest)
+                                              : explain_truncation(header, commonest));
 }
 
 static void assess_instruments(const Header *header, const Tally *tally, Diagnostics *diagnostics)

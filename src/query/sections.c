@@ -15,8 +15,15 @@ static const struct {
     Keys keys;
     uint32_t rows;
     const char *where;
+    bool is_optional; /* It is left out if it has no rows. */
 } sections[] = {
     {"Waiting", {SYNTHETIC_OFF_CPU}, {2, {DIMENSION_STATE, DIMENSION_FUNCTION}}, TOP_ROWS},
+    {"Woken by",
+     {SYNTHETIC_OFF_CPU},
+     {2, {DIMENSION_WAKER, DIMENSION_FUNCTION}},
+     TOP_ROWS,
+     "waker != \"-\"",
+     true},
     {"Locks", {SYNTHETIC_LOCK_WAIT}, {2, {DIMENSION_FUNCTION, DIMENSION_LOCK}}, TOP_ROWS},
     {"Lock holders", {SYNTHETIC_LOCK_HELD}, {2, {DIMENSION_FUNCTION, DIMENSION_LOCK}}, TOP_ROWS},
     {"I/O",
@@ -32,12 +39,18 @@ static const struct {
     {"Never freed", {SYNTHETIC_LEAKED, SYNTHETIC_LOST}, {1, {DIMENSION_FUNCTION}}, TOP_ROWS},
 };
 
-GPtrArray *sections_list(const Catalog *catalog, const Lens *lens)
+Lens sections_lens(const Lens *lens)
 {
-    GPtrArray *sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free);
     Lens folded = *lens;
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
         lens_widen(&folded.hide, lens_test(DIMENSION_OBJECT, runtimes[i], true));
+    return folded;
+}
+
+GPtrArray *sections_list(const Catalog *catalog, const Lens *lens)
+{
+    GPtrArray *sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free);
+    Lens folded = sections_lens(lens);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         Question question = {{.keys = sections[i].keys, .lens = folded},
                              .without_totals = true,
@@ -51,8 +64,13 @@ GPtrArray *sections_list(const Catalog *catalog, const Lens *lens)
             if (metric)
                 question.measures.items[question.measures.count++].metric = metric;
         }
-        if (question.measures.count)
-            g_ptr_array_add(sheets, flat_sheet(catalog, &question, sections[i].title));
+        if (question.measures.count == 0)
+            continue;
+        Sheet *sheet = flat_sheet(catalog, &question, sections[i].title);
+        if (sections[i].is_optional && sheet_row_count(sheet) == 0)
+            sheet_free(sheet);
+        else
+            g_ptr_array_add(sheets, sheet);
     }
     return sheets;
 }

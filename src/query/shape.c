@@ -68,7 +68,14 @@ const KeptFrame *shape_apply(Shape *shape, ProfileStack stack, uint32_t *count)
         if (role == ROLE_PLAIN || (role == ROLE_API && !is_called_from_within(shape, stack, i)))
             shape->kept[(*count)++] = (KeptFrame){i, role == ROLE_API};
     }
+    /* The mark of a truncated stack is no place for a cost to fall to. */
+    uint32_t last = stack.depth - 1;
+    if (*count == 1 && last > 0 && shape->kept[0].index == last &&
+        frame_table_frame(shape->frames, stack.frames[last]).kind == FRAME_TRUNCATED) {
+        shape->kept[0] = (KeptFrame){last - 1};
+        shape->kept[(*count)++] = (KeptFrame){last};
+    }
     if (*count == 0)
-        shape->kept[(*count)++] = (KeptFrame){stack.depth - 1};
+        shape->kept[(*count)++] = (KeptFrame){last};
     return shape->kept;
 }

@@ -213,7 +213,9 @@ static void take_peek(Absences *absences, Thread *thread, const Hit *hit)
         return;
     thread->phase = PHASE_AWAY;
     thread->wait.state = peek_is_uninterruptible(peek) ? WAIT_DISK : WAIT_ASLEEP;
-    if (!thread->wait.chain && peek_has_stack(peek))
+    bool is_better = !thread->wait.chain || (thread->wait.end == UNWIND_END_STACK_COPY &&
+                                             hit->stack->end == UNWIND_END_WHOLE);
+    if (is_better && peek_has_stack(peek))
         take_stack(absences, thread, hit->stack);
 }
 
@@ -288,7 +290,7 @@ static void observe_thread(Absences *absences, const Record *record, const Hit *
         return;
     if (is_peek) {
         take_peek(absences, thread, hit);
-    } else if (record->event == absences->events.stacks) {
+    } else if (record_is_of_stacks(record, &absences->events)) {
         take_stack(absences, thread, hit->stack);
         thread->stack_time = record->time;
     } else if (hit) {
@@ -314,7 +316,7 @@ void absences_observe(Absences *absences, const Record *record, const Hit *hit, 
     waits_advance(absences->waits, record->time, out);
     if (record->type == RECORD_TICK)
         set_enabled(absences, tick_is_enabled(record), record->time, out);
-    else if (record->type == PERF_RECORD_LOST && record->event != absences->events.stacks)
+    else if (record->type == PERF_RECORD_LOST && !record_is_of_stacks(record, &absences->events))
         absences->lost_switches += record->lost;
     else if (hit && record->event == absences->events.wakes)
         wake(absences, hit, out);

@@ -15,6 +15,10 @@ enum {
     /* Another CPU's ring may still hold an older record of a thread for this long. */
     FORGET_AFTER_NS = 100 * 1000 * 1000,
     PEEKS_PER_PATROL = 32,
+    /* At 10,000 switches a second, whole stack copies would begin to slow the program. */
+    FLOOD_STACKS = 200,
+    FLOOD_WINDOW_NS = 20 * 1000 * 1000,
+    FLOOD_MEMORY_NS = 200 * 1000 * 1000,
     /* Stacks give way here, well before the CPU's samples do. */
     LARGEST_BACKLOG = 96 * 1024 * 1024,
 };
@@ -24,7 +28,7 @@ typedef struct {
     int32_t pid;
     uint64_t switched;
     uint64_t came_back;
-    uint64_t gave_stack;
+    uint64_t gave_stack; /* A brief one may be cut, so it does not count. */
     bool awaits_peek;
 } Sleeper;
 
@@ -46,8 +50,10 @@ struct Lookout {
     GByteArray *pending;
     Sleepers sleepers;
     size_t backlog;
+    uint64_t window_start;
+    uint32_t stacks_in_window;
+    uint64_t flood_end;
     bool enabled;
-    bool takes_details;
     bool must_stop;
 };
 
@@ -58,14 +64,16 @@ static uint64_t read_clock(const Lookout *lookout)
 
 static void note_record(Lookout *lookout, const Record *record)
 {
-    bool is_stack = record->type == PERF_RECORD_SAMPLE &&
-                    record->event == switches_events(lookout->switches)->stacks;
+    const SwitchEvents *events = switches_events(lookout->switches);
+    bool is_stack = record->type == PERF_RECORD_SAMPLE && record_is_of_stacks(record, events);
     if (record->tid <= 0 || (!is_stack && !record_is_switch(record)))
         return;
     Sleeper *sleeper = &sleepers_insert(&lookout->sleepers, record->tid, NULL)->value;
     sleeper->pid = record->pid;
     if (is_stack) {
-        sleeper->gave_stack = MAX(sleeper->gave_stack, record->time);
+        lookout->stacks_in_window++;
+        if (record->event == events->stacks)
+            sleeper->gave_stack = MAX(sleeper->gave_stack, record->time);
         return;
     }
     bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -79,10 +87,18 @@ static void note_record(Lookout *lookout, const Record *record)
 
 static void settle_details(Lookout *lookout)
 {
-    bool wanted = lookout->enabled && lookout->backlog + lookout->pending->len < LARGEST_BACKLOG;
-    if (wanted != lookout->takes_details)
-        switches_enable_details(lookout->switches, wanted);
-    lookout->takes_details = wanted;
+    uint64_t now = read_clock(lookout);
+    uint64_t window = MAX(now - lookout->window_start, FLOOD_WINDOW_NS);
+    if ((uint64_t)lookout->stacks_in_window * FLOOD_WINDOW_NS >= FLOOD_STACKS * window)
+        lookout->flood_end = now + FLOOD_MEMORY_NS;
+    if (window > FLOOD_WINDOW_NS) {
+        lookout->window_start = now;
+        lookout->stacks_in_window = 0;
+    }
+    SwitchDetail detail = now < lookout->flood_end ? SWITCHES_BRIEF : SWITCHES_FULL;
+    if (!lookout->enabled || lookout->backlog + lookout->pending->len >= LARGEST_BACKLOG)
+        detail = SWITCHES_BARE;
+    switches_set_detail(lookout->switches, detail);
 }
 
 static void empty_rings(Lookout *lookout)

@@ -20,7 +20,17 @@ enum {
     ALL_STACK_RINGS = 256 * 1024 * 1024,
     /* Each switch takes this much of a ring, however short its stack is. */
     USUAL_STACK_COPY = 32 * 1024,
+    BRIEF_STACK_COPY = 2 * 1024,
 };
+
+/* Events that are enabled together. */
+typedef enum {
+    GROUP_SWITCHES,
+    GROUP_STACKS,
+    GROUP_BRIEF_STACKS,
+    GROUP_TRACEPOINTS,
+    GROUP_COUNT,
+} Group;
 
 struct Switches {
     SamplingRequest request;
@@ -31,8 +41,8 @@ struct Switches {
     Rings *stack_rings; /* NULL without stacks. */
     Header *live;
     SwitchEvents events;
-    GArray *fds;        /* Of int: for the switch records. */
-    GArray *detail_fds; /* And for all else. */
+    SwitchDetail detail;
+    GArray *fds[GROUP_COUNT]; /* Of int. */
 };
 
 /* One event that is being opened on each thread and CPU. */
@@ -71,9 +81,9 @@ Switches *switches_new(const SamplingRequest *request, Diagnostics *diagnostics,
         .diagnostics = diagnostics,
         .sees_kernel = may_see_kernel(),
         .cpus = cpus,
-        .fds = g_array_new(FALSE, FALSE, sizeof(int)),
-        .detail_fds = g_array_new(FALSE, FALSE, sizeof(int)),
     };
+    for (Group group = 0; group < GROUP_COUNT; group++)
+        switches->fds[group] = g_array_new(FALSE, FALSE, sizeof(int));
     uint64_t budget = ALL_SWITCH_RINGS;
     struct rlimit lockable;
     if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &lockable) == 0)
@@ -94,10 +104,10 @@ static void close_from(GArray *fds, guint first)
 
 void switches_free(Switches *switches)
 {
-    close_from(switches->fds, 0);
-    close_from(switches->detail_fds, 0);
-    g_array_unref(switches->fds);
-    g_array_unref(switches->detail_fds);
+    for (Group group = 0; group < GROUP_COUNT; group++) {
+        close_from(switches->fds[group], 0);
+        g_array_unref(switches->fds[group]);
+    }
     g_clear_pointer(&switches->switch_rings, rings_free);
     g_clear_pointer(&switches->stack_rings, rings_free);
     g_array_unref(switches->cpus);
@@ -158,7 +168,7 @@ static bool open_switches(Switches *switches, const Scope *scope, GError **error
             .enable_on_exec = awaits_exec,
         },
         .rings = switches->switch_rings,
-        .fds = switches->fds,
+        .fds = switches->fds[GROUP_SWITCHES],
     };
     switches->events.switches = open_everywhere(&opening, scope, error);
     return switches->events.switches != NULL;
@@ -182,7 +192,7 @@ static bool open_stacks(Switches *switches, const Scope *scope, GError **error)
             .disabled = true,
         },
         .rings = switches->stack_rings,
-        .fds = switches->detail_fds,
+        .fds = switches->fds[GROUP_STACKS],
     };
     if (request->registers && request->call_graph != CALL_GRAPH_FRAME_POINTER) {
         opening.attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -193,7 +203,14 @@ static bool open_stacks(Switches *switches, const Scope *scope, GError **error)
             rings_sample_size(switches->stack_rings));
     }
     switches->events.stacks = open_everywhere(&opening, scope, error);
-    return switches->events.stacks != NULL;
+    if (!switches->events.stacks)
+        return false;
+    if (!request->stack_copy_size && opening.attr.sample_stack_user > BRIEF_STACK_COPY) {
+        opening.attr.sample_stack_user = BRIEF_STACK_COPY;
+        opening.fds = switches->fds[GROUP_BRIEF_STACKS];
+        switches->events.brief_stacks = open_everywhere(&opening, scope, NULL);
+    }
+    return true;
 }
 
 static const Event *open_tracepoint(Switches *switches, const Scope *scope, const char *root,
@@ -214,7 +231,7 @@ static const Event *open_tracepoint(Switches *switches, const Scope *scope, cons
         },
         filter,
         switches->switch_rings,
-        switches->detail_fds,
+        switches->fds[GROUP_TRACEPOINTS],
     };
     return open_everywhere(&opening, scope, error);
 }
@@ -264,11 +281,30 @@ const SwitchEvents *switches_events(const Switches *switches)
     return &switches->events;
 }
 
-void switches_enable_details(const Switches *switches, bool enabled)
+static void send_to_group(const Switches *switches, Group group, unsigned long request)
 {
-    for (guint i = 0; i < switches->detail_fds->len; i++)
-        ioctl(g_array_index(switches->detail_fds, int, i),
-              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (guint i = 0; i < switches->fds[group]->len; i++)
+        ioctl(g_array_index(switches->fds[group], int, i), request, 0);
+}
+
+/* One kind of stacks starts before the other stops, so that no switch falls between. */
+void switches_set_detail(Switches *switches, SwitchDetail detail)
+{
+    static const Group stacks[] = {
+        [SWITCHES_BRIEF] = GROUP_BRIEF_STACKS, [SWITCHES_FULL] = GROUP_STACKS};
+    if (detail == SWITCHES_BRIEF && !switches->events.brief_stacks)
+        detail = SWITCHES_FULL;
+    SwitchDetail before = switches->detail;
+    if (detail == before)
+        return;
+    switches->detail = detail;
+    if (detail)
+        send_to_group(switches, stacks[detail], PERF_EVENT_IOC_ENABLE);
+    if (before)
+        send_to_group(switches, stacks[before], PERF_EVENT_IOC_DISABLE);
+    if (!detail || !before)
+        send_to_group(switches, GROUP_TRACEPOINTS,
+                      detail ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
 }
 
 void switches_watch(const Switches *switches, GArray *poll_fds)

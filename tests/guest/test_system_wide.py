@@ -151,3 +151,18 @@ def test_a_filtered_tracepoint_until_a_signal(guest, sonde):
     guest.fetch("perf.data", sonde.folder)
     lines = sonde("script", "-F", "trace", "-G").stdout.splitlines()
     assert [line.split()[1:5:2] for line in lines] == [["WS", str(8 * n)] for n in range(7)]
+
+
+def test_waits_of_old_and_new_processes(guest, program, samples):
+    waits = guest.install(program("waits.c"))
+    guest.run(SHELL + f"""
+        {waits} linger 1 nap 1000000 & await grep -q "^Threads:.2" /proc/$!/status
+        {RECORD} --off-cpu -a {waits} nap 500 listen 300
+        kill $!
+        sonde script -G > script.txt
+        grep -q "state=asleep waker=speaker" script.txt
+        grep -q "^ *waits .*state=asleep waker=.interrupt" script.txt""")
+    waiting = [sample for sample in samples() if sample.event == "off-cpu"]
+    for function, seconds in ("in_linger", 0.8), ("in_nap", 1.3), ("in_listen", 0.2):
+        assert sum(s.period for s in waiting if function in s.symbols) >= seconds * 1e9, function
+    assert not {"swapper", "sonde-lookout"} & {sample.comm for sample in waiting}

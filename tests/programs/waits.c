@@ -180,7 +180,8 @@ static void obey(const char *order, int number)
         TIMED(in_child, number);
         _exit(0);
     } else {
-        wait(NULL);
+        while (wait(NULL) > 0)
+            continue;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "views/text/script_fields.h"
 
 #include "base/error.h"
+#include "perfdata/synthetic.h"
 
 /* By bit. */
 static const char *const field_names[] = {
@@ -87,6 +88,9 @@ static uint32_t default_fields(const struct perf_event_attr *attr)
 {
     uint32_t fields = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_EVENT | FIELD_TRACE;
     uint32_t place = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO;
+    /* Its address stands for its details, and it happened on no one CPU. */
+    if (synthetic_kind(attr))
+        return (fields & ~FIELD_CPU) | place | FIELD_PERIOD;
     if (attr->type != PERF_TYPE_TRACEPOINT)
         return fields | place | FIELD_PERIOD | FIELD_ADDR;
     return attr->sample_type & PERF_SAMPLE_CALLCHAIN ? fields | place : fields;

@@ -322,7 +322,7 @@ static uint32_t break_path(const GArray *path, double keep_percent, uint32_t *st
     return count;
 }
 
-static void print_path(const Summary *summary)
+static void print_path(const Summary *summary, const char *heading)
 {
     const GArray *path = summary->digest->path;
     if (path->len == 0)
@@ -333,7 +333,7 @@ static void print_path(const Summary *summary)
         count = break_path(path, keep, starts);
 
     output_text(summary->output, "\n");
-    print_styled(summary, BOLD, "   Total  Hottest call path", 0);
+    print_styled(summary, BOLD, heading, 0);
     output_text(summary->output, "\n");
     for (uint32_t line = 0; line < count; line++) {
         const DigestStep *steps = &g_array_index(path, DigestStep, starts[line]);
@@ -382,6 +382,50 @@ static void print_sections(const Summary *summary)
     }
 }
 
+/* The time off the CPU, if there is more of that than of the CPU time that is being summed up. */
+static const Metric *greater_waiting(const Summary *summary)
+{
+    const Profile *profile = summary->catalog->profile;
+    const Metric *off_cpu = metrics_find(summary->catalog->metrics, "off-cpu");
+    uint64_t cpu_ns = metric_first_event(summary->metric, profile)->cpu_ns;
+    bool waits_more = off_cpu && metric_first_event(off_cpu, profile)->period > cpu_ns;
+    return waits_more && (cpu_ns || summary->metric == off_cpu) ? off_cpu : NULL;
+}
+
+static void print_waiting(const Summary *summary, const Metric *off_cpu)
+{
+    Lens lens = sections_lens(summary->lens);
+    g_autoptr(Digest) digest = digest_new(summary->catalog, off_cpu, &lens, FUNCTION_ROWS);
+    Summary waiting = *summary;
+    waiting.digest = digest;
+    print_sections(summary);
+    print_path(&waiting, "   Total  Call path that waits longest");
+}
+
+static void print_costs(Summary *summary)
+{
+    measure_columns(summary);
+    print_functions(summary, summary->digest->by_self, false);
+    if (summary->metric->has_stacks) {
+        print_functions(summary, summary->digest->by_total, true);
+        print_path(summary, "   Total  Hottest call path");
+    }
+}
+
+static void print_next_steps(const Summary *summary)
+{
+    output_text(summary->output, "\n");
+    if (summary->metric->has_stacks)
+        print_hint(summary, "Next", "--view bottom-up", "  # who calls the top functions");
+    else
+        print_item(summary, BOLD, "Next",
+                   "This recording has no stacks: sonde record takes them by default.");
+    print_hint(summary, "", "--view lines", "  # the hottest lines");
+    if (metrics_find(summary->catalog->metrics, "wall"))
+        print_hint(summary, "", "--metric wall --view top-down",
+                   "  # running and waiting together");
+}
+
 static void print_digest(Summary *summary, const Health *health)
 {
     print_samples(summary);
@@ -389,23 +433,19 @@ static void print_digest(Summary *summary, const Health *health)
     print_commands(summary);
     print_health(summary, health);
     print_lens(summary);
+    const Metric *off_cpu = greater_waiting(summary);
+    if (off_cpu)
+        print_waiting(summary, off_cpu);
     if (!summary->digest->kept.samples)
         return;
-    measure_columns(summary);
-    print_functions(summary, summary->digest->by_self, false);
-    if (summary->metric->has_stacks) {
-        print_functions(summary, summary->digest->by_total, true);
-        print_path(summary);
-        print_sections(summary);
+    if (off_cpu && !summary->metric->is_synthetic) {
         output_text(summary->output, "\n");
-        print_hint(summary, "Next", "--view bottom-up", "  # who calls the top functions");
-    } else {
-        print_sections(summary);
-        output_text(summary->output, "\n");
-        print_item(summary, BOLD, "Next",
-                   "This recording has no stacks: sonde record takes them by default.");
+        print_styled(summary, BOLD, "On the CPU:", 0);
     }
-    print_hint(summary, "", "--view lines", "  # the hottest lines");
+    print_costs(summary);
+    if (!off_cpu)
+        print_sections(summary);
+    print_next_steps(summary);
 }
 
 void summary_print_notices(Output *output, const Screen *screen)
