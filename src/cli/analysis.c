@@ -48,6 +48,9 @@ static bool choose_measures(Analysis *analysis, const char *list, const Keys *ke
         return true;
     if (list)
         return measures_parse(&analysis->measures, metrics, list, error);
+    const Metric *off_cpu = metrics_find(metrics, "off-cpu");
+    if (off_cpu && (keys_have(keys, DIMENSION_STATE) || keys_have(keys, DIMENSION_WAKER)))
+        metric = off_cpu;
     analysis->measures =
         measures_of(keys_have(keys, DIMENSION_EVENT) ? metrics_find(metrics, "samples") : metric);
     return true;

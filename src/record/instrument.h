@@ -44,6 +44,8 @@ struct Instrument {
     /* On the same thread, after the last record. */
     void (*finish)(Instrument *self, GByteArray *out);
 
+    /* While all that `start` was given is still there, even if the recording never began. */
+    void (*stop)(Instrument *self);
     void (*free)(Instrument *self);
 
     size_t

@@ -70,15 +70,20 @@ static void enable(Instrument *self, bool enabled)
     lookout_enable(((OffCpu *)self)->lookout, enabled);
 }
 
+static void stop(Instrument *self)
+{
+    OffCpu *off_cpu = (OffCpu *)self;
+    g_clear_pointer(&off_cpu->lookout, lookout_free);
+    g_clear_pointer(&off_cpu->switches, switches_free);
+}
+
 static void drain(Instrument *self, bool is_last, GByteArray *round)
 {
     OffCpu *off_cpu = (OffCpu *)self;
     lookout_drain(off_cpu->lookout, self->backlog, round);
     /* The program may run on, and should no longer pay for its switches. */
-    if (is_last) {
-        g_clear_pointer(&off_cpu->lookout, lookout_free);
-        g_clear_pointer(&off_cpu->switches, switches_free);
-    }
+    if (is_last)
+        stop(self);
 }
 
 static void anticipate(Instrument *self, const Record *record, GByteArray *out)
@@ -100,10 +105,8 @@ static void finish(Instrument *self, GByteArray *out)
 static void free_off_cpu(Instrument *self)
 {
     OffCpu *off_cpu = (OffCpu *)self;
-    g_clear_pointer(&off_cpu->lookout, lookout_free);
     g_clear_pointer(&off_cpu->absences, absences_free);
     g_clear_pointer(&off_cpu->peeker, peeker_free);
-    g_clear_pointer(&off_cpu->switches, switches_free);
     g_free(off_cpu);
 }
 
@@ -118,6 +121,7 @@ Instrument *off_cpu_new(void)
         .anticipate = anticipate,
         .observe = observe,
         .finish = finish,
+        .stop = stop,
         .free = free_off_cpu,
     };
     return &off_cpu->instrument;

@@ -281,6 +281,8 @@ void recorder_free(Recorder *recorder)
 {
     g_clear_pointer(&recorder->sampler, sampler_free);
     g_clear_pointer(&recorder->scribe, scribe_free);
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, stop)
+        instrument->stop(instrument);
     g_clear_pointer(&recorder->runtimes, jit_runtimes_free);
     g_clear_pointer(&recorder->writer, writer_free);
     destination_clear(&recorder->destination);

@@ -90,6 +90,9 @@ def test_states(anyone, waits):
     assert waited(anyone, "in_nap", "state == asleep") == near(truth["in_nap"])
     assert waited(anyone, where="state == disk") >= 180 * MS
     assert waited(anyone, "in_nap", "state == disk") == 0
+    # Without privilege, the stack ends in vfork, which keeps its return address in a register.
+    assert all(stack[-1] != "[truncated]" for stack in anyone.folded(
+        "--where", "state == disk", "--hide", "libc,kernel"))
     assert waited(anyone, where="state == runnable") >= 0.9 * truth["in_burn"]
 
 
@@ -202,6 +205,17 @@ def test_switch_records_are_stored_once_when_asked_for(sonde, waits):
     stats = sonde("report", "--stats", "--format", "csv").stdout
     switches = next(row.split(",") for row in stats.splitlines() if "SWITCH" in row)
     assert 400 <= max(int(cell) for cell in switches if cell.isdigit()) < 800
+
+
+def test_a_question_about_states_is_about_waits(sonde, waits):
+    record(sonde, waits, "burn", 20, "nap", 50)
+    assert any("in_nap" in stack for stack in sonde.folded("--where", "state == asleep"))
+
+
+def test_a_command_that_cannot_start(sonde):
+    Path("broken").write_text("#!/no/such/shell\n")
+    Path("broken").chmod(0o755)
+    assert "broken" in sonde("record", "--off-cpu", "./broken", status=127).stderr
 
 
 def test_some_cpus_alone_are_refused(sonde):
