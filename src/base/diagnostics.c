@@ -7,11 +7,13 @@ struct Diagnostics {
     GHashTable *seen; /* Owns the text. */
     GQueue unread;
     GQueue lasting;
+    guint most;
 };
 
 Diagnostics *diagnostics_new(void)
 {
     Diagnostics *diagnostics = g_new0(Diagnostics, 1);
+    diagnostics->most = G_MAXUINT;
     g_mutex_init(&diagnostics->lock);
     diagnostics->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return diagnostics;
@@ -33,7 +35,8 @@ static void add(Diagnostics *diagnostics, bool lasts, const char *format, va_lis
         return;
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     g_mutex_lock(&diagnostics->lock);
-    if (!g_hash_table_contains(diagnostics->seen, text)) {
+    if (g_hash_table_size(diagnostics->seen) < diagnostics->most &&
+        !g_hash_table_contains(diagnostics->seen, text)) {
         g_queue_push_tail(&diagnostics->unread, text);
         if (lasts)
             g_queue_push_tail(&diagnostics->lasting, text);
@@ -56,6 +59,11 @@ void diagnostics_add_lasting(Diagnostics *diagnostics, const char *format, ...)
     va_start(arguments, format);
     add(diagnostics, true, format, arguments);
     va_end(arguments);
+}
+
+void diagnostics_limit(Diagnostics *diagnostics, guint most)
+{
+    diagnostics->most = most;
 }
 
 static const char *take(Diagnostics *diagnostics, GQueue *queue)

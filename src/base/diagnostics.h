@@ -15,6 +15,9 @@ void diagnostics_add(Diagnostics *diagnostics, const char *format, ...) G_GNUC_P
 /* The same, for a notice that whoever reads the recording later must be given too. */
 void diagnostics_add_lasting(Diagnostics *diagnostics, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Once it holds this many, further notices are dropped. */
+void diagnostics_limit(Diagnostics *diagnostics, guint most);
+
 /* Hands out each notice once, oldest first, then NULL. The text lasts as long as the list. */
 const char *diagnostics_next(Diagnostics *diagnostics);
 

@@ -68,17 +68,35 @@ static bool open_recordings(Analysis *analysis, InputSettings *input, Naming nam
     return true;
 }
 
+Keys analysis_keys(const QuerySettings *query, const Keys *keys, Naming *naming)
+{
+    Keys asked = lens_keys(&query->lens);
+    naming->inlines |= keys_have(&asked, DIMENSION_FUNCTION);
+    for (uint32_t i = 0; keys && i < keys->count; i++)
+        keys_add(&asked, keys->ids[i]);
+    if (keys_reads(&asked) & READS_LINES)
+        naming->inlines = naming->lines = true;
+    return asked;
+}
+
+bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Keys *asked,
+                       GError **error)
+{
+    analysis->catalog = catalog_new(analysis->profile);
+    const char *lack = dimension_lack(analysis->profile, keys_reads(asked));
+    if (lack)
+        diagnostics_add(analysis->diagnostics, "%s", lack);
+    check_places(analysis, "--focus", query->lens.focus);
+    check_places(analysis, "--hide", query->lens.hide);
+    check_places(analysis, "--api", query->lens.api);
+    return choose_measures(analysis, query->metrics, asked, error);
+}
+
 Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,
                        const Keys *keys, GError **error)
 {
-    Keys asked = lens_keys(&query->lens);
-    naming.inlines |= keys_have(&asked, DIMENSION_FUNCTION);
-    for (uint32_t i = 0; keys && i < keys->count; i++)
-        keys_add(&asked, keys->ids[i]);
+    Keys asked = analysis_keys(query, keys, &naming);
     Reads reads = keys_reads(&asked);
-    if (reads & READS_LINES)
-        naming.inlines = naming.lines = true;
-
     g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
     analysis->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
     if (!open_recordings(analysis, input, naming, error))
@@ -92,15 +110,8 @@ Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming 
         error_format(error, 0, "%s", lack);
         return NULL;
     }
-    analysis->catalog = catalog_new(analysis->profile);
     assess(analysis);
-    if (lack)
-        diagnostics_add(analysis->diagnostics, "%s", lack);
-    check_places(analysis, "--focus", query->lens.focus);
-    check_places(analysis, "--hide", query->lens.hide);
-    check_places(analysis, "--api", query->lens.api);
-    return choose_measures(analysis, query->metrics, &asked, error) ? g_steal_pointer(&analysis)
-                                                                    : NULL;
+    return analysis_complete(analysis, query, &asked, error) ? g_steal_pointer(&analysis) : NULL;
 }
 
 void analysis_free(Analysis *analysis)
@@ -118,4 +129,21 @@ const Metric *analysis_metric(const Analysis *analysis, const char *view, GError
         return measures->items[0].metric;
     error_format(error, 0, "%s shows one metric and no ratio; give only one to --metric", view);
     return NULL;
+}
+
+Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,
+                       const char *callers_of, GError **error)
+{
+    question.measures = analysis->measures;
+    if (question.measures.count == 0)
+        return sheet_new(views[view].name);
+    if (views[view].needs_stacks && !measure_weight(question.measures.items[0])->has_stacks)
+        diagnostics_add(analysis->diagnostics,
+                        "there are no callers, as the recording has no stacks: record with -g");
+    if (view == VIEW_CALLERS)
+        return calls_sheet(analysis->catalog, &question, callers_of, error);
+    if (view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP)
+        return tree_sheet(analysis->catalog, &question,
+                          view == VIEW_TOP_DOWN ? PATH_FROM_ROOT : PATH_FROM_LEAF);
+    return flat_sheet(analysis->catalog, &question, views[view].name);
 }

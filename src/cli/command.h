@@ -78,6 +78,7 @@ typedef struct {
 extern const Command config_command;
 extern const Command record_command;
 extern const Command stat_command;
+extern const Command top_command;
 extern const Command list_command;
 extern const Command doctor_command;
 extern const Command report_command;

@@ -22,5 +22,9 @@ sources += files(
   'table.c',
   'targets.c',
   'terminal.c',
+  'top.c',
+  'top_frame.c',
+  'top_screen.c',
+  'transcript.c',
   'values.c',
 )

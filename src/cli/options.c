@@ -273,8 +273,14 @@ void options_print_help(const Command *command, Output *output)
                   command->summary);
     Match match = {0};
     for (size_t group = 0; next_option(command, &group, &match);) {
-        if (match.option->help)
-            print_option(match.option, output);
+        /* Where two groups have one letter, it is the first's. */
+        Option shown = *match.option;
+        Match owner;
+        if (shown.letter && find_letter(command, shown.letter, &owner, NULL) &&
+            owner.option != match.option)
+            shown.letter = 0;
+        if (shown.help)
+            print_option(&shown, output);
     }
     print_option(&(Option){'h', "help", NULL, "Show this help"}, output);
     if (!command->examples)

@@ -200,6 +200,40 @@ bool option_format(void *field, const char *value, GError **error)
     return error_set(error, "there is no format '%s'; use text, csv or json", value);
 }
 
+static bool parse_view(void *field, const char *value, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (ViewId id = 0; id < VIEW_COUNT; id++) {
+        *(const View **)field = &views[id];
+        if (g_str_equal(value, views[id].name))
+            return true;
+        g_string_append_printf(names, "%s%s", id ? ", " : "", views[id].name);
+    }
+    return error_set(error, "there is no view '%s'; the views are %s", value, names->str);
+}
+
+static bool parse_callers(void *field, const char *value, GError **error)
+{
+    ViewSettings *settings = field;
+    settings->view = &views[VIEW_CALLERS];
+    return option_string(&settings->callers_of, value, error);
+}
+
+static bool parse_format(void *field, const char *value, GError **error)
+{
+    ViewSettings *settings = field;
+    settings->has_format = true;
+    return option_format(&settings->format, value, error);
+}
+
+const Option view_options[] = {
+    {0, "view", "NAME", "Show the summary, flat, top-down, bottom-up, lines or addresses",
+     parse_view, offsetof(ViewSettings, view)},
+    {0, "callers", "FUNCTION", "Show its callers and callees", parse_callers},
+    {0, "format", "FORMAT", "Print the table as text, csv or json", parse_format},
+    {0},
+};
+
 #define FIELD(name) offsetof(QuerySettings, name)
 
 const Option metric_options[] = {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/input.h"
-#include "query/selection.h"
+#include "query/views.h"
 #include "views/sheet.h"
 
 typedef struct {
@@ -19,6 +19,15 @@ extern const Option metric_options[];
 extern const Option lens_options[];
 extern const Option
     sample_options[]; /* --pid, --tid, --cpu and --time, which `top` has as targets. */
+
+typedef struct {
+    const View *view; /* NULL unless one was asked for. */
+    const char *callers_of;
+    SheetFormat format;
+    bool has_format;
+} ViewSettings;
+
+extern const Option view_options[]; /* Fill a ViewSettings. */
 
 OptionParser option_format; /* SheetFormat */
 
@@ -40,6 +49,17 @@ typedef struct {
 Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,
                        const Keys *keys, GError **error);
 void analysis_free(Analysis *analysis);
+
+/* Its first and last steps, for a profile that comes from elsewhere. The first gives all the
+ * dimensions that are asked about, and widens `naming` for them. The last makes the catalog, even
+ * if it fails, and chooses the measures. */
+Keys analysis_keys(const QuerySettings *query, const Keys *keys, Naming *naming);
+bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Keys *asked,
+                       GError **error);
+
+/* Any view but the summary, in the analysis's measures. */
+Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,
+                       const char *callers_of, GError **error);
 
 /* For a view that shows one metric and no ratio. NULL without an error if there are no samples. */
 const Metric *analysis_metric(const Analysis *analysis, const char *view, GError **error);

@@ -32,41 +32,6 @@ typedef struct {
 
 #define REQUEST(field) offsetof(Settings, recorder.sampler.request.field)
 
-static bool parse_stack_size(void *field, const char *value, GError **error)
-{
-    uint64_t size;
-    if (!option_number(value, 1, LARGEST_STACK_COPY + 8, &size, error))
-        return false;
-    *(uint32_t *)field = (uint32_t)MIN((size + 7) / 8 * 8, LARGEST_STACK_COPY);
-    return true;
-}
-
-static bool parse_call_graph(void *data, const char *value, GError **error)
-{
-    static const struct {
-        const char *name;
-        CallGraphMode mode;
-    } modes[] = {
-        {"auto", CALL_GRAPH_DWARF},   {"dwarf", CALL_GRAPH_DWARF}, {"fp", CALL_GRAPH_FRAME_POINTER},
-        {"lbr", CALL_GRAPH_BRANCHES}, {"none", CALL_GRAPH_NONE},
-    };
-    SamplingRequest *request = &((Settings *)data)->recorder.sampler.request;
-    request->stack_copy_size = 0;
-    request->call_graph_given = !g_str_equal(value, "auto");
-    if (g_str_has_prefix(value, "dwarf,")) {
-        if (!parse_stack_size(&request->stack_copy_size, value + strlen("dwarf,"), error))
-            return false;
-        value = "dwarf";
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
-        request->call_graph = modes[i].mode;
-        if (g_str_equal(value, modes[i].name))
-            return true;
-    }
-    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp, lbr or none",
-                     value);
-}
-
 /* It must not undo an earlier --call-graph that chose a method. */
 static bool parse_stacks(void *field, const char *value, GError **error)
 {
@@ -123,8 +88,8 @@ static const Option options[] = {
      REQUEST(period)},
     {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
     {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp, lbr or none",
-     parse_call_graph},
-    {0, "stack-dump-size", "SIZE", NULL, parse_stack_size,
+     option_call_graph, offsetof(Settings, recorder.sampler.request)},
+    {0, "stack-dump-size", "SIZE", NULL, option_stack_size,
      offsetof(Settings, default_stack_copy_size)},
     {'D', "delay", "MS", "Start sampling after this many milliseconds; -1 waits to be told",
      option_delay, offsetof(Settings, recorder.delay_us)},

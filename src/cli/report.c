@@ -13,13 +13,8 @@ enum {
     SUMMARY_WIDTH_IN_PIPE = 100,
 };
 
-#define TREE_PERCENT_LIMIT 0.5
-
 typedef struct {
-    const View *view; /* NULL unless one was asked for. */
-    const char *callers_of;
-    SheetFormat format;
-    bool has_format;
+    ViewSettings shown;
     bool tui;
     bool list;
     bool stats;
@@ -30,39 +25,9 @@ typedef struct {
     InputSettings input;
 } ReportSettings;
 
-static bool parse_view(void *field, const char *value, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (ViewId id = 0; id < VIEW_COUNT; id++) {
-        *(const View **)field = &views[id];
-        if (g_str_equal(value, views[id].name))
-            return true;
-        g_string_append_printf(names, "%s%s", id ? ", " : "", views[id].name);
-    }
-    return error_set(error, "there is no view '%s'; the views are %s", value, names->str);
-}
-
-static bool parse_callers(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->view = &views[VIEW_CALLERS];
-    return option_string(&settings->callers_of, value, error);
-}
-
-static bool parse_format(void *field, const char *value, GError **error)
-{
-    ReportSettings *settings = field;
-    settings->has_format = true;
-    return option_format(&settings->format, value, error);
-}
-
 #define FIELD(name) offsetof(ReportSettings, name)
 
 static const Option options[] = {
-    {0, "view", "NAME", "show the summary, flat, top-down, bottom-up, lines or addresses",
-     parse_view, FIELD(view)},
-    {0, "callers", "FUNCTION", "show its callers and callees", parse_callers},
-    {0, "format", "FORMAT", "print the table as text, csv or json", parse_format},
     {0, "tui", NULL, "open the terminal interface, or fail if there is no terminal", option_flag,
      FIELD(tui)},
     {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
@@ -76,42 +41,16 @@ static const Option options[] = {
 
 static Question make_question(const ReportSettings *settings, ViewId view)
 {
-    const TableSettings *perf = &settings->perf;
-    bool is_tree = view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP;
-    bool is_of_hot_spots = view == VIEW_LINES || view == VIEW_ADDRESSES;
-    Question question = {
-        .query = {.keys = perf->asked_for_keys ? perf->table.keys : views[view].keys,
-                  .lens = settings->query.lens,
-                  .hide_unresolved = perf->table.hide_unresolved,
-                  .time_quantum = perf->table.time_quantum},
-        .without_totals = perf->asked_for_children ? !perf->table.children : is_of_hot_spots,
-        .by_total = perf->asked_for_children && perf->table.children,
-        .percent_limit =
-            is_tree && !perf->has_limit ? TREE_PERCENT_LIMIT : perf->table.percent_limit,
-    };
-    for (uint32_t i = 0; is_of_hot_spots && i < views[view].keys.count; i++)
-        keys_add(&question.query.keys, views[view].keys.ids[i]);
-    return question;
+    return table_question(&settings->perf, &settings->query.lens, view);
 }
 
 static Sheet *answer(const ReportSettings *settings, const Analysis *analysis, ViewId view,
                      GError **error)
 {
-    Question question = make_question(settings, view);
-    question.measures = analysis->measures;
     if (settings->list)
         return offer_sheet(analysis->catalog);
-    if (question.measures.count == 0)
-        return sheet_new(views[view].name);
-    if (views[view].needs_stacks && !measure_weight(question.measures.items[0])->has_stacks)
-        diagnostics_add(analysis->diagnostics,
-                        "there are no callers, as the recording has no stacks: record with -g");
-    if (view == VIEW_CALLERS)
-        return calls_sheet(analysis->catalog, &question, settings->callers_of, error);
-    if (view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP)
-        return tree_sheet(analysis->catalog, &question,
-                          view == VIEW_TOP_DOWN ? PATH_FROM_ROOT : PATH_FROM_LEAF);
-    return flat_sheet(analysis->catalog, &question, views[view].name);
+    return analysis_answer(analysis, make_question(settings, view), view,
+                           settings->shown.callers_of, error);
 }
 
 static bool print_sheet(const ReportSettings *settings, const Analysis *analysis, ViewId view,
@@ -120,7 +59,7 @@ static bool print_sheet(const ReportSettings *settings, const Analysis *analysis
     g_autoptr(Sheet) sheet = answer(settings, analysis, view, error);
     terminal_warn(analysis->diagnostics);
     if (sheet)
-        sheet_print(output, sheet, settings->format, terminal_width());
+        sheet_print(output, sheet, settings->shown.format, terminal_width());
     return sheet != NULL;
 }
 
@@ -156,9 +95,9 @@ static void print_summary(const ReportSettings *settings, const Analysis *analys
 /* The summary and perf's table show one metric as text. The flat list stands in for them. */
 static bool report_query(ReportSettings *settings, Output *output, GError **error)
 {
-    ViewId view = settings->view ? (ViewId)(settings->view - views) : VIEW_SUMMARY;
-    bool is_table = !settings->view && table_is_asked_for(&settings->perf);
-    if (view == VIEW_SUMMARY && (settings->format != FORMAT_TEXT || settings->list))
+    ViewId view = settings->shown.view ? (ViewId)(settings->shown.view - views) : VIEW_SUMMARY;
+    bool is_table = !settings->shown.view && table_is_asked_for(&settings->perf);
+    if (view == VIEW_SUMMARY && (settings->shown.format != FORMAT_TEXT || settings->list))
         view = VIEW_FLAT;
     TableLayout layout = table_complete_layout(&settings->perf);
     Keys keys =
@@ -179,14 +118,14 @@ static bool report_query(ReportSettings *settings, Output *output, GError **erro
 
 static bool print_for_programs(const ReportSettings *settings, Sheet *sheet, Output *output)
 {
-    sheet_print(output, sheet, settings->format, 0);
+    sheet_print(output, sheet, settings->shown.format, 0);
     sheet_free(sheet);
     return true;
 }
 
 static bool wants_printing(const ReportSettings *settings)
 {
-    return settings->has_format || settings->list || settings->stats || settings->tasks ||
+    return settings->shown.has_format || settings->list || settings->stats || settings->tasks ||
            settings->header_only || table_is_only_printed(&settings->perf);
 }
 
@@ -194,8 +133,8 @@ static bool wants_printing(const ReportSettings *settings)
 static ViewId first_view(const ReportSettings *settings)
 {
     const TableSettings *perf = &settings->perf;
-    if (settings->view)
-        return (ViewId)(settings->view - views);
+    if (settings->shown.view)
+        return (ViewId)(settings->shown.view - views);
     if (!perf->asked_for_keys &&
         (perf->inverted || (perf->asked_for_graph && perf->table.graph.style != GRAPH_NONE)))
         return table_complete_layout(perf).order == PATH_FROM_ROOT ? VIEW_TOP_DOWN : VIEW_BOTTOM_UP;
@@ -226,8 +165,9 @@ static bool report_interface(ReportSettings *settings, GError **error)
         g_autoptr(Sheet) sheet = answer(settings, analysis, view, error);
         if (!sheet)
             return false;
-        opening.window = callers_window_new(
-            settings->callers_of, lens_test(DIMENSION_FUNCTION, settings->callers_of, true));
+        opening.window =
+            callers_window_new(settings->shown.callers_of,
+                               lens_test(DIMENSION_FUNCTION, settings->shown.callers_of, true));
     }
     return browse(analysis, &settings->input, opening, error);
 }
@@ -239,7 +179,7 @@ static bool report_stats(ReportSettings *settings, Output *output, GError **erro
         return false;
     progress_end(recording_options(recording)->progress);
     input_print_notices(recording);
-    if (settings->format != FORMAT_TEXT)
+    if (settings->shown.format != FORMAT_TEXT)
         return print_for_programs(settings, stats_sheet(recording), output);
     if (settings->perf.table.show_header)
         header_print(output, recording_header(recording));
@@ -254,7 +194,7 @@ static bool report_tasks(ReportSettings *settings, Output *output, GError **erro
     if (!lineage)
         return false;
     input_print_notices(recording);
-    if (settings->format != FORMAT_TEXT)
+    if (settings->shown.format != FORMAT_TEXT)
         return print_for_programs(settings,
                                   tasks_sheet(lineage, settings->perf.table.percent_limit), output);
     if (settings->perf.table.show_header)
@@ -285,7 +225,7 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
     if ((settings->stats || settings->tasks) && is_asked)
         return error_set(error, "--stats and --tasks show the whole recording; to filter it or "
                                 "choose a metric, use --sort event or --sort process");
-    if (settings->view == &views[VIEW_CALLERS] && !settings->callers_of)
+    if (settings->shown.view == &views[VIEW_CALLERS] && !settings->shown.callers_of)
         return error_set(error, "say whose callers to show, with --callers FUNCTION");
     if (settings->tui && wants_printing(settings))
         return error_set(error, "--tui does not go with options that print, such as --stdio or "
@@ -325,7 +265,8 @@ const Command report_command = {
                 "sonde report --where 'comm == \"worker*\" && time > 1.5s'\n"
                 "sonde report --metric instructions/cycles --format csv\n"
                 "sonde report --stdio --no-children -g none --sort comm,dso,sym\n",
-    .groups = {{options},
+    .groups = {{view_options, FIELD(shown)},
+               {options},
                {metric_options, FIELD(query)},
                {lens_options, FIELD(query)},
                {sample_options, FIELD(query)},

@@ -2,6 +2,8 @@
 
 #include "cli/values.h"
 
+#define TREE_PERCENT_LIMIT 0.5
+
 typedef enum {
     WORD_STYLE,
     WORD_ORDER,
@@ -132,6 +134,18 @@ static bool parse_separator(void *field, const char *value, GError **error)
 }
 
 #define FIELD(name) offsetof(TableSettings, name)
+
+const Option question_options[] = {
+    {'s', "sort", "KEY,...",
+     "Group by process, thread, comm, cpu, object, function, file, line, address, event, cgroup or "
+     "time",
+     parse_sort},
+    {0, "children", NULL, "Sort by total cost", parse_children},
+    {0, "no-children", NULL, "Show only self cost", parse_no_children},
+    {0, "percent-limit", "N", "Leave out rows below this share", parse_percent_limit},
+    {0, "time-quantum", "TIME", NULL, parse_quantum, FIELD(table.time_quantum)},
+    {0},
+};
 
 const Option table_options[] = {
     {0, "stdio", NULL, "print perf's table, or the view that is named, and open no interface",
@@ -284,4 +298,24 @@ Naming table_naming(const TableLayout *layout)
 void table_forget_requests(TableSettings *settings)
 {
     *settings = (TableSettings){.inverted = settings->inverted, .table = settings->table};
+}
+
+Question table_question(const TableSettings *settings, const Lens *lens, ViewId view)
+{
+    bool is_tree = view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP;
+    bool is_of_hot_spots = view == VIEW_LINES || view == VIEW_ADDRESSES;
+    Question question = {
+        .query = {.keys = settings->asked_for_keys ? settings->table.keys : views[view].keys,
+                  .lens = *lens,
+                  .hide_unresolved = settings->table.hide_unresolved,
+                  .time_quantum = settings->table.time_quantum},
+        .without_totals =
+            settings->asked_for_children ? !settings->table.children : is_of_hot_spots,
+        .by_total = settings->asked_for_children && settings->table.children,
+        .percent_limit =
+            is_tree && !settings->has_limit ? TREE_PERCENT_LIMIT : settings->table.percent_limit,
+    };
+    for (uint32_t i = 0; is_of_hot_spots && i < views[view].keys.count; i++)
+        keys_add(&question.query.keys, views[view].keys.ids[i]);
+    return question;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "query/views.h"
 #include "views/text/table.h"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     }
 
 extern const Option table_options[];             /* Fill a TableSettings. */
+extern const Option question_options[];          /* Those of them that shape any view. */
 extern const Option other_perf_report_options[]; /* Ignored or refused. */
 
 /* Whether any of its options was given. */
@@ -30,6 +32,9 @@ bool table_is_only_printed(const TableSettings *settings);
 
 /* The configuration shapes the table, but only the command line asks for it. */
 void table_forget_requests(TableSettings *settings);
+
+/* It lacks only its measures. */
+Question table_question(const TableSettings *settings, const Lens *lens, ViewId view);
 
 TableLayout table_complete_layout(const TableSettings *settings);
 

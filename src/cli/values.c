@@ -1,6 +1,7 @@
 #include "cli/values.h"
 
 #include "events/limits.h"
+#include "events/sampling.h"
 #include "perfdata/format.h"
 
 #include <signal.h>
@@ -178,4 +179,39 @@ bool option_task_ids(void *field, const char *value, GError **error)
         g_array_append_val(*ids, id);
     }
     return (*ids)->len > 0 || error_set(error, "the list of ids is empty; is the program running?");
+}
+
+bool option_stack_size(void *field, const char *value, GError **error)
+{
+    uint64_t size;
+    if (!option_number(value, 1, LARGEST_STACK_COPY + 8, &size, error))
+        return false;
+    *(uint32_t *)field = (uint32_t)MIN((size + 7) / 8 * 8, LARGEST_STACK_COPY);
+    return true;
+}
+
+bool option_call_graph(void *field, const char *value, GError **error)
+{
+    static const struct {
+        const char *name;
+        CallGraphMode mode;
+    } modes[] = {
+        {"auto", CALL_GRAPH_DWARF},   {"dwarf", CALL_GRAPH_DWARF}, {"fp", CALL_GRAPH_FRAME_POINTER},
+        {"lbr", CALL_GRAPH_BRANCHES}, {"none", CALL_GRAPH_NONE},
+    };
+    SamplingRequest *request = field;
+    request->stack_copy_size = 0;
+    request->call_graph_given = !g_str_equal(value, "auto");
+    if (g_str_has_prefix(value, "dwarf,")) {
+        if (!option_stack_size(&request->stack_copy_size, value + strlen("dwarf,"), error))
+            return false;
+        value = "dwarf";
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
+        request->call_graph = modes[i].mode;
+        if (g_str_equal(value, modes[i].name))
+            return true;
+    }
+    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp, lbr or none",
+                     value);
 }

@@ -14,3 +14,6 @@ OptionParser option_cpus;      /* GArray * of int, made on first use */
 OptionParser option_signal;    /* int */
 OptionParser option_branches;  /* uint64_t, a branch_sample_type; without a value, any branch */
 OptionParser option_task_ids;  /* GArray * of int32_t, made on first use */
+
+OptionParser option_stack_size; /* uint32_t, the bytes of stack to copy */
+OptionParser option_call_graph; /* SamplingRequest */

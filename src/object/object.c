@@ -37,6 +37,7 @@ struct Object {
     char *short_name;
     KernelPlace kernel_place; /* Its anchor has a name only in the kernel and modules. */
     int32_t pid;
+    bool marked;
     uint64_t expected_fingerprint;
     SymbolSet *symbols;
     SymbolProvider *provider;
@@ -92,16 +93,45 @@ ObjectStore *object_store_new(const ObjectStoreOptions *options)
     return store;
 }
 
+static void object_free(Object *object)
+{
+    loaded_clear(&object->loaded);
+    symbol_set_free(object->symbols);
+    g_free((char *)object->key.path);
+    g_free(object->short_name);
+    g_free(object);
+}
+
+void object_mark(Object *object)
+{
+    if (object)
+        object->marked = true;
+}
+
+bool object_is_marked(const Object *object)
+{
+    return object->marked;
+}
+
+void object_store_sweep(ObjectStore *store)
+{
+    ObjectTable kept = {0};
+    TABLE_FOREACH(slot, &store->objects) {
+        if (slot->value->marked) {
+            slot->value->marked = false;
+            object_table_insert(&kept, slot->key, NULL)->value = slot->value;
+        } else {
+            object_free(slot->value);
+        }
+    }
+    object_table_clear(&store->objects);
+    store->objects = kept;
+}
+
 void object_store_free(ObjectStore *store)
 {
-    TABLE_FOREACH(slot, &store->objects) {
-        Object *object = slot->value;
-        loaded_clear(&object->loaded);
-        symbol_set_free(object->symbols);
-        g_free((char *)object->key.path);
-        g_free(object->short_name);
-        g_free(object);
-    }
+    TABLE_FOREACH(slot, &store->objects)
+        object_free(slot->value);
     object_table_clear(&store->objects);
     g_array_unref(store->retired);
     g_free(store);

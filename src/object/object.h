@@ -55,6 +55,7 @@ typedef struct {
     /* The processes run now, on this machine: the vDSO is this kernel's, and a file that has gone
      * from its path may still be reached through procfs. */
     bool live;
+    bool watched; /* Live, and looked at meanwhile: generated code is named as it comes. */
     Holds *holds; /* Tried before any path; may be NULL. */
     bool force;   /* Believe a JIT's files whoever owns them. */
     Diagnostics *diagnostics;
@@ -69,6 +70,12 @@ size_t object_path_length(const char *path);
 
 /* Finds or adds the object. `pid` is a process that maps it, for live stores. No file is read. */
 Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid);
+
+/* For a store that lives long. A sweep frees every object that has not been marked since the last
+ * one, with its strings. Marking NULL does nothing. */
+void object_mark(Object *object);
+bool object_is_marked(const Object *object);
+void object_store_sweep(ObjectStore *store);
 
 /* The key that the object was added under. */
 const ObjectKey *object_key(const Object *object);

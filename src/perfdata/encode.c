@@ -5,6 +5,7 @@
 enum {
     WORD = sizeof(uint64_t),
     LONGEST_TEXT = 60000,
+    LONGEST_PLAIN_CHAIN = 8000,
 };
 
 static size_t round_to_word(size_t size)
@@ -159,6 +160,32 @@ void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char 
     encode_u64(out, id);
     encode_text(out, path);
     end_with_trailer(out, start, &(Record){.event = event, .pid = -1, .tid = -1});
+}
+
+void encode_plain_sample(GByteArray *out, const Record *record)
+{
+    const Sample *sample = &record->sample;
+    uint64_t fields = record->event->attr.sample_type;
+    size_t count = MIN(sample->chain.count, LONGEST_PLAIN_CHAIN);
+    UnwindEnd end = count < sample->chain.count ? UNWIND_END_DEPTH : sample->end;
+    size_t start =
+        encode_begin(out, PERF_RECORD_SAMPLE, record->misc | end << MISC_UNWIND_END_SHIFT);
+    encode_u64(out, first_id(record->event));
+    encode_u64(out, sample->ip);
+    encode_task(out, record);
+    encode_u64(out, record->time);
+    if (fields & PERF_SAMPLE_CPU) {
+        encode_u32(out, (uint32_t)record->cpu);
+        encode_u32(out, 0);
+    }
+    encode_u64(out, sample->period);
+    if (fields & PERF_SAMPLE_CALLCHAIN) {
+        encode_u64(out, count);
+        encode_bytes(out, sample->chain.bytes, count * WORD);
+    }
+    if (fields & PERF_SAMPLE_CGROUP)
+        encode_u64(out, sample->cgroup);
+    encode_end(out, start);
 }
 
 void encode_compact_sample(GByteArray *out, const Record *record)

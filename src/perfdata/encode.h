@@ -24,6 +24,10 @@ void encode_lost(GByteArray *out, const Record *record);
 
 void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char *path);
 
+/* A sample made from its decoded fields. Its event must have the identifier, IP, TID, TIME and
+ * PERIOD, and beyond those at most the CPU, call chain and cgroup. */
+void encode_plain_sample(GByteArray *out, const Record *record);
+
 /* The sample with only the bytes of its stack copy that the kernel filled. */
 void encode_compact_sample(GByteArray *out, const Record *record);
 

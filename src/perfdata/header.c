@@ -69,3 +69,12 @@ void header_set_tracing_data(Header *header, GBytes *data)
     g_bytes_unref(header->tracing_data);
     header->tracing_data = data;
 }
+
+bool header_samples_kernel(const Header *header)
+{
+    for (guint i = 0; i < header->events->len; i++) {
+        if (!header_event(header, i)->attr.exclude_kernel)
+            return true;
+    }
+    return false;
+}

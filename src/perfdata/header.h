@@ -128,6 +128,8 @@ void header_name_event(Header *header, Event *event, const char *name);
 /* Takes over `data`. */
 void header_set_tracing_data(Header *header, GBytes *data);
 
+bool header_samples_kernel(const Header *header);
+
 static inline Event *header_event(const Header *header, uint32_t index)
 {
     return g_ptr_array_index(header->events, index);

@@ -253,11 +253,11 @@ typedef struct {
 
 TABLE_DEFINE(ObjectCounts, object_counts, Object *, ObjectSamples, hash_pointer, TABLE_SAME)
 
-static void count_by_object(Recording *recording, ObjectCounts *counts)
+static void count_by_object(const FrameTable *frames, const GArray *samples_at,
+                            ObjectCounts *counts)
 {
-    FrameTable *frames = recording_frames(recording);
-    for (FrameId id = 0; id < frame_table_count(frames); id++) {
-        uint64_t samples = recording_samples_at(recording, id);
+    for (FrameId id = 0; id < samples_at->len; id++) {
+        uint64_t samples = g_array_index(samples_at, uint64_t, id);
         Frame frame = frame_table_frame(frames, id);
         if (samples == 0 || frame.kind == FRAME_TRUNCATED)
             continue;
@@ -299,10 +299,11 @@ static const char *cure_for_symbols(Object *object)
     return by_kind[object_key(object)->kind];
 }
 
-static void assess_symbols(Health *health, Recording *recording)
+void health_assess_symbols(Health *health, const FrameTable *frames, const GArray *samples_at,
+                           Diagnostics *diagnostics)
 {
     g_auto(ObjectCounts) counts = {0};
-    count_by_object(recording, &counts);
+    count_by_object(frames, samples_at, &counts);
     g_autoptr(GArray) lacking = g_array_new(FALSE, FALSE, sizeof(ObjectSamples));
     uint64_t samples = 0;
     uint64_t unnamed = 0;
@@ -327,8 +328,7 @@ static void assess_symbols(Health *health, Recording *recording)
         g_string_append_printf(names, "%s%s", i ? ", " : "", name_of(&worst[i]));
     if (lacking->len > OBJECTS_NAMED)
         g_string_append_printf(names, " and %u more", lacking->len - OBJECTS_NAMED);
-    diagnostics_add(recording_diagnostics(recording),
-                    "%.1f%% of the samples are in code without symbols (%s); %s",
+    diagnostics_add(diagnostics, "%.1f%% of the samples are in code without symbols (%s); %s",
                     percent(unnamed, samples), names->str, cure_for_symbols(worst->object));
 }
 
@@ -336,6 +336,7 @@ Health health_assess(Recording *recording)
 {
     Health health = health_assess_run(recording_header(recording), recording_tally(recording),
                                       recording_diagnostics(recording));
-    assess_symbols(&health, recording);
+    health_assess_symbols(&health, recording_frames(recording), recording_samples_at(recording),
+                          recording_diagnostics(recording));
     return health;
 }

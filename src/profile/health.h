@@ -20,6 +20,10 @@ typedef struct {
 /* The figures that need no names, with their notices: all that a recorder can tell at its end. */
 Health health_assess_run(const Header *header, const Tally *tally, Diagnostics *diagnostics);
 
+/* Adds the figures that need names. `samples_at` is of uint64_t, by FrameId. */
+void health_assess_symbols(Health *health, const FrameTable *frames, const GArray *samples_at,
+                           Diagnostics *diagnostics);
+
 /* Call it after the replay. For each figure that is bad enough to mislead, it adds a notice with
  * the cure to the recording's diagnostics. */
 Health health_assess(Recording *recording);

@@ -150,8 +150,9 @@ static uint64_t cpu_ns_of(const struct perf_event_attr *attr, EventTally tally)
 }
 
 /* Of several events that could tell the CPU time, the first does. */
-static void add_cpu_time(const Loader *loader, const Tally *tally)
+void loader_finish(Loader *loader, const Tally *tally)
 {
+    add_new_events(loader);
     ProfileEvent *timer = NULL;
     for (uint32_t i = 0; i < loader->event_ids->len; i++) {
         ProfileEvent *event = profile_event(loader->profile, event_id(loader, i));
@@ -171,9 +172,10 @@ static bool add_recording(Profile *profile, Recording *recording, LoadMode mode,
     if (!recording_replay(recording, mode == LOAD_SAMPLES ? add_sample : add_branches, loader,
                           error))
         return false;
-    add_new_events(loader);
     if (mode == LOAD_SAMPLES)
-        add_cpu_time(loader, recording_tally(recording));
+        loader_finish(loader, recording_tally(recording));
+    else
+        add_new_events(loader);
     return true;
 }
 

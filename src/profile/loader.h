@@ -24,4 +24,7 @@ void loader_free(Loader *loader);
 /* `stack` is in the profile's own frames. */
 void loader_add(Loader *loader, const Hit *hit, ProfileStack stack);
 
+/* Adds the events that had no samples, and the CPU time of those that were added. */
+void loader_finish(Loader *loader, const Tally *tally);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)

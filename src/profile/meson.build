@@ -3,6 +3,7 @@ sources += files(
   'census.c',
   'frames.c',
   'health.c',
+  'live.c',
   'loader.c',
   'packing.c',
   'profile.c',

@@ -205,10 +205,9 @@ FrameTable *recording_frames(Recording *recording)
     return recording->frames;
 }
 
-uint64_t recording_samples_at(const Recording *recording, FrameId frame)
+const GArray *recording_samples_at(const Recording *recording)
 {
-    const GArray *counts = recording->samples_at;
-    return frame < counts->len ? g_array_index(counts, uint64_t, frame) : 0;
+    return recording->samples_at;
 }
 
 GPtrArray *recording_objects_hit(Recording *recording)

@@ -53,8 +53,8 @@ const Header *recording_header(const Recording *recording);
 const Tally *recording_tally(const Recording *recording);
 FrameTable *recording_frames(Recording *recording);
 
-/* How many of the samples replayed so far were taken at this frame. */
-uint64_t recording_samples_at(const Recording *recording, FrameId frame);
+/* Of uint64_t, by FrameId: how many of the samples replayed so far were taken there. */
+const GArray *recording_samples_at(const Recording *recording);
 
 /* The objects in the stacks replayed so far, in the order of their first appearance. */
 GPtrArray *recording_objects_hit(Recording *recording);

@@ -37,7 +37,7 @@ struct Classes {
     Arena arena;
 };
 
-Classes *classes_new(const Keys *keys, Scope scope)
+Classes *classes_new(const Keys *keys, DimensionScope scope)
 {
     Classes *classes = g_new0(Classes, 1);
     classes->tuples = g_ptr_array_new();

@@ -10,7 +10,7 @@ typedef uint32_t ClassId;
 typedef struct Classes Classes;
 
 /* Of `keys`, only those of this scope count. */
-Classes *classes_new(const Keys *keys, Scope scope);
+Classes *classes_new(const Keys *keys, DimensionScope scope);
 void classes_free(Classes *classes);
 
 /* Unless the object is a key, an unnamed function's text will say which it is in. */

@@ -44,7 +44,7 @@ static inline Context context_of_sample(const Profile *profile, const SampleChun
 typedef enum {
     SCOPE_CONTEXT,
     SCOPE_PLACE,
-} Scope;
+} DimensionScope;
 
 /* What a dimension is asked about: a context or a place, as its scope says. */
 typedef struct {
@@ -79,7 +79,7 @@ typedef struct {
     const char *alias; /* The plain word; NULL if the name is one. */
     const char *heading;
     const char *description;
-    Scope scope;
+    DimensionScope scope;
     Reads reads;
     Numbers numbers;
     bool has_no_names;

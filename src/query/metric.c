@@ -211,6 +211,16 @@ bool measures_parse(Measures *measures, const GPtrArray *metrics, const char *li
     }
 }
 
+void measures_include(Measures *measures, const Metric *metric)
+{
+    for (uint32_t i = 0; i < measures->count; i++) {
+        if (measures->items[i].metric == metric && !measures->items[i].per)
+            return;
+    }
+    if (measures->count < MEASURES_LIMIT)
+        measures->items[measures->count++] = (Measure){metric};
+}
+
 char *measure_name(Measure measure)
 {
     return g_strjoin("/", measure.metric->name, measure.per ? measure.per->name : NULL, NULL);

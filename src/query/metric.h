@@ -58,6 +58,9 @@ typedef struct {
 /* A list such as "cpu,instructions/cycles". An event's modifiers and terms may be left out. */
 bool measures_parse(Measures *measures, const GPtrArray *metrics, const char *list, GError **error);
 
+/* Adds the metric, unless it is there or there is no room. */
+void measures_include(Measures *measures, const Metric *metric);
+
 /* Untrusted. Free it with g_free. */
 char *measure_name(Measure measure);
 

@@ -82,3 +82,9 @@ void sheet_add_unknown(Sheet *sheet)
 {
     add_cell(sheet, (Cell){0});
 }
+
+void sheet_keep_rows(Sheet *sheet, uint32_t count)
+{
+    g_array_set_size(sheet->depths, MIN(count, sheet_row_count(sheet)));
+    g_array_set_size(sheet->cells, sheet_row_count(sheet) * sheet->columns->len);
+}

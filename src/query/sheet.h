@@ -77,6 +77,9 @@ void sheet_add_real(Sheet *sheet, double real); /* What is not finite is unknown
 void sheet_add_unknown(Sheet *sheet);
 void sheet_set_topic(Sheet *sheet, Topic topic);
 
+/* Drops the rows after the first so many. */
+void sheet_keep_rows(Sheet *sheet, uint32_t count);
+
 static inline const SheetColumn *sheet_column(const Sheet *sheet, uint32_t column)
 {
     return &g_array_index(sheet->columns, SheetColumn, column);

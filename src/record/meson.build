@@ -22,6 +22,7 @@ sources += files(
   'preload.c',
   'programs.c',
   'prompt.c',
+  'recent.c',
   'recorder.c',
   'rerun.c',
   'rusage.c',
@@ -29,8 +30,10 @@ sources += files(
   'scope.c',
   'scribe.c',
   'signals.c',
+  'snapshot_file.c',
   'subject.c',
   'switches.c',
   'waits.c',
+  'watch.c',
   'workload.c',
 )

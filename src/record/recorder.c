@@ -10,6 +10,7 @@
 #include "stream/host.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 
 enum {
     TICK_US = 50 * 1000,
@@ -42,6 +43,7 @@ struct Recorder {
     bool sampling;
     int64_t sampling_since_us; /* 0 until it first samples. */
     uint32_t toggles_seen;
+    atomic_bool stopped;
     RunNotes accounts; /* Of the spells of sampling that have ended. */
 };
 
@@ -212,6 +214,7 @@ static void start_scribe(Recorder *recorder, Diagnostics *diagnostics)
         .runtimes = recorder->runtimes,
         .instruments = options->instruments,
         .command_lines = !options->no_command_lines,
+        .recent = options->recent,
         .follow = options->follow ? follow_new(options->follow, roots) : NULL,
     };
     recorder->scribe = scribe_new(&recorder->live, &recorder->stored, recorder->writer, &scribe);
@@ -228,11 +231,11 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
         if (!instrument->prepare(instrument, &options->scope, &sampler, diagnostics, error))
             return false;
     }
+    bool takes_stdout = options->recent || g_str_equal(options->output, "-");
     /* Opening a FIFO waits for its reader, so signals are taken over only after that. */
     if (!control_open(&recorder->control, options->control, error) ||
-        !scope_init(&recorder->scope, &options->scope, g_str_equal(options->output, "-"),
-                    diagnostics, error) ||
-        !destination_open(&recorder->destination, options->output, error) ||
+        !scope_init(&recorder->scope, &options->scope, takes_stdout, diagnostics, error) ||
+        (!options->recent && !destination_open(&recorder->destination, options->output, error)) ||
         !scope_take_charge(&recorder->scope, error) ||
         !open_sampler(recorder, sampler, diagnostics, error))
         return false;
@@ -243,6 +246,8 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
     if (recorder->sampling)
         enable_instruments(recorder, true);
     describe_run(recorder);
+    if (options->recent)
+        return true;
     recorder->writer = writer_new(&recorder->destination, &recorder->stored, error);
     return recorder->writer != NULL;
 }
@@ -345,7 +350,7 @@ static void drain_until_done(Recorder *recorder)
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     int64_t next_tick = 0;
     while (!scope_is_over(&recorder->scope, 0) && !scribe_has_failed(recorder->scribe) &&
-           obey(recorder)) {
+           !recorder->stopped && obey(recorder)) {
         int64_t now = g_get_monotonic_time();
         if (now >= recorder->delay_end_us)
             set_sampling(recorder, true, NULL);
@@ -355,6 +360,10 @@ static void drain_until_done(Recorder *recorder)
             return;
         if (now >= next_tick) {
             scope_check_cpus(&recorder->scope, recorder->diagnostics);
+            if (recorder->options->recent && sampler_has_lost_maps(recorder->sampler))
+                diagnostics_add(recorder->diagnostics,
+                                "records of processes and their maps were lost, so some code may "
+                                "be unknown or misnamed; raise -m");
             next_tick = now + TICK_US;
         }
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);
@@ -376,6 +385,8 @@ bool recorder_run(Recorder *recorder, GError **error)
     scribe_send(recorder->scribe, round);
     CounterWait wait = sampler_longest_wait(recorder->sampler);
     g_clear_pointer(&recorder->sampler, sampler_free);
+    if (recorder->options->recent)
+        return scribe_finish(recorder->scribe, error);
 
     if (recorder->runtimes && recorder->scope.stop_signal)
         jit_runtimes_expect_exit(recorder->runtimes);
@@ -400,6 +411,11 @@ bool recorder_run(Recorder *recorder, GError **error)
         cache_keep_objects(&recorder->options->cache, objects, recorder->diagnostics);
     }
     return finished;
+}
+
+void recorder_stop(Recorder *recorder)
+{
+    recorder->stopped = true;
 }
 
 Scope *recorder_scope(Recorder *recorder)

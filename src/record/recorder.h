@@ -3,7 +3,7 @@
 
 #include "object/cache.h"
 #include "record/instrument.h"
-#include "unwind/pipeline.h"
+#include "record/recent.h"
 
 typedef struct {
     char **invocation; /* sonde's own command line. */
@@ -11,6 +11,7 @@ typedef struct {
     SamplerOptions sampler;
     const GPtrArray *instruments; /* Of Instrument; they must outlive the recorder. */
     const char *output;
+    Recent *recent; /* If set, it takes the samples, and no file is written. */
     uint32_t compression_level;
     int64_t delay_us;    /* Before sampling starts; negative to wait for a command or a signal. */
     int64_t duration_us; /* From then; 0 for no limit. */
@@ -33,6 +34,9 @@ void recorder_free(Recorder *recorder);
 
 /* Records until the program ends, the time is up or a signal comes, and finishes the file. */
 bool recorder_run(Recorder *recorder, GError **error);
+
+/* Makes `recorder_run` end soon. Any thread may call it. */
+void recorder_stop(Recorder *recorder);
 
 Scope *recorder_scope(Recorder *recorder);
 const Header *recorder_header(const Recorder *recorder);

@@ -45,7 +45,7 @@ bool rerun_prepare(Scope *scope, const Surroundings *original, GError **error)
     Surroundings own = surroundings_note();
     workload_clear(&scope->workload);
     adopt(original, &own.blocked);
-    bool prepared = workload_prepare(&scope->workload, scope->options->command, false, error);
+    bool prepared = workload_prepare(&scope->workload, scope->options->command, false, 0, error);
     sigset_t none;
     sigemptyset(&none);
     adopt(&own, &none);

@@ -438,6 +438,11 @@ void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
             rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
 }
 
+bool sampler_has_lost_maps(const Sampler *sampler)
+{
+    return sampler->lost[RING_TRACKING] > 0;
+}
+
 /* As read(2) gives it. A kernel that does not count losses leaves out the last. */
 typedef struct {
     uint64_t count;

@@ -29,6 +29,8 @@ void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds);
  */
 void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out);
 
+bool sampler_has_lost_maps(const Sampler *sampler);
+
 /* Stops sampling, and drains the last round. Returns how many records of maps and tasks were lost.
  */
 uint64_t sampler_stop(Sampler *sampler, GByteArray *out);

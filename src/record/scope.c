@@ -100,8 +100,8 @@ bool scope_init(Scope *scope, const ScopeOptions *options, bool stdout_is_taken,
         return false;
     if (scope->kind == SCOPE_OF_TASKS && scope->inherit && !options->user)
         subjects_note_children(scope->subjects, diagnostics);
-    if (options->command &&
-        !workload_prepare(&scope->workload, options->command, stdout_is_taken, error))
+    if (options->command && !workload_prepare(&scope->workload, options->command, stdout_is_taken,
+                                              options->terminal_stand_in, error))
         return false;
     return scope->kind != SCOPE_OF_COMMAND ||
            subjects_add_process(scope->subjects, scope->workload.pid, error);

@@ -18,7 +18,8 @@ typedef struct {
     GArray *cpus;        /* Of int. Without tasks, it means everything that runs on them. */
     const char *cgroups; /* One name for all events, or one for each with commas between. */
     bool no_inherit;
-    int toggle_signal; /* 0 for none. */
+    int terminal_stand_in; /* See `workload_prepare`. */
+    int toggle_signal;     /* 0 for none. */
 } ScopeOptions;
 
 typedef enum {

@@ -14,6 +14,7 @@
 enum {
     /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
     FLUSH_INTERVAL_US = 450 * 1000,
+    SWEEP_INTERVAL_US = 1000 * 1000,
 };
 
 struct Scribe {
@@ -21,6 +22,7 @@ struct Scribe {
     const Header *live;
     Header *stored;
     Writer *writer;
+    Recent *recent;
     Holds *holds;
     Keeper *keeper;
     Target *target;
@@ -33,7 +35,8 @@ struct Scribe {
     ModuleWatch *modules; /* NULL unless the kernel is sampled. */
     StoredNames names;
     JitNames *jit_names;
-    int64_t last_flush_us;
+    int64_t last_flush_us; /* Or sweep. */
+    uint64_t time_reached;
     uint64_t chain[CHAIN_MAX_ENTRIES];
 
     GThread *thread;
@@ -160,6 +163,7 @@ static bool dispatch(void *data, const Record *record, GError **error)
         is_wanted &= instrument->precede(instrument, record, &scribe->outlet);
     if (scribe->failure || !is_wanted)
         return !scribe->failure;
+    scribe->time_reached = MAX(scribe->time_reached, record->time);
     if (!warn_instruments(scribe, record, error))
         return false;
     if (scribe->follow && !follow_keeps(scribe->follow, record))
@@ -183,27 +187,21 @@ static void flush_outlet(Outlet *outlet)
     }
 }
 
-static bool samples_kernel(const Header *live)
+/* A task is forgotten at the second sweep after it has gone, so the stream must pass each sweep's
+ * time before the next. */
+static void sweep(Scribe *scribe)
 {
-    for (guint i = 0; i < live->events->len; i++) {
-        if (!header_event(live, i)->attr.exclude_kernel)
-            return true;
-    }
-    return false;
+    int64_t now = g_get_monotonic_time();
+    if (now - scribe->last_flush_us < SWEEP_INTERVAL_US ||
+        scribe->time_reached <= (uint64_t)scribe->last_flush_us * 1000)
+        return;
+    recent_sweep(scribe->recent);
+    pipeline_sweep(scribe->pipeline);
+    scribe->last_flush_us = g_get_monotonic_time();
 }
 
-static bool work_through(Scribe *scribe, GBytes *round, GError **error)
+static bool flush(Scribe *scribe, GError **error)
 {
-    size_t size;
-    const uint8_t *bytes = g_bytes_get_data(round, &size);
-    if (scribe->modules)
-        module_watch_gather(scribe->modules);
-    for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
-        if (!merger_add(scribe->merger, (RawRecord){bytes + done, round}, error))
-            return false;
-    }
-    if (!merger_end_round(scribe->merger, error))
-        return false;
     int64_t now = g_get_monotonic_time();
     if (now - scribe->last_flush_us < FLUSH_INTERVAL_US)
         return true;
@@ -212,17 +210,34 @@ static bool work_through(Scribe *scribe, GBytes *round, GError **error)
     return writer_flush(scribe->writer, error);
 }
 
-static void *run(void *data)
+static bool merge(Scribe *scribe, GBytes *round, GError **error)
 {
-    Scribe *scribe = data;
-    if (samples_kernel(scribe->live))
-        scribe->modules = module_watch_new(header_event(scribe->live, 0));
-    for (void *item; (item = g_async_queue_pop(scribe->rounds)) != scribe;) {
-        g_autoptr(GBytes) round = item;
-        if (!scribe->failure && !work_through(scribe, round, &scribe->failure))
-            scribe->has_failed = true;
-        scribe->backlog -= g_bytes_get_size(round);
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(round, &size);
+    for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
+        if (!merger_add(scribe->merger, (RawRecord){bytes + done, round}, error))
+            return false;
     }
+    return merger_end_round(scribe->merger, error);
+}
+
+static bool work_through(Scribe *scribe, GBytes *round, GError **error)
+{
+    if (scribe->modules)
+        module_watch_gather(scribe->modules);
+    if (!scribe->recent)
+        return merge(scribe, round, error) && flush(scribe, error);
+    recent_lock(scribe->recent);
+    bool merged = merge(scribe, round, error);
+    sweep(scribe);
+    recent_unlock(scribe->recent);
+    return merged;
+}
+
+static void finish(Scribe *scribe)
+{
+    if (scribe->recent)
+        recent_lock(scribe->recent);
     if (!scribe->failure)
         merger_finish(scribe->merger, &scribe->failure);
     INSTRUMENTS_FOREACH(instrument, scribe->instruments, finish)
@@ -230,7 +245,26 @@ static void *run(void *data)
     if (!scribe->failure)
         dispatch_replies(scribe, &scribe->failure);
     g_clear_pointer(&scribe->modules, module_watch_free);
-    jit_names_store(scribe->jit_names, true, writer_buffer(scribe->writer));
+    if (scribe->recent) {
+        recent_close(scribe->recent);
+        recent_unlock(scribe->recent);
+    } else {
+        jit_names_store(scribe->jit_names, true, writer_buffer(scribe->writer));
+    }
+}
+
+static void *run(void *data)
+{
+    Scribe *scribe = data;
+    if (header_samples_kernel(scribe->live))
+        scribe->modules = module_watch_new(header_event(scribe->live, 0));
+    for (void *item; (item = g_async_queue_pop(scribe->rounds)) != scribe;) {
+        g_autoptr(GBytes) round = item;
+        if (!scribe->failure && !work_through(scribe, round, &scribe->failure))
+            scribe->has_failed = true;
+        scribe->backlog -= g_bytes_get_size(round);
+    }
+    finish(scribe);
     return NULL;
 }
 
@@ -244,15 +278,19 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     scribe->replies = g_byte_array_new();
     scribe->diagnostics = options->store.diagnostics;
     scribe->writer = writer;
+    scribe->recent = options->recent;
     scribe->holds = holds_new();
     ObjectStoreOptions store = options->store;
+    store.watched = options->recent != NULL;
     store.holds = scribe->holds;
     scribe->target = target_new(live, &store);
     scribe->outlet = (Outlet){scribe->target, g_byte_array_new(), flush_outlet};
     scribe->jit_names = jit_names_new(target_jit(scribe->target), options->runtimes);
     scribe->pipeline = pipeline_new(live, scribe->target);
-    pipeline_set_sink(scribe->pipeline,
-                      &(Sink){write_sample, write_other, scribe, .takes_groups_whole = true});
+    Sink sink = options->recent
+                    ? recent_sink(options->recent)
+                    : (Sink){write_sample, write_other, scribe, .takes_groups_whole = true};
+    pipeline_set_sink(scribe->pipeline, &sink);
     scribe->merger = merger_new(live, dispatch, scribe);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();

@@ -6,7 +6,7 @@
 #include "record/follow.h"
 #include "record/instrument.h"
 #include "record/jit_runtimes.h"
-#include "unwind/pipeline.h"
+#include "record/recent.h"
 
 typedef struct Scribe Scribe;
 
@@ -15,6 +15,7 @@ typedef struct {
     JitRuntimes *runtimes; /* May be NULL. */
     Follow *follow;        /* Taken over; may be NULL. */
     bool command_lines;
+    Recent *recent;               /* If set, it takes the samples, and there is no writer. */
     const GPtrArray *instruments; /* Of Instrument. */
 } ScribeOptions;
 

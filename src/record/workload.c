@@ -3,18 +3,30 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+static void leave_terminal(int stand_in)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (isatty(fd))
+            dup2(fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC) : stand_in, fd);
+    }
+}
+
 /* Waits for one byte, then execs. A failure goes back as its errno; success closes the channel. */
-G_GNUC_NORETURN static void run_child(int channel, char **argv, bool stdout_is_taken)
+G_GNUC_NORETURN static void run_child(int channel, char **argv, bool stdout_is_taken,
+                                      int terminal_stand_in)
 {
     char go;
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
         if (stdout_is_taken)
             dup2(STDERR_FILENO, STDOUT_FILENO);
+        if (terminal_stand_in)
+            leave_terminal(terminal_stand_in);
         execvp(argv[0], argv);
         int cause = errno;
         send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
@@ -22,7 +34,8 @@ G_GNUC_NORETURN static void run_child(int channel, char **argv, bool stdout_is_t
     _exit(EXIT_NOT_FOUND);
 }
 
-bool workload_prepare(Workload *workload, char **argv, bool stdout_is_taken, GError **error)
+bool workload_prepare(Workload *workload, char **argv, bool stdout_is_taken, int terminal_stand_in,
+                      GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -31,7 +44,7 @@ bool workload_prepare(Workload *workload, char **argv, bool stdout_is_taken, GEr
     int cause = errno;
     if (pid == 0) {
         close(ends[0]);
-        run_child(ends[1], argv, stdout_is_taken);
+        run_child(ends[1], argv, stdout_is_taken, terminal_stand_in);
     }
     close(ends[1]);
     if (pid < 0) {

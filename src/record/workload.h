@@ -21,8 +21,10 @@ typedef struct {
     CpuTime time; /* Once it has exited: its own and its children's. */
 } Workload;
 
-/* With `stdout_is_taken`, the command's output goes to standard error. */
-bool workload_prepare(Workload *workload, char **argv, bool stdout_is_taken, GError **error);
+/* With `stdout_is_taken`, the command's output goes to standard error. Unless `terminal_stand_in`
+ * is 0, that descriptor gets what it would write to a terminal, and it reads nothing from one. */
+bool workload_prepare(Workload *workload, char **argv, bool stdout_is_taken, int terminal_stand_in,
+                      GError **error);
 
 /* Returns once the exec has succeeded or failed. An error's code is a shell's status, negated. */
 bool workload_release(Workload *workload, GError **error);

@@ -110,3 +110,9 @@ const Mapping *address_space_find(AddressSpace *space, uint64_t address)
     space->last_found = index;
     return &space->mappings[index];
 }
+
+void address_space_mark_objects(const AddressSpace *space)
+{
+    for (uint32_t i = 0; i < space->count; i++)
+        object_mark(space->mappings[i].object);
+}

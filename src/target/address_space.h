@@ -30,6 +30,8 @@ void address_space_clear(AddressSpace *space);
 /* The mapping that holds `address`, or NULL. It lasts until the space next changes. */
 const Mapping *address_space_find(AddressSpace *space, uint64_t address);
 
+void address_space_mark_objects(const AddressSpace *space);
+
 static inline uint64_t mapping_offset(const Mapping *mapping, uint64_t address)
 {
     return address - mapping->start + mapping->offset;

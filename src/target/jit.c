@@ -1,6 +1,7 @@
 #include "target/jit.h"
 
 #include "target/jit_stored.h"
+#include "target/tasks.h"
 
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 enum {
     POLL_INTERVAL_US = 5000,
+    MAP_POLL_INTERVAL_US = 50 * 1000,
     /* Files are stamped by a coarse clock. */
     FILE_TIME_SLACK_NS = 20 * 1000 * 1000,
     MOST_ANCESTORS = 16,
@@ -30,7 +32,6 @@ typedef struct {
 TABLE_DEFINE(Programs, programs, int32_t, Program, hash_u64, TABLE_SAME)
 TABLE_DEFINE(Images, images, Pair, JitImage *, HASH_PAIR, SAME_PAIR)
 TABLE_DEFINE(Rules, rules, Pair, const UnwindRule *, HASH_PAIR, SAME_PAIR)
-TABLE_DEFINE(Places, places, const JitFunction *, uint32_t, hash_pointer, TABLE_SAME)
 TABLE_DEFINE(RawFiles, raw_files, Pair, bool, HASH_PAIR, SAME_PAIR)
 
 struct Jit {
@@ -43,9 +44,8 @@ struct Jit {
     Programs programs;
     Images images;
     RawFiles raw_files;
-    GPtrArray *named; /* Of JitFunction. */
-    Places places;
     Rules rules;
+    Arena rule_arena;
     Arena arena;
     SourceLevel level;
 };
@@ -53,7 +53,7 @@ struct Jit {
 Jit *jit_new(const Header *header, ObjectStore *store, const ObjectStoreOptions *options)
 {
     Jit *jit = g_new(Jit, 1);
-    *jit = (Jit){.header = header, .store = store, .options = *options, .named = g_ptr_array_new()};
+    *jit = (Jit){.header = header, .store = store, .options = *options};
     return jit;
 }
 
@@ -73,20 +73,62 @@ void jit_image_release(JitImage *image)
     jit_table_clear(&image->mapped);
     jit_hits_clear(&image->hits);
     rules_clear(&image->jit->rules);
+    arena_clear(&image->jit->rule_arena);
     image->loaded = true;
+}
+
+static void image_free(JitImage *image)
+{
+    jit_image_release(image);
+    jit_places_clear(&image->places);
+    g_ptr_array_unref(image->named);
+    g_free(image->dump_path);
+    g_free(image);
+}
+
+static void sweep_programs(Jit *jit, const ProcessTable *processes)
+{
+    Programs kept = {0};
+    TABLE_FOREACH(slot, &jit->programs) {
+        if (!process_table_find(processes, slot->key))
+            continue;
+        programs_insert(&kept, slot->key, NULL)->value = slot->value;
+        if (slot->value.image)
+            object_mark(slot->value.image->object);
+    }
+    programs_clear(&jit->programs);
+    jit->programs = kept;
+}
+
+void jit_sweep(Jit *jit, const Tasks *tasks)
+{
+    sweep_programs(jit, &tasks->processes);
+    raw_files_clear(&jit->raw_files);
+    TABLE_FOREACH(slot, &jit->images) {
+        for (const JitImage *image = slot->value;
+             image->parent && object_is_marked(image->object) &&
+             !object_is_marked(image->parent->object);
+             image = image->parent)
+            object_mark(image->parent->object);
+    }
+    Images kept = {0};
+    TABLE_FOREACH(slot, &jit->images) {
+        if (object_is_marked(slot->value->object))
+            images_insert(&kept, slot->key, NULL)->value = slot->value;
+        else
+            image_free(slot->value);
+    }
+    images_clear(&jit->images);
+    jit->images = kept;
 }
 
 void jit_free(Jit *jit)
 {
-    TABLE_FOREACH(slot, &jit->images) {
-        jit_image_release(slot->value);
-        g_free(slot->value->dump_path);
-    }
+    TABLE_FOREACH(slot, &jit->images)
+        image_free(slot->value);
     programs_clear(&jit->programs);
     images_clear(&jit->images);
     raw_files_clear(&jit->raw_files);
-    places_clear(&jit->places);
-    g_ptr_array_unref(jit->named);
     arena_clear(&jit->arena);
     g_free(jit);
 }
@@ -105,9 +147,9 @@ static const JitFunction *function_at(JitImage *image, uint64_t offset, uint32_t
     *within = (uint32_t)offset;
     if (offset & NAMED) {
         uint64_t place = (offset ^ NAMED) >> 32;
-        return place < jit->named->len ? jit->named->pdata[place] : NULL;
+        return place < image->named->len ? image->named->pdata[place] : NULL;
     }
-    if (jit->recording || !jit->header->run.version)
+    if (jit->recording || jit->options.watched || !jit->header->run.version)
         return NULL;
     JitTable any_time = image->dumped;
     any_time.untimed = true;
@@ -147,16 +189,17 @@ JitImage *jit_image_at(Jit *jit, int32_t pid, uint64_t first_time)
     /* perf's name for a process's generated code. */
     g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
     ObjectKey key = {.kind = OBJECT_ANONYMOUS, .path = path, .file.generation = first_time};
-    JitImage *image = slot->value = arena_new(&jit->arena, JitImage, 1);
+    JitImage *image = slot->value = g_new(JitImage, 1);
     *image = (JitImage){.jit = jit,
                         .pid = pid,
                         .first_time = first_time,
                         .object = object_store_get(jit->store, &key, pid),
                         .home = {.root = -1, .tmp = -1},
-                        .dump_folder = -1};
-    if (jit->options.live) {
+                        .dump_folder = -1,
+                        .named = g_ptr_array_new()};
+    if (jit->options.live)
         jit_home_open(&image->home, pid, &jit->options);
-    } else {
+    if (!jit->options.live || jit->options.watched) {
         object_set_symbol_provider(image->object, provide_symbol, image);
         object_set_source_provider(image->object, provide_source);
     }
@@ -307,7 +350,7 @@ static void read_map(JitImage *image)
     if (fd < 0)
         return;
     if (is_own_map(image, &status)) {
-        jit_map_read(fd, &image->mapped);
+        jit_map_read(fd, &image->mapped, options->watched ? &image->map_position : NULL);
         return;
     }
     close(fd);
@@ -370,7 +413,7 @@ void jit_image_load(JitImage *image)
     close_files(image);
 }
 
-/* While recording, the dump is still growing. */
+/* While the program runs, its files are still growing. */
 static void catch_up(JitImage *image)
 {
     if (!image->jit->options.live) {
@@ -378,6 +421,11 @@ static void catch_up(JitImage *image)
     } else if (image->dump && g_get_monotonic_time() - image->polled_us > POLL_INTERVAL_US) {
         jit_dump_read(image->dump);
         image->polled_us = g_get_monotonic_time();
+    }
+    if (image->jit->options.watched && !image->dumped.functions &&
+        g_get_monotonic_time() - image->map_polled_us > MAP_POLL_INTERVAL_US) {
+        read_map(image);
+        image->map_polled_us = g_get_monotonic_time();
     }
 }
 
@@ -405,7 +453,7 @@ static void note_hit(JitImage *image, uint64_t address, uint64_t time)
 uint64_t jit_image_locate(JitImage *image, uint64_t address, uint64_t time)
 {
     Jit *jit = image->jit;
-    if (jit->options.live) {
+    if (jit->options.live && !jit->options.watched) {
         note_hit(image, address, time);
         return address;
     }
@@ -413,10 +461,10 @@ uint64_t jit_image_locate(JitImage *image, uint64_t address, uint64_t time)
     if (!function || !function->name)
         return address & ~NAMED;
     bool added;
-    PlacesSlot *slot = places_insert(&jit->places, function, &added);
+    JitPlacesSlot *slot = jit_places_insert(&image->places, function, &added);
     if (added) {
-        slot->value = jit->named->len;
-        g_ptr_array_add(jit->named, (void *)function);
+        slot->value = image->named->len;
+        g_ptr_array_add(image->named, (void *)function);
     }
     return NAMED | (uint64_t)slot->value << 32 | (address - function->address);
 }
@@ -432,6 +480,6 @@ const UnwindRule *jit_image_rule(JitImage *image, const Cpu *cpu, uint64_t addre
     Pair key = {(uintptr_t)function, offset | (uint64_t)cpu->word_size << 32};
     RulesSlot *slot = rules_insert(&jit->rules, key, &added);
     if (added)
-        slot->value = jit_function_rule(function, cpu, offset, &jit->arena);
+        slot->value = jit_function_rule(function, cpu, offset, &jit->rule_arena);
     return slot->value;
 }

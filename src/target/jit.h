@@ -9,6 +9,7 @@
 #include "target/jit_formats.h"
 
 typedef struct Jit Jit;
+typedef struct Tasks Tasks;
 
 typedef struct {
     uint64_t first;
@@ -16,6 +17,7 @@ typedef struct {
 } JitSpan;
 
 TABLE_DEFINE(JitHits, jit_hits, uint64_t, JitSpan, hash_u64, TABLE_SAME)
+TABLE_DEFINE(JitPlaces, jit_places, const JitFunction *, uint32_t, hash_pointer, TABLE_SAME)
 
 /* One program's generated code: that of a process from a fork or exec to the next exec. */
 typedef struct JitImage {
@@ -34,9 +36,13 @@ typedef struct JitImage {
     char *dump_path;
     JitDump *dump;
     int64_t polled_us;
+    int64_t map_polled_us;
+    off_t map_position; /* While watching: how far the map has been read. */
     JitHome home;
     int dump_folder;
-    JitHits hits; /* While recording: when each address was hit. */
+    JitHits hits;     /* While recording: when each address was hit. */
+    GPtrArray *named; /* Of JitFunction: those that offsets stand for. */
+    JitPlaces places; /* In `named`. */
 } JitImage;
 
 Jit *jit_new(const Header *header, ObjectStore *store, const ObjectStoreOptions *options);
@@ -53,6 +59,10 @@ Object *jit_claim(Jit *jit, const Record *record, const ObjectKey *key);
 
 /* The process's current image, or NULL if it has generated no code. */
 JitImage *jit_image(Jit *jit, int32_t pid);
+
+/* Frees the images of processes other than these, unless their objects are marked or they have
+ * heirs that stay. It marks the objects of the rest. */
+void jit_sweep(Jit *jit, const Tasks *tasks);
 
 /* Finds or adds an image. */
 JitImage *jit_image_at(Jit *jit, int32_t pid, uint64_t first_time);

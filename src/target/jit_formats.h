@@ -4,8 +4,11 @@
 #include "core/unwind_rule.h"
 #include "target/jit_table.h"
 
-/* Takes over `fd`. Lines that make no sense are passed over. */
-void jit_map_read(int fd, JitTable *table);
+#include <sys/types.h>
+
+/* Takes over `fd`. Lines that make no sense are passed over. A map that still grows has a
+ * `position`: only whole lines from there on are read, and it moves past them. */
+void jit_map_read(int fd, JitTable *table, off_t *position);
 
 typedef struct JitDump JitDump;
 

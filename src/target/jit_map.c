@@ -27,8 +27,12 @@ static void take_line(char *line, JitTable *table)
                                         .name = arena_string(&table->arena, line)});
 }
 
-void jit_map_read(int fd, JitTable *table)
+void jit_map_read(int fd, JitTable *table, off_t *position)
 {
+    if (position) {
+        bool rewritten = lseek(fd, 0, SEEK_END) < *position;
+        *position = lseek(fd, rewritten ? 0 : *position, SEEK_SET);
+    }
     FILE *file = fdopen(fd, "r");
     if (!file) {
         close(fd);
@@ -36,8 +40,13 @@ void jit_map_read(int fd, JitTable *table)
     }
     char *line = NULL;
     size_t capacity = 0;
-    while (getline(&line, &capacity, file) > 0)
+    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
+        if (position && line[length - 1] != '\n')
+            break;
+        if (position)
+            *position += length;
         take_line(line, table);
+    }
     free(line);
     fclose(file);
 }

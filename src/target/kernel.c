@@ -136,3 +136,10 @@ Object *kernel_object_for_user_address(Kernel *kernel, uint64_t address)
     assume_image(kernel);
     return kernel->image.object;
 }
+
+void kernel_mark_objects(const Kernel *kernel)
+{
+    object_mark(kernel->image.object);
+    for (KernelPart part = 0; part < KERNEL_PARTS; part++)
+        address_space_mark_objects(&kernel->spaces[part]);
+}

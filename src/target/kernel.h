@@ -31,3 +31,5 @@ const Mapping *kernel_find(Kernel *kernel, KernelPart part, uint64_t address);
 
 /* The kernel itself if the address lies in its half of the address space, else NULL. */
 Object *kernel_object_for_user_address(Kernel *kernel, uint64_t address);
+
+void kernel_mark_objects(const Kernel *kernel);

@@ -214,6 +214,20 @@ const char *target_cgroup(const Target *target, uint64_t id)
     return cgroups_path(&target->cgroups, id);
 }
 
+void target_sweep(Target *target)
+{
+    tasks_sweep(&target->tasks);
+    cgroups_sweep(&target->cgroups);
+    kernel_mark_objects(target->kernel);
+    jit_sweep(target->jit, &target->tasks);
+    object_store_sweep(target->store);
+}
+
+bool target_knows_thread(const Target *target, int32_t tid)
+{
+    return thread_table_find(&target->tasks.threads, tid) != NULL;
+}
+
 Jit *target_jit(Target *target)
 {
     return target->jit;

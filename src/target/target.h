@@ -26,6 +26,13 @@ ThreadView target_thread(Target *target, int32_t pid, int32_t tid);
 /* Its path, or NULL. It lasts as long as the target, and equal paths are the same pointer. */
 const char *target_cgroup(const Target *target, uint64_t id);
 
+/* Keeps a live target small: frees what belongs to tasks that have gone, but for objects that the
+ * caller has marked. Names that were handed out end here. All records from before the last sweep
+ * must have been applied. */
+void target_sweep(Target *target);
+
+bool target_knows_thread(const Target *target, int32_t tid);
+
 Jit *target_jit(Target *target);
 Kernel *target_kernel(Target *target);
 

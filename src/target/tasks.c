@@ -1,5 +1,8 @@
 #include "target/tasks.h"
 
+#include <errno.h>
+#include <signal.h>
+
 void tasks_init(Tasks *tasks)
 {
     *tasks = (Tasks){.names = g_string_chunk_new(4096)};
@@ -93,4 +96,32 @@ void tasks_exit(Tasks *tasks, int32_t tid)
         thread_table_remove(&tasks->threads, *place);
     }
     *place = tid;
+}
+
+/* The record of its exit may have been lost. */
+static bool has_gone(const Thread *thread)
+{
+    return thread->exit_serial || (thread->tid > 0 && kill(thread->tid, 0) != 0 && errno == ESRCH);
+}
+
+void tasks_sweep(Tasks *tasks)
+{
+    ThreadTable kept = {0};
+    GStringChunk *names = g_string_chunk_new(4096);
+    TABLE_FOREACH(slot, &tasks->threads) {
+        Thread *thread = slot->value;
+        bool gone = has_gone(thread);
+        if (gone && thread->was_gone) {
+            thread_free(tasks, thread);
+            continue;
+        }
+        thread->was_gone = gone;
+        thread->comm = g_string_chunk_insert_const(names, thread->comm);
+        address_space_mark_objects(&thread->process->space);
+        thread_table_insert(&kept, slot->key, NULL)->value = thread;
+    }
+    thread_table_clear(&tasks->threads);
+    g_string_chunk_free(tasks->names);
+    tasks->threads = kept;
+    tasks->names = names;
 }

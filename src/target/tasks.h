@@ -16,6 +16,7 @@ typedef struct {
     const char *comm; /* Interned. */
     Process *process;
     uint64_t exit_serial; /* 0 while it lives. */
+    bool was_gone;        /* At the last sweep. */
 } Thread;
 
 enum {
@@ -26,7 +27,7 @@ enum {
 TABLE_DEFINE(ThreadTable, thread_table, int32_t, Thread *, hash_u64, TABLE_SAME)
 TABLE_DEFINE(ProcessTable, process_table, int32_t, Process *, hash_u64, TABLE_SAME)
 
-typedef struct {
+typedef struct Tasks {
     ThreadTable threads;
     ProcessTable processes;
     GStringChunk *names;
@@ -45,3 +46,7 @@ Thread *tasks_thread(Tasks *tasks, int32_t pid, int32_t tid);
 Thread *tasks_fork(Tasks *tasks, const Thread *parent, int32_t pid, int32_t tid);
 void tasks_rename(Tasks *tasks, Thread *thread, const char *comm);
 void tasks_exit(Tasks *tasks, int32_t tid);
+
+/* For tasks that run now. Forgets the threads that had already gone at the last sweep, and marks
+ * the objects of the rest, whose names move. */
+void tasks_sweep(Tasks *tasks);

@@ -212,3 +212,8 @@ size_t chain_from_frames(const StackFrame *frames, uint32_t depth,
     }
     return count;
 }
+
+uint16_t chain_mode(FrameKind kind)
+{
+    return contexts[kind].mode;
+}

@@ -40,3 +40,6 @@ static inline size_t chain_from_stack(const Stack *stack, uint64_t chain[CHAIN_M
 {
     return chain_from_frames(stack->frames, stack->depth, chain);
 }
+
+/* The mode in the `misc` of a sample that was taken in such a frame. */
+uint16_t chain_mode(FrameKind kind);

@@ -67,7 +67,7 @@ static EventTally *tally_for(Tally *tally, const Event *event)
     return &g_array_index(tally->events, EventTally, event->index);
 }
 
-static void count_sample(Tally *tally, const Record *record, UnwindEnd end)
+void tally_count(Tally *tally, const Record *record, UnwindEnd end)
 {
     if (record->event->is_helper)
         return;
@@ -172,7 +172,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
 {
     Pipeline *pipeline = data;
     if (!pipeline->sink.sample) {
-        count_sample(&pipeline->tally, record, record->sample.end);
+        tally_count(&pipeline->tally, record, record->sample.end);
         return true;
     }
     ThreadView thread = target_thread(pipeline->target, record->pid, record->tid);
@@ -204,7 +204,7 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     }
     locate_generated_code(pipeline, record);
 
-    count_sample(&pipeline->tally, record, stack->end);
+    tally_count(&pipeline->tally, record, stack->end);
     return pipeline->sink.sample(pipeline->sink.data, &hit, error);
 }
 
@@ -238,6 +238,19 @@ bool pipeline_dispatch(void *data, const Record *record, GError **error)
 bool pipeline_finish(Pipeline *pipeline, GError **error)
 {
     return deferred_finish(pipeline->deferred, error);
+}
+
+void pipeline_sweep(Pipeline *pipeline)
+{
+    target_sweep(pipeline->target);
+    unwinder_forget(pipeline->unwinder);
+    Readings kept = {0};
+    TABLE_FOREACH(slot, &pipeline->readings) {
+        if (!slot->key.tid || target_knows_thread(pipeline->target, slot->key.tid))
+            readings_insert(&kept, slot->key, NULL)->value = slot->value;
+    }
+    readings_clear(&pipeline->readings);
+    pipeline->readings = kept;
 }
 
 const Tally *pipeline_tally(const Pipeline *pipeline)

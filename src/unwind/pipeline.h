@@ -36,6 +36,7 @@ typedef struct {
 
 EventTally tally_event(const Tally *tally, uint32_t index);
 uint64_t tally_amount(const Tally *tally, SyntheticKind kind);
+void tally_count(Tally *tally, const Record *record, UnwindEnd end);
 
 typedef struct {
     /* Either may be NULL. Returning false, with `error` set, stops the pipeline. */
@@ -60,6 +61,9 @@ bool pipeline_dispatch(void *data, const Record *record, GError **error);
 
 /* Hands on the samples that still wait for the rest of their call chains. */
 bool pipeline_finish(Pipeline *pipeline, GError **error);
+
+/* Sweeps the target, as target/target.h describes, and forgets what went with that. */
+void pipeline_sweep(Pipeline *pipeline);
 
 const Tally *pipeline_tally(const Pipeline *pipeline);
 

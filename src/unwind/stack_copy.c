@@ -30,6 +30,11 @@ void unwinder_free(Unwinder *unwinder)
     g_free(unwinder);
 }
 
+void unwinder_forget(Unwinder *unwinder)
+{
+    memset(unwinder->cache, 0, sizeof unwinder->cache);
+}
+
 /* Code from a file that cannot be read most likely keeps no frame pointer, and following one that
  * an outer function left would drop the frames between. The 32-bit vDSO's system call uses the
  * register for something else. */

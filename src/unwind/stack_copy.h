@@ -24,6 +24,9 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_new(void);
 void unwinder_free(Unwinder *unwinder);
 
+/* Call it when any object has been freed. */
+void unwinder_forget(Unwinder *unwinder);
+
 /* Appends the user frames to those that `stack` already has, and sets its `end`. */
 void unwinder_walk(Unwinder *unwinder, const StackCopy *copy, AddressSpace *space, Stack *stack);
 

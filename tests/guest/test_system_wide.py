@@ -35,6 +35,20 @@ def test_the_guides_line_and_perf_reads_its_file(guest, sonde, samples):
     assert sorted(map(int, by_perf)) == sorted(sample.tid for sample in everything)
 
 
+def test_top_watches_the_system_or_says_how(guest, samples):
+    refusal = guest.run("sonde top --frames 1", user="user", status=1).stderr
+    assert "sudo sysctl kernel.perf_event_paranoid=0" in refusal and "sonde top -p PID" in refusal
+    frame = guest.run(SHELL + """
+        spin main
+        sonde top -F 199 -m 8M --frames 1 -d 2 -E 0 -s cgroup,comm,sym -o perf.data""").stdout
+    assert "the whole system" in frame
+    assert {("/", "puppet", "in_main"), ("/", "swapper", "do_idle")} <= {
+        tuple(line.split()[-3:]) for line in frame.splitlines()}
+    saved = samples()
+    assert f" {len(saved)} samples" in frame and inside(saved, "do_idle")
+    assert_whole(inside(saved, "in_main"))
+
+
 def test_one_cpu(guest, samples):
     guest.run(SHELL + f"""
         spin main; taskset -ap 1 $!

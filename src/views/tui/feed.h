@@ -16,15 +16,18 @@ typedef struct Feed Feed;
 struct Feed {
     const Catalog *catalog;   /* NULL while there is no profile. */
     const Health *health;     /* With NULL there is no summary. */
-    Diagnostics *diagnostics; /* May be NULL. The interface takes notices as they come. */
+    Diagnostics *diagnostics; /* May be NULL. Notices are taken as they come. */
 
     /* Replaces `catalog`. Nothing points into the old one or its profile any more. Once
      * `with_lines` is true it stays so, and places must then have their files and lines. */
     void (*renew)(Feed *feed, bool with_lines);
 
     /* The rest is for a live feed, which is one that has `poll`. That is called when `descriptor`
-     * can be read, when `tick_ms` have passed, and after a key that the feed took. */
+     * can be read, when `tick_ms` have passed, and after a key that the feed took. Its notices
+     * last only until it is renewed. */
     FeedNews (*poll)(Feed *feed);
+    /* Called before and after each wait, during which the interface uses nothing of the profile. */
+    void (*rest)(Feed *feed, bool begins);
     int descriptor; /* -1 for none. */
     int tick_ms;
     void (*draw_status)(Feed *feed, Pen *pen); /* A line above every window. */

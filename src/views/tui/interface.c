@@ -82,6 +82,8 @@ void interface_requery(Interface *interface)
 static void renew(Interface *interface)
 {
     unload_windows(interface);
+    if (interface->feed->poll)
+        g_ptr_array_set_size(interface->scene.notices, 0);
     interface->feed->renew(interface->feed, interface->has_lines);
     interface_requery(interface);
 }
@@ -194,7 +196,7 @@ static bool take_gestures(Interface *interface)
 
 static void run_loop(Interface *interface)
 {
-    const Feed *feed = interface->feed;
+    Feed *feed = interface->feed;
     int64_t next_tick_ms = 0;
     for (bool has_changed = true; !interface->is_over;) {
         if (has_changed) {
@@ -203,7 +205,11 @@ static void run_loop(Interface *interface)
         }
         bool ticks = feed->poll && feed->tick_ms > 0;
         int64_t wait_ms = ticks ? MAX(next_tick_ms - g_get_monotonic_time() / 1000, 0) : -1;
+        if (feed->rest)
+            feed->rest(feed, true);
         bool is_readable = console_wait(feed->poll ? feed->descriptor : -1, (int)wait_ms);
+        if (feed->rest)
+            feed->rest(feed, false);
         has_changed = take_gestures(interface);
         int64_t now_ms = g_get_monotonic_time() / 1000;
         if (!interface->is_over && (is_readable || (ticks && now_ms >= next_tick_ms))) {
