@@ -169,7 +169,7 @@ def interface(bench: Bench) -> Iterator[Figure]:
     """the terminal interface's first screen and answers, on a million samples"""
     recording = prepare(MILLION, bench.perf, bench.inputs / "million")
     runs = [interface_times(bench.sonde, recording) for _ in range(bench.repeats)]
-    first, *steps = map(statistics.median, zip(*runs))
+    first, *steps = (float(statistics.median(times)) for times in zip(*runs))
     yield Figure(f"first screen, {sample_count(bench.perf, recording):,} samples", "-",
                  f"{first:.2f} s", None, "1 s", first < 1)
     for (work, _, _), seconds in zip(INTERFACE_STEPS, steps):
