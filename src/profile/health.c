@@ -82,8 +82,9 @@ static void assess_waits(const Header *header, const Tally *tally, Diagnostics *
         diagnostics_add(diagnostics, "%.0f%% of the time off the CPU is under [no stack]: %s",
                         percent(amounts[UNWIND_END_NOT_TAKEN], whole),
                         header_event(header, 0)->attr.exclude_kernel
-                            ? "without privilege, only sleeps of 10 ms and more are sure of one; "
-                              "record as root, or after: sudo sysctl kernel.perf_event_paranoid=1"
+                            ? "without privilege, sonde has none for a preemption, nor for a sleep "
+                              "that ends before it can look, as those under 10 ms may; record as "
+                              "root, or after: sudo sysctl kernel.perf_event_paranoid=1"
                             : "the stacks were lost, or the threads had not run since sonde began "
                               "and were new, runnable or the kernel's own");
 }
