@@ -34,7 +34,7 @@ static const Option options[] = {
     {0, "frames", "N", "Print this many frames, and stop", option_count, FIELD(frames)},
     {'o', "output", "FILE", "At the end, save the last frame as a recording in this new file",
      option_string, FIELD(output)},
-    {'n', "show-nr-samples", NULL, "Show the number of samples too", option_flag,
+    {'n', "show-nr-samples", NULL, "Print the number of samples too", option_flag,
      FIELD(show_samples)},
     {'F', "freq", "HZ", "Take this many samples a second, or max (default: 999)", option_frequency,
      REQUEST(frequency)},

@@ -1,5 +1,8 @@
 #include "record/recent.h"
 
+#include "perfdata/encode.h"
+#include "perfdata/extension.h"
+
 #include <math.h>
 
 enum {
@@ -49,6 +52,7 @@ struct Recent {
     double lost; /* As of `lost_at`, which is an age. */
     double lost_at;
     uint64_t lost_since_start;
+    GByteArray *notices;
 };
 
 Recent *recent_new(int64_t half_life_us)
@@ -58,6 +62,7 @@ Recent *recent_new(int64_t half_life_us)
         .samples = g_array_new(FALSE, FALSE, sizeof(HeldSample)),
         .half_life_us = half_life_us,
         .end_us = INT64_MAX,
+        .notices = g_byte_array_new(),
     };
     g_mutex_init(&recent->turn);
     g_mutex_init(&recent->lock);
@@ -79,6 +84,7 @@ void recent_free(Recent *recent)
         trace_free(slot->key);
     traces_clear(&recent->traces);
     g_array_unref(recent->samples);
+    g_byte_array_unref(recent->notices);
     g_mutex_clear(&recent->turn);
     g_mutex_clear(&recent->lock);
     g_free(recent);
@@ -194,7 +200,7 @@ static void fade_losses(Recent *recent)
     recent->lost_at = age;
 }
 
-static bool count_losses(void *data, const Record *record, GError **error)
+static bool note_trouble(void *data, const Record *record, GError **error)
 {
     Recent *recent = data;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -202,12 +208,15 @@ static bool count_losses(void *data, const Record *record, GError **error)
         recent->lost += (double)record->lost;
         recent->lost_since_start += record->lost;
     }
+    if (record->type == RECORD_EVENT_TYPE &&
+        extension_open(record->payload).kind == EXTENSION_NOTICE)
+        encode_bytes(recent->notices, record->bytes, record->size);
     return true;
 }
 
 Sink recent_sink(Recent *recent)
 {
-    return (Sink){add_sample, count_losses, recent};
+    return (Sink){add_sample, note_trouble, recent};
 }
 
 void recent_sweep(Recent *recent)
@@ -241,7 +250,7 @@ Snapshot *snapshot_take(Recent *recent)
         .tally = {.lost_samples = (uint64_t)llround(recent->lost),
                   .events = g_array_new(FALSE, TRUE, sizeof(EventTally))},
         .lost_since_start = recent->lost_since_start,
-        .half_life_us = recent->half_life_us,
+        .notices = recent->notices,
     };
     for (guint i = 0; i < snapshot->samples->len; i++) {
         const HeldSample *sample = snapshot_sample(snapshot, i);

@@ -70,7 +70,7 @@ typedef struct {
     GArray *samples; /* Of HeldSample, in time order. */
     Tally tally;     /* Of those. Losses fade as samples do. */
     uint64_t lost_since_start;
-    int64_t half_life_us;
+    const GByteArray *notices; /* The recorder's, as records. */
 } Snapshot;
 
 Snapshot *snapshot_take(Recent *recent);

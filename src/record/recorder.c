@@ -361,9 +361,10 @@ static void drain_until_done(Recorder *recorder)
         if (now >= next_tick) {
             scope_check_cpus(&recorder->scope, recorder->diagnostics);
             if (recorder->options->recent && sampler_has_lost_maps(recorder->sampler))
-                diagnostics_add(recorder->diagnostics,
-                                "records of processes and their maps were lost, so some code may "
-                                "be unknown or misnamed; raise -m");
+                diagnostics_add_lasting(
+                    recorder->diagnostics,
+                    "records of processes and their maps were lost, so some code may "
+                    "be unknown or misnamed; raise -m");
             next_tick = now + TICK_US;
         }
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);

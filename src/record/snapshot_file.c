@@ -211,6 +211,7 @@ static bool save_records(Saver *saver, const Snapshot *snapshot, const Destinati
     if (!writer)
         return false;
     saver->out = writer_buffer(writer);
+    encode_bytes(saver->out, snapshot->notices->data, snapshot->notices->len);
     const Event *first = header_event(&saver->header, 0);
     if (header_samples_kernel(&saver->header))
         host_describe_kernel(first, saver->loaded_modules, saver->out);
