@@ -12,6 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    /* A binary that went with its process might be gone before any profiler could open it. */
+    COPIES_KEPT = 100,
+};
+
 static NOINLINE void briefly(void)
 {
     burn(2);
@@ -34,6 +39,7 @@ static int run_copy(long number)
     }
     int status = 1;
     waitpid(child, &status, 0);
+    snprintf(path, sizeof path, "./copy-%ld", number - COPIES_KEPT);
     unlink(path);
     return status;
 }
