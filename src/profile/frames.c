@@ -43,7 +43,21 @@ typedef struct {
     Sites sites; /* Empty until named. */
 } Entry;
 
+enum {
+    RECENT_BITS = 12,
+};
+
+/* The last frame that hashed to this place. A hit here takes no probing, and so no branch that is
+ * hard to predict. */
+typedef struct {
+    const Object *object;
+    uint64_t offset;
+    uint32_t kind; /* Plus one, so that a zeroed entry matches nothing. */
+    FrameId id;
+} Recent;
+
 struct FrameTable {
+    Recent recent[1 << RECENT_BITS];
     Naming naming;
     FrameIds frame_ids;
     GArray *entries;
@@ -93,6 +107,21 @@ FrameId frame_table_intern(FrameTable *table, const Frame *frame)
         g_array_append_val(table->entries, entry);
     }
     return slot->value;
+}
+
+void frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
+                              FrameId *ids)
+{
+    for (uint32_t i = 0; i < depth; i++) {
+        Frame frame = {frames[i].object, frames[i].offset, frames[i].kind};
+        uint64_t hash = (frame.offset + (uintptr_t)frame.object) * 0x9e3779b97f4a7c15;
+        Recent *recent = &table->recent[hash >> (64 - RECENT_BITS)];
+        if (G_UNLIKELY(recent->offset != frame.offset || recent->object != frame.object ||
+                       recent->kind != frame.kind + 1))
+            *recent = (Recent){frame.object, frame.offset, frame.kind + 1,
+                               frame_table_intern(table, &frame)};
+        ids[i] = recent->id;
+    }
 }
 
 uint32_t frame_table_count(const FrameTable *table)

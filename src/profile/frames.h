@@ -56,6 +56,8 @@ Naming frame_table_naming(const FrameTable *table);
 void frame_table_set_naming(FrameTable *table, Naming naming);
 
 FrameId frame_table_intern(FrameTable *table, const Frame *frame);
+void frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
+                              FrameId *ids);
 uint32_t frame_table_count(const FrameTable *table);
 Frame frame_table_frame(const FrameTable *table, FrameId id);
 

@@ -1,14 +1,6 @@
 #include "profile/profile.h"
 
-static uint64_t hash_stack(ProfileStack stack)
-{
-    return hash_bytes(stack.frames, stack.depth * sizeof(FrameId));
-}
-
-static bool same_stack(ProfileStack a, ProfileStack b)
-{
-    return a.depth == b.depth && memcmp(a.frames, b.frames, a.depth * sizeof(FrameId)) == 0;
-}
+#include "base/fingerprint.h"
 
 static uint64_t hash_task(Task task)
 {
@@ -20,13 +12,12 @@ static bool same_task(Task a, Task b)
     return a.tid == b.tid && a.pid == b.pid && a.comm == b.comm && a.cgroup == b.cgroup;
 }
 
-TABLE_DEFINE(StackIds, stack_ids, ProfileStack, StackId, hash_stack, same_stack)
 TABLE_DEFINE(TaskIds, task_ids, Task, TaskId, hash_task, same_task)
 TABLE_DEFINE(DetailsIds, details_ids, const Details *, DetailsId, hash_pointer, TABLE_SAME)
 TABLE_DEFINE(LastNames, last_names, int32_t, const char **, hash_u64, TABLE_SAME)
 
 struct ProfileIndex {
-    StackIds stack_ids;
+    FingerprintIds stack_ids;
     TaskIds task_ids;
     DetailsIds details_ids;
     LastNames threads;
@@ -60,7 +51,7 @@ void profile_forget_ids(Profile *profile)
 void profile_free(Profile *profile)
 {
     profile_forget_ids(profile);
-    stack_ids_clear(&profile->index->stack_ids);
+    fingerprint_ids_clear(&profile->index->stack_ids);
     details_ids_clear(&profile->index->details_ids);
     g_ptr_array_unref(profile->details);
     g_free(profile->index);
@@ -82,11 +73,13 @@ EventId profile_add_event(Profile *profile, const char *name, const struct perf_
 static StackId intern_stack(Profile *profile, ProfileStack stack)
 {
     bool added;
-    StackIdsSlot *slot = stack_ids_insert(&profile->index->stack_ids, stack, &added);
+    size_t size = stack.depth * sizeof(FrameId);
+    FingerprintIdsSlot *slot = fingerprint_ids_insert(
+        &profile->index->stack_ids, fingerprint_of(stack.frames, size, 0), &added);
     if (added) {
-        slot->key.frames = arena_copy(&profile->arena, stack.frames, stack.depth * sizeof(FrameId));
+        stack.frames = arena_copy(&profile->arena, stack.frames, size);
         slot->value = profile->stacks->len;
-        g_array_append_val(profile->stacks, slot->key);
+        g_array_append_val(profile->stacks, stack);
     }
     return slot->value;
 }

@@ -92,11 +92,7 @@ static bool visit_sample(void *data, const Hit *hit, GError **error)
     uint32_t limit = recording->options.max_stack ? recording->options.max_stack : UINT32_MAX;
     uint32_t depth = MIN(stack->depth, limit);
     FrameId *ids = recording->stack;
-    for (uint32_t i = 0; i < depth; i++) {
-        const StackFrame *found = &stack->frames[i];
-        Frame frame = {.object = found->object, .offset = found->offset, .kind = found->kind};
-        ids[i] = frame_table_intern(recording->frames, &frame);
-    }
+    frame_table_intern_stack(recording->frames, stack->frames, depth, ids);
     if (stack->end == UNWIND_END_NOT_TAKEN)
         ids[0] = frame_table_intern(recording->frames, &FRAME_NO_STACK);
     if (unwind_end_is_truncated(stack->end) && depth < limit)

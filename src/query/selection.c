@@ -43,6 +43,7 @@ typedef struct {
     ContextTable classes;   /* Otherwise. */
     Cost *costs;            /* By spelled path, if there is only one context. */
     GArray *picks;          /* Otherwise. */
+    ContextTableSlot last;
 } Picker;
 
 static double *list_factors(const Profile *profile, const Metric *metric)
@@ -135,10 +136,13 @@ static ClassId classify(Picker *picker, const SampleChunk *chunk, uint32_t row)
         .details = picker->reads & READS_DETAILS ? whole.details : 0,
         .time = picker->reads & READS_TIME ? whole.time - whole.time % quantum : 0,
     };
+    if (picker->classes.count && context_same(context, picker->last.key))
+        return picker->last.value;
     bool added;
     ContextTableSlot *slot = context_table_insert(&picker->classes, context, &added);
     if (added)
         slot->value = intern_context(picker->selection, context);
+    picker->last = *slot;
     return slot->value;
 }
 
@@ -161,8 +165,10 @@ static void pick_chunk(Picker *picker, const SampleChunk *chunk)
     if (picker->sieve)
         sieve_sift(picker->sieve, chunk, kept);
 
-    Pick picks[SAMPLE_CHUNK_SIZE];
-    uint32_t count = 0;
+    guint count = picker->picks->len;
+    if (!picker->costs)
+        g_array_set_size(picker->picks, count + chunk->count);
+    Pick *picks = (Pick *)picker->picks->data;
     for (uint32_t row = 0; row < chunk->count; row++) {
         if (!kept[row])
             continue;
@@ -173,7 +179,7 @@ static void pick_chunk(Picker *picker, const SampleChunk *chunk)
         else
             picks[count++] = (Pick){weights[row], path, classify(picker, chunk, row)};
     }
-    g_array_append_vals(picker->picks, picks, count);
+    g_array_set_size(picker->picks, count);
 }
 
 static Path *add_path(const Picker *picker, uint32_t index)

@@ -1,5 +1,6 @@
 #include "query/spelling.h"
 
+#include "base/fingerprint.h"
 #include "query/classes.h"
 #include "query/shape.h"
 
@@ -7,37 +8,13 @@ enum {
     SPELLINGS_KEPT = 4,
 };
 
-/* The hash is kept so that a growing table need not read the paths again. */
-typedef struct {
-    uint32_t hash;
-    uint32_t path;
-    const GArray *paths;
-} PathKey;
-
-static uint64_t key_hash(PathKey key)
-{
-    return hash_u64(key.hash);
-}
-
-static bool key_same(PathKey first, PathKey second)
-{
-    if (first.hash != second.hash)
-        return false;
-    const Spelled *a = &g_array_index(first.paths, Spelled, first.path);
-    const Spelled *b = &g_array_index(second.paths, Spelled, second.path);
-    return a->self == b->self && a->length == b->length &&
-           memcmp(a->places, b->places, a->length * sizeof(PlaceId)) == 0;
-}
-
-TABLE_DEFINE(PathSet, path_set, PathKey, bool, key_hash, key_same)
-
 typedef struct {
     const Catalog *catalog;
     Spelling *spelling;
     Shape *shape;
     PlaceId *stand_ins;
     GArray *scratch; /* Of PlaceId; long enough for any stack. */
-    PathSet known;
+    FingerprintIds known;
 } Speller;
 
 uint32_t spelling_details(const Keys *keys)
@@ -110,17 +87,15 @@ static uint32_t intern_path(Speller *speller, Spelled path)
 {
     GArray *paths = speller->spelling->paths;
     size_t size = path.length * sizeof(PlaceId);
-    PathKey key = {(uint32_t)hash_pair(path.self, hash_bytes(path.places, size)), paths->len,
-                   paths};
-    g_array_append_val(paths, path);
     bool added;
-    uint32_t index = path_set_insert(&speller->known, key, &added)->key.path;
-    if (added)
-        g_array_index(paths, Spelled, index).places =
-            arena_copy(&speller->spelling->arena, path.places, size);
-    else
-        g_array_set_size(paths, paths->len - 1);
-    return index;
+    FingerprintIdsSlot *slot = fingerprint_ids_insert(
+        &speller->known, fingerprint_of(path.places, size, path.self), &added);
+    if (added) {
+        path.places = arena_copy(&speller->spelling->arena, path.places, size);
+        slot->value = paths->len;
+        g_array_append_val(paths, path);
+    }
+    return slot->value;
 }
 
 static void spell_stacks(Spelling *spelling, const Catalog *catalog)
@@ -134,7 +109,7 @@ static void spell_stacks(Spelling *spelling, const Catalog *catalog)
     for (StackId id = 0; id < profile->stacks->len; id++)
         spelling->path_of_stack[id] =
             intern_path(&speller, spell_stack(&speller, profile_stack(profile, id)));
-    path_set_clear(&speller.known);
+    fingerprint_ids_clear(&speller.known);
 }
 
 static void copy_reversed(Spelling *spelling, const Spelling *other, uint32_t stack_count)

@@ -97,13 +97,8 @@ void address_space_clear(AddressSpace *space)
     *space = (AddressSpace){0};
 }
 
-const Mapping *address_space_find(AddressSpace *space, uint64_t address)
+const Mapping *address_space_search(AddressSpace *space, uint64_t address)
 {
-    if (space->count == 0)
-        return NULL;
-    const Mapping *mapping = &space->mappings[space->last_found];
-    if (address >= mapping->start && address < mapping->end)
-        return mapping;
     uint32_t index = first_ending_after(space, address);
     if (index == space->count || address < space->mappings[index].start)
         return NULL;

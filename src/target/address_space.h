@@ -27,8 +27,18 @@ void address_space_map(AddressSpace *space, const Mapping *mapping);
 void address_space_copy(AddressSpace *copy, AddressSpace *space);
 void address_space_clear(AddressSpace *space);
 
+/* As `address_space_find`, without its short cut. */
+const Mapping *address_space_search(AddressSpace *space, uint64_t address);
+
 /* The mapping that holds `address`, or NULL. It lasts until the space next changes. */
-const Mapping *address_space_find(AddressSpace *space, uint64_t address);
+static inline const Mapping *address_space_find(AddressSpace *space, uint64_t address)
+{
+    if (space->count == 0)
+        return NULL;
+    const Mapping *last = &space->mappings[space->last_found];
+    return address >= last->start && address < last->end ? last
+                                                         : address_space_search(space, address);
+}
 
 void address_space_mark_objects(const AddressSpace *space);
 
