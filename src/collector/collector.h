@@ -90,7 +90,12 @@ static inline bool collector_wants(Topic topic)
  * entering. */
 static inline bool collector_is_paused(void)
 {
-    return atomic_load_explicit(&collector.channel->is_paused, memory_order_relaxed);
+    SharedChannel *channel = collector.channel;
+    if (LIKELY(!channel->is_paused))
+        return false;
+    if (!channel->has_skipped)
+        channel->has_skipped = true;
+    return true;
 }
 
 /* The recording's clock, in nanoseconds. */
@@ -111,6 +116,9 @@ static inline void collector_leave(const Thread *thread)
  * is full it waits for the recorder, but not for long. False if it was dropped, which is counted.
  */
 bool collector_send(Thread *thread, uint16_t kind, const void *body, size_t size);
+
+/* The same, and then it sleeps until the recorder has dealt with the message, or seems dead. */
+void collector_send_and_wait(Thread *thread, uint16_t kind, const void *body, size_t size);
 
 /* The caller's stack, without the collector's frames. The recorder is sent it if it is new. */
 StackKey collector_stack(Thread *thread);

@@ -202,6 +202,8 @@ static bool has_own_allocator(void)
 static uint16_t load(void)
 {
     heap_is_exact = collector.settings.parameters[TOPIC_HEAP] == 0;
+    if (heap_is_exact)
+        __builtin_memset((void *)heap_bucket_counts, BUCKET_OVERFLOWED, sizeof heap_bucket_counts);
     return has_own_allocator() ? START_OWN_ALLOCATOR : 0;
 }
 
@@ -210,6 +212,8 @@ static void start_process(Thread *thread, bool by_fork)
 {
     heap_thread.has_drawn = false;
     heap_thread.bytes_to_sample = 0;
+    heap_await_exit(by_fork);
 }
 
-const TopicHooks heap_hooks = {.load = load, .start_process = start_process};
+const TopicHooks heap_hooks = {
+    .load = load, .start_process = start_process, .end_process = heap_end_process};

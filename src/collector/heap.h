@@ -29,6 +29,9 @@ void heap_report_block(void *block, size_t size);
 /* Returns whether the recorder was told. */
 bool heap_report_free(void *block);
 
+void heap_await_exit(bool by_fork);
+void heap_end_process(Thread *thread);
+
 #pragma GCC visibility pop
 
 static inline uint32_t heap_bucket(const void *block)
@@ -50,8 +53,7 @@ static inline void heap_note_block(void *block, size_t size)
 
 static inline bool heap_may_know(const void *block)
 {
-    return heap_is_exact |
-           atomic_load_explicit(&heap_bucket_counts[heap_bucket(block)], memory_order_relaxed);
+    return atomic_load_explicit(&heap_bucket_counts[heap_bucket(block)], memory_order_relaxed);
 }
 
 /* Before the real call. */

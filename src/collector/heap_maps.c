@@ -12,14 +12,15 @@ static void report(uint16_t kind, const void *start, size_t size)
     if (!thread)
         return;
     BlockMessage message = {(uintptr_t)start, size};
-    if (kind == MESSAGE_UNMAP || !collector_is_paused()) {
-        message.stack = kind == MESSAGE_UNMAP ? 0 : collector_stack(thread);
+    bool allocates = kind == MESSAGE_MAP || kind == MESSAGE_REMAP;
+    if (!allocates || !collector_is_paused()) {
+        message.stack = allocates ? collector_stack(thread) : 0;
         collector_send(thread, kind, &message, sizeof message);
     }
     collector_leave(thread);
 }
 
-/* A map without access only reserves addresses. */
+/* A map without access only reserves addresses. Like a file's, it may come to hold pointers. */
 static void *note_map(void *start, size_t size, int protection, int flags)
 {
     if (start == MAP_FAILED)
@@ -28,6 +29,8 @@ static void *note_map(void *start, size_t size, int protection, int flags)
         report(MESSAGE_UNMAP, start, size);
     if ((flags & MAP_ANONYMOUS) && protection != PROT_NONE)
         report(MESSAGE_MAP, start, size);
+    else if (heap_is_exact && (protection == PROT_NONE || (protection & PROT_WRITE)))
+        report(MESSAGE_ROOT, start, size);
     return start;
 }
 

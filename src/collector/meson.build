@@ -1,9 +1,12 @@
 collector_sources = core_sources + files(
   'heap.c',
+  'heap_cxx.c',
+  'heap_exit.c',
   'heap_maps.c',
   'process.c',
   'ring.c',
   'rules.c',
+  'shortcut.c',
   'stack.c',
   'thread.c',
   'wrappers.c',

@@ -7,7 +7,7 @@
 #include <elf.h>
 
 /* `registers_capture` stores the program counter and the registers that a call preserves, by their
- * DWARF numbers, and returns a bit for each. */
+ * DWARF numbers, and returns a bit for each. A 32-bit CPU leaves the upper halves as they are. */
 #define CAPTURE static inline __attribute__((always_inline)) uint64_t
 
 #if defined(__x86_64__)
@@ -15,7 +15,7 @@
 #define HOST_MACHINE EM_X86_64
 #define CONTEXT_REGISTERS(context) ((const uintptr_t *)(context)->uc_mcontext.gregs)
 
-CAPTURE registers_capture(uintptr_t *registers)
+CAPTURE registers_capture(uint64_t *registers)
 {
     __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
                      "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
@@ -31,10 +31,10 @@ CAPTURE registers_capture(uintptr_t *registers)
 #define HOST_MACHINE EM_386
 #define CONTEXT_REGISTERS(context) ((const uintptr_t *)(context)->uc_mcontext.gregs + REG_EDI)
 
-CAPTURE registers_capture(uintptr_t *registers)
+CAPTURE registers_capture(uint64_t *registers)
 {
-    __asm__ volatile("mov %%ebx, 3*4(%0); mov %%esp, 4*4(%0); mov %%ebp, 5*4(%0);"
-                     "mov %%esi, 6*4(%0); mov %%edi, 7*4(%0); call 1f; 1: popl 8*4(%0)"
+    __asm__ volatile("mov %%ebx, 3*8(%0); mov %%esp, 4*8(%0); mov %%ebp, 5*8(%0);"
+                     "mov %%esi, 6*8(%0); mov %%edi, 7*8(%0); call 1f; 1: popl 8*8(%0)"
                      :
                      : "a"(registers)
                      : "memory");
@@ -46,7 +46,7 @@ CAPTURE registers_capture(uintptr_t *registers)
 #define HOST_MACHINE EM_AARCH64
 #define CONTEXT_REGISTERS(context) ((const uintptr_t *)(context)->uc_mcontext.regs)
 
-CAPTURE registers_capture(uintptr_t *registers)
+CAPTURE registers_capture(uint64_t *registers)
 {
     __asm__ volatile("stp x19, x20, [%0, 19*8]\n stp x21, x22, [%0, 21*8]\n"
                      "stp x23, x24, [%0, 23*8]\n stp x25, x26, [%0, 25*8]\n"
@@ -63,7 +63,7 @@ CAPTURE registers_capture(uintptr_t *registers)
 #define HOST_MACHINE EM_NONE
 #define CONTEXT_REGISTERS(context) ((const uintptr_t *)(context))
 
-CAPTURE registers_capture(uintptr_t *registers)
+CAPTURE registers_capture(uint64_t *registers)
 {
     return 0;
 }

@@ -1,20 +1,18 @@
 /* Walking the thread's own stack, and sending each distinct one once. */
 #include "collector/internal.h"
 #include "collector/registers.h"
-#include "collector/rules.h"
+#include "collector/shortcut.h"
 #include "core/unwind_step.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
 
 enum {
-    RULE_BITS = 13,
+    RULE_BITS = 12,
     SENT_BITS = 18,
     /* A stack pointer further than this below the known part of the stack is on another. */
     LARGEST_GROWTH = 64 * 1024 * 1024,
 };
-
-#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 typedef struct {
     _Alignas(64) uint64_t frame;
@@ -32,6 +30,7 @@ struct Walker {
     RuleScratch scratch;
     UnwindRule passing_rule;
     StackMessage message;
+    Shortcuts shortcuts;
     CachedRule rules[1 << RULE_BITS];
 };
 
@@ -88,6 +87,7 @@ bool walker_adopt(Thread *thread)
     pthread_t self = pthread_self();
     walker->low = walker->top = self == first_thread ? getauxval(AT_EXECFN) : (uintptr_t)self;
     walker->floor = 0;
+    walker->state.cpu = cpu;
     return true;
 }
 
@@ -115,8 +115,8 @@ static void learn_own_stack(Walker *walker, uintptr_t pointer)
 static bool open_window(Walker *walker)
 {
     uintptr_t pointer = (uintptr_t)walker->state.registers[cpu->stack_register];
-    if (UNLIKELY(pointer < walker->low))
-        learn_own_stack(walker, pointer);
+    if (UNLIKELY(pointer - SHORTCUT_SPAN < walker->low))
+        learn_own_stack(walker, pointer - SHORTCUT_SPAN);
     bool is_own = pointer >= walker->low && pointer < walker->top;
     uintptr_t start = is_own ? walker->low : page_of(pointer);
     walker->state.window = (StackWindow){
@@ -155,7 +155,7 @@ static __attribute__((noinline)) const UnwindRule *compile_rule(Walker *walker, 
 }
 
 /* Fills in the message, and returns a hash of its frames. */
-static uint64_t walk(Walker *walker, uint32_t epoch)
+static __attribute__((noinline)) uint64_t walk(Walker *walker, uint32_t epoch)
 {
     UnwindState *state = &walker->state;
     StackMessage *message = &walker->message;
@@ -172,7 +172,7 @@ static uint64_t walk(Walker *walker, uint32_t epoch)
         }
         if (is_shown) {
             message->frames[depth++] = frame;
-            hash = (hash ^ hash >> 29 ^ frame) * GOLDEN;
+            hash = hash_frame(hash, frame);
         }
         CachedRule *cached = &walker->rules[frame * GOLDEN >> (64 - RULE_BITS)];
         const UnwindRule *rule = LIKELY(cached->frame == frame && cached->epoch == epoch)
@@ -191,16 +191,16 @@ static uint64_t walk(Walker *walker, uint32_t epoch)
     return hash;
 }
 
-static StackKey walk_and_send(Thread *thread)
+/* While a library is going, another may take its place at any moment. */
+static uint32_t current_epoch(void)
 {
-    Walker *walker = thread->walker;
-    /* While a library is going, another may take its place at any moment. */
-    uint32_t epoch = UNLIKELY(unloading) ? ++code_epoch : code_epoch;
-    walker->state.cpu = cpu;
-    uint64_t hash = walk(walker, epoch);
-    StackMessage *message = &walker->message;
-    StackKey key = (hash ^ hash >> 29 ^ (forks << 40 | (uint64_t)epoch << 4 | message->end));
-    key = key * GOLDEN | 1;
+    return UNLIKELY(unloading) ? ++code_epoch : code_epoch;
+}
+
+static inline StackKey send_if_new(Thread *thread, uint64_t hash, uint32_t epoch)
+{
+    StackMessage *message = &thread->walker->message;
+    StackKey key = hash_frame(hash, forks << 40 | (uint64_t)epoch << 4 | message->end) | 1;
     _Atomic StackKey *slot = &sent[key >> (64 - SENT_BITS)];
     if (LIKELY(atomic_load_explicit(slot, memory_order_acquire) == key))
         return key;
@@ -216,16 +216,18 @@ __attribute__((noinline)) StackKey collector_stack(Thread *thread)
 {
     if (!cpu)
         return 0;
-    UnwindState *state = &thread->walker->state;
-    uintptr_t registers[CPU_REGISTER_LIMIT];
-    state->known = registers_capture(registers);
-    for (uint64_t left = state->known; left; left &= left - 1)
-        state->registers[__builtin_ctzll(left)] = registers[__builtin_ctzll(left)];
+    Walker *walker = thread->walker;
+    UnwindState *state = &walker->state;
+    if (sizeof(uintptr_t) < sizeof *state->registers)
+        __builtin_memset(state->registers, 0, cpu->register_count * sizeof *state->registers);
+    state->known = registers_capture(state->registers);
     state->is_return = false;
-    StackKey key = walk_and_send(thread);
-    /* The walk starts in this frame, so it must not be given up for a tail call. */
-    __asm__ volatile("" : : "r"(registers) : "memory");
-    return key;
+    uint32_t epoch = current_epoch();
+    uint64_t hash;
+    if (!open_window(walker) || !shortcuts_walk(&walker->shortcuts, state, epoch, &walker->scratch,
+                                                &walker->message, &hash))
+        hash = walk(walker, epoch);
+    return send_if_new(thread, hash, epoch);
 }
 
 StackKey collector_stack_at(Thread *thread, const ucontext_t *context)
@@ -237,5 +239,6 @@ StackKey collector_stack_at(Thread *thread, const ucontext_t *context)
         state->registers[number] = CONTEXT_REGISTERS(context)[cpu->context_slots[number]];
     state->known = register_bit(cpu->register_count) - 1;
     state->is_return = false;
-    return walk_and_send(thread);
+    uint32_t epoch = current_epoch();
+    return send_if_new(thread, walk(thread->walker, epoch), epoch);
 }

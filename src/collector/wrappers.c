@@ -3,14 +3,20 @@
 #include <dlfcn.h>
 
 #define PLAIN_SYMBOL(name) {#name},
+#define NAMED_SYMBOL(id, symbol) {symbol},
 #define VERSIONED_SYMBOL(id, name, at, version) {#name, version},
 
 static const struct {
     const char *name;
     const char *version;
-} symbols[] = {ALL_WRAPPERS(PLAIN_SYMBOL, VERSIONED_SYMBOL)};
+} symbols[] = {ALL_WRAPPERS(PLAIN_SYMBOL, VERSIONED_SYMBOL) CXX_WRAPPERS(NAMED_SYMBOL)};
 
 void *_Atomic real_functions[WRAPPED_COUNT];
+
+const char *wrappers_name(Wrapped wrapped)
+{
+    return symbols[wrapped].name;
+}
 
 /* All at once and early: dlsym takes the loader's lock, and forgets the program's last dlerror. */
 void wrappers_resolve(void)

@@ -36,6 +36,29 @@
     PLAIN(valloc) \
     PLAIN(pvalloc)
 
+/* These rows are NAMED(ID, symbol), where the symbol is mangled. */
+#if __SIZEOF_SIZE_T__ == 8
+#define MANGLED_SIZE "m"
+#else
+#define MANGLED_SIZE "j"
+#endif
+#define MANGLED_ALIGNMENT "St11align_val_t"
+#define MANGLED_NOTHROW "RKSt9nothrow_t"
+#define OPERATOR_WRAPPERS(NAMED, form, new, delete) \
+    NAMED(new_##form, new MANGLED_SIZE) \
+    NAMED(new_##form##_nothrow, new MANGLED_SIZE MANGLED_NOTHROW) \
+    NAMED(new_##form##_aligned, new MANGLED_SIZE MANGLED_ALIGNMENT) \
+    NAMED(new_##form##_aligned_nothrow, new MANGLED_SIZE MANGLED_ALIGNMENT MANGLED_NOTHROW) \
+    NAMED(delete_##form, delete) \
+    NAMED(delete_##form##_sized, delete MANGLED_SIZE) \
+    NAMED(delete_##form##_nothrow, delete MANGLED_NOTHROW) \
+    NAMED(delete_##form##_aligned, delete MANGLED_ALIGNMENT) \
+    NAMED(delete_##form##_sized_aligned, delete MANGLED_SIZE MANGLED_ALIGNMENT) \
+    NAMED(delete_##form##_aligned_nothrow, delete MANGLED_ALIGNMENT MANGLED_NOTHROW)
+#define CXX_WRAPPERS(NAMED) \
+    OPERATOR_WRAPPERS(NAMED, one, "_Znw", "_ZdlPv") \
+    OPERATOR_WRAPPERS(NAMED, array, "_Zna", "_ZdaPv")
+
 #define MAP_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(mmap) \
     PLAIN(mmap64) \
@@ -65,7 +88,7 @@
 
 #define WRAPPER_NUMBER(id, ...) WRAPPED_##id,
 typedef enum {
-    ALL_WRAPPERS(WRAPPER_NUMBER, WRAPPER_NUMBER) WRAPPED_COUNT
+    ALL_WRAPPERS(WRAPPER_NUMBER, WRAPPER_NUMBER) CXX_WRAPPERS(WRAPPER_NUMBER) WRAPPED_COUNT
 } Wrapped;
 
 #pragma GCC visibility push(hidden)
@@ -74,6 +97,8 @@ extern void *_Atomic real_functions[WRAPPED_COUNT];
 
 /* Looks them all up, unless that has been done or this thread is doing it. */
 void wrappers_resolve(void);
+
+const char *wrappers_name(Wrapped wrapped);
 
 #pragma GCC visibility pop
 

@@ -16,7 +16,7 @@
 #define CHANNEL_VARIABLE "SONDE_CHANNEL"
 
 enum {
-    CHANNEL_VERSION = 1,
+    CHANNEL_VERSION = 2, /* Of this layout, and of the messages. */
     CHANNEL_RINGS = 2048,
     /* The first few are large: most programs have few threads, and all must map every ring. */
     CHANNEL_LARGE_RINGS = 32,
@@ -49,6 +49,7 @@ typedef struct {
     _Atomic int32_t owner;              /* A process, or 0. Only the recorder frees a ring. */
     _Atomic uint32_t is_abandoned;      /* Its process has become another program. */
     _Alignas(64) _Atomic uint32_t tail; /* The recorder has read up to here. A futex. */
+    _Atomic uint32_t wants_answer;      /* The thread sleeps until this is cleared. A futex. */
     _Atomic uint32_t is_awaited;        /* The thread sleeps until the tail moves. */
 } ChannelRing;
 
@@ -57,12 +58,15 @@ typedef struct {
     uint32_t key; /* In another IPC namespace, the same id means some other segment. */
     ChannelSettings settings;
     _Atomic uint32_t is_paused;
+    _Atomic uint32_t has_skipped; /* A collector has found it paused. */
     _Atomic uint32_t is_closed;
     /* The recorder left a thread waiting too long, and may be dead. Until it clears this, nobody
      * waits for it again. */
     _Atomic uint32_t is_stalled;
 
     _Alignas(64) _Atomic uint32_t bell; /* Changes when the rings should be read. A futex. */
+    _Atomic uint32_t is_urgent;         /* Some thread has begun to wait for an answer. */
+    _Atomic uint32_t readings;          /* Counts up while the recorder lives. */
     _Atomic uint32_t rings_used;        /* No ring from here on has ever had an owner. */
     _Atomic uint32_t foreigners;        /* Processes left out for their pid namespace. */
     _Alignas(8) _Atomic uint64_t dropped[TOPIC_COUNT];

@@ -11,6 +11,8 @@ enum {
     MESSAGE_MAP,    /* BlockMessage; never sampled. */
     MESSAGE_UNMAP,  /* BlockMessage without a stack. It may cover parts of several maps. */
     MESSAGE_REMAP,  /* As MAP, but it counts only if the thread's last UNMAP met a map. */
+    MESSAGE_ROOT,   /* BlockMessage without a stack: memory whose pointers keep blocks reachable. */
+    MESSAGE_SEARCH, /* SearchMessage: the process is exiting, and waits for an answer. */
 };
 
 typedef struct {
@@ -18,3 +20,9 @@ typedef struct {
     uint64_t size;
     StackKey stack;
 } BlockMessage;
+
+typedef struct {
+    uint64_t stack_pointer;
+    uint32_t word_size;
+    uint32_t was_forked; /* It has blocks that were never reported, and has sent no roots. */
+} SearchMessage;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 enum {
     REAP_INTERVAL_NS = 20 * 1000 * 1000,
     LISTEN_MS = 500,
+    ROUNDS_TO_ANSWER = 3, /* A record waits in the merger for the end of the next round. */
     /* Beyond this the rings are left to fill, which makes the program wait for the scribe. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
 };
@@ -27,6 +29,7 @@ struct CollectorChannel {
     SharedChannel *shared;
     clockid_t clock;
     GThread *listener;
+    int urgency; /* Counts the rounds that should come at once. */
     atomic_bool is_closing;
     atomic_size_t backlog;
     GAsyncQueue *arrivals; /* Of Batch. */
@@ -78,6 +81,7 @@ CollectorChannel *channel_new(const ChannelSettings *settings, GError **error)
     channel->clock = settings->clock;
     channel->arrivals = g_async_queue_new_full(g_free);
     channel->heap = g_ptr_array_new();
+    channel->urgency = eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC);
     g_mutex_init(&channel->reading);
     return channel;
 }
@@ -95,6 +99,7 @@ void channel_free(CollectorChannel *channel)
 {
     stop_listening(channel);
     shmdt(channel->shared);
+    close(channel->urgency);
     g_async_queue_unref(channel->arrivals);
     g_ptr_array_set_free_func(channel->heap, g_free);
     g_ptr_array_unref(channel->heap);
@@ -180,11 +185,12 @@ static uint64_t read_rings(CollectorChannel *channel)
         else
             last_alive = owner;
         if (has_gone || is_abandoned) {
-            ring->is_abandoned = false;
+            ring->is_abandoned = ring->wants_answer = false;
             ring->owner = 0;
         }
     }
     shared->is_stalled = false;
+    shared->readings++;
     g_mutex_unlock(&channel->reading);
     return now;
 }
@@ -195,6 +201,8 @@ static void *listen_to_bell(void *data)
     for (uint32_t heard = 0; !channel->is_closing;) {
         channel_wait(&channel->shared->bell, heard, LISTEN_MS);
         heard = channel->shared->bell;
+        if (atomic_exchange(&channel->shared->is_urgent, false))
+            eventfd_write(channel->urgency, ROUNDS_TO_ANSWER);
         if (channel->backlog < LARGEST_BACKLOG)
             read_rings(channel);
     }
@@ -215,7 +223,27 @@ uint64_t channel_gather(CollectorChannel *channel, bool is_last)
 {
     if (is_last)
         stop_listening(channel);
+    eventfd_t unused;
+    eventfd_read(channel->urgency, &unused);
     return read_rings(channel);
+}
+
+int channel_urgency_fd(const CollectorChannel *channel)
+{
+    return channel->urgency;
+}
+
+bool channel_answer(CollectorChannel *channel, int32_t pid)
+{
+    bool was_waiting = false;
+    for (uint32_t i = 0; i < MIN(channel->shared->rings_used, CHANNEL_RINGS); i++) {
+        ChannelRing *ring = &channel->shared->rings[i];
+        if (ring->owner == pid && atomic_exchange(&ring->wants_answer, false)) {
+            channel_wake(&ring->wants_answer);
+            was_waiting = true;
+        }
+    }
+    return was_waiting;
 }
 
 static bool goes_before(const Batch *a, const Batch *b)
@@ -285,6 +313,11 @@ bool channel_take(CollectorChannel *channel, uint64_t limit, Message *message)
         pass_over(channel, first, left);
     }
     return false;
+}
+
+bool channel_has_skipped(const CollectorChannel *channel)
+{
+    return channel->shared->has_skipped;
 }
 
 uint64_t channel_dropped(const CollectorChannel *channel, Topic topic)

@@ -36,6 +36,14 @@ uint64_t channel_gather(CollectorChannel *channel, bool is_last);
 /* The earliest message that is no later than `limit`. False if there is none. */
 bool channel_take(CollectorChannel *channel, uint64_t limit, Message *message);
 
+/* Readable while a thread waits for an answer, which takes a few rounds. */
+int channel_urgency_fd(const CollectorChannel *channel);
+
+/* Lets the threads of this process go on that wait for an answer. False if they had given up. */
+bool channel_answer(CollectorChannel *channel, int32_t pid);
+
+/* Whether some of the run went unreported, because it was paused at the time. */
+bool channel_has_skipped(const CollectorChannel *channel);
 uint64_t channel_dropped(const CollectorChannel *channel, Topic topic);
 /* How many processes were left out because they are in another pid namespace. */
 uint32_t channel_foreigners(const CollectorChannel *channel);

@@ -4,6 +4,8 @@
 #include "perfdata/extension.h"
 #include "record/preload.h"
 
+#include <poll.h>
+
 enum {
     SUMS_INTERVAL_NS = 1000 * 1000 * 1000,
     /* A program that began this shortly before the recording ended may not have loaded yet. */
@@ -78,6 +80,8 @@ static bool prepare(Instrument *self, const ScopeOptions *scope, SamplerOptions 
 static bool start(Instrument *self, const Scope *scope, Header *live, GError **error)
 {
     Collection *collection = (Collection *)self;
+    LISTENERS_FOREACH(listener, collection, flag)
+        listener->channel = collection->channel;
     LISTENERS_FOREACH(listener, collection, start)
         listener->start(listener, live);
     collection->first_event = header_event(live, 0);
@@ -89,6 +93,12 @@ static bool start(Instrument *self, const Scope *scope, Header *live, GError **e
 static void enable(Instrument *self, bool enabled)
 {
     channel_pause(((Collection *)self)->channel, !enabled);
+}
+
+static void watch(const Instrument *self, GArray *poll_fds)
+{
+    struct pollfd urgency = {channel_urgency_fd(((const Collection *)self)->channel), POLLIN};
+    g_array_append_val(poll_fds, urgency);
 }
 
 /* Messages do not pass through the merger. A loss of nothing does, and tells the scribe's thread
@@ -337,6 +347,8 @@ static void finish(Instrument *self, GByteArray *out)
         g_free(slot->value);
     }
     tracked_table_clear(&collection->processes);
+    LISTENERS_FOREACH(listener, collection, finish)
+        listener->finish(listener, out);
     explain_gaps(collection, out);
     explain_drops(collection, out);
 }
@@ -362,10 +374,11 @@ void collection_add(GPtrArray *instruments, Listener *listener)
     }
     if (!collection) {
         collection = g_new0(Collection, 1);
-        collection->instrument = (Instrument){prepare,
-                                              start,
-                                              enable,
-                                              drain,
+        collection->instrument = (Instrument){.prepare = prepare,
+                                              .start = start,
+                                              .enable = enable,
+                                              .watch = watch,
+                                              .drain = drain,
                                               .precede = precede,
                                               .finish = finish,
                                               .free = free_collection};

@@ -10,9 +10,10 @@ typedef struct Listener Listener;
  * Any but `receive` and `free` may be NULL. */
 struct Listener {
     Topic topic;
-    const char *flag;   /* What asked for it, for messages. */
-    uint64_t parameter; /* The collector gets this in its settings. */
-    const char *loss;   /* What dropped messages do to the results: "so ...". */
+    const char *flag;          /* What asked for it, for messages. */
+    uint64_t parameter;        /* The collector gets this in its settings. */
+    const char *loss;          /* What dropped messages do to the results: "so ...". */
+    CollectorChannel *channel; /* Set before `start`. */
 
     /* The command is still held. It adds its events to `live`. */
     void (*start)(Listener *self, Header *live);
@@ -25,6 +26,8 @@ struct Listener {
     void (*flush)(Listener *self, Image *image);
     /* The image is over, and must be rid of the listener's state. `tid` was its last thread. */
     void (*end)(Listener *self, Image *image, int32_t tid);
+    /* After the last image: it may append notices. */
+    void (*finish)(Listener *self, GByteArray *out);
 
     void (*free)(Listener *self);
 };

@@ -1,6 +1,7 @@
 #include "record/heap.h"
 
 #include "core/heap_message.h"
+#include "perfdata/extension.h"
 #include "record/ledger.h"
 
 #include <math.h>
@@ -8,7 +9,17 @@
 typedef struct {
     Listener listener;
     const Event *events[SYNTHETIC_COUNT];
+    uint32_t unsearched; /* Programs of which it is not known what they lost. */
+    const char *first_unsearched;
 } Heap;
+
+/* What it keeps for an image. */
+typedef struct {
+    Ledger *ledger;
+    bool was_forked;
+    bool has_allocated;
+    bool was_searched;
+} Account;
 
 static bool is_exact(const Heap *heap)
 {
@@ -18,7 +29,7 @@ static bool is_exact(const Heap *heap)
 static void start(Listener *self, Header *live)
 {
     Heap *heap = (Heap *)self;
-    SyntheticKind last = is_exact(heap) ? SYNTHETIC_TEMPORARY : SYNTHETIC_LEAKED;
+    SyntheticKind last = is_exact(heap) ? SYNTHETIC_LOST : SYNTHETIC_LEAKED;
     for (SyntheticKind kind = SYNTHETIC_ALLOCATED; kind <= last; kind++)
         heap->events[kind] = synthetic_add_event(live, kind);
 }
@@ -30,14 +41,35 @@ static double weigh(const Heap *heap, uint64_t size)
                           : -1 / expm1(-(double)MAX(size, 1) / (double)heap->listener.parameter);
 }
 
+static Account *account_of(Image *image)
+{
+    if (!image->topics[TOPIC_HEAP])
+        image->topics[TOPIC_HEAP] = g_memdup2(&(Account){ledger_new()}, sizeof(Account));
+    return image->topics[TOPIC_HEAP];
+}
+
+/* What was read after the process gave up waiting is worth nothing. */
+static void search(const Heap *heap, Image *image, const Message *message)
+{
+    CollectorChannel *channel = heap->listener.channel;
+    Account *account = account_of(image);
+    const SearchMessage *body = message_body(message, SearchMessage);
+    if (body) {
+        ReachRequest request = {image->pid, message->tid, *body};
+        request.is_partial = body->was_forked || channel_has_skipped(channel) ||
+                             channel_dropped(channel, TOPIC_HEAP);
+        account->was_searched = ledger_find_lost(account->ledger, image, request);
+    }
+    account->was_searched &= channel_answer(channel, image->pid);
+}
+
 static void receive(Listener *self, Image *image, const Message *message)
 {
     const uint64_t *address = message_body(message, uint64_t);
-    if (MESSAGE_TOPIC(message->kind) != TOPIC_HEAP || !address)
+    if (!address)
         return;
-    if (!image->topics[TOPIC_HEAP])
-        image->topics[TOPIC_HEAP] = ledger_new();
-    Ledger *ledger = image->topics[TOPIC_HEAP];
+    Account *account = account_of(image);
+    Ledger *ledger = account->ledger;
     const BlockMessage *block = message_body(message, BlockMessage);
     Allocation allocation = {message->tid, .address = *address, .weight = 1};
     if (block) {
@@ -45,7 +77,11 @@ static void receive(Listener *self, Image *image, const Message *message)
         allocation.size = block->size;
     }
     switch (message->kind) {
+    case MESSAGE_START:
+        account->was_forked = ((const StartMessage *)message->body)->flags & START_BY_FORK;
+        break;
     case MESSAGE_ALLOCATE:
+        account->has_allocated = true;
         allocation.weight = weigh((Heap *)self, allocation.size);
         ledger_allocate(ledger, &allocation);
         break;
@@ -62,6 +98,12 @@ static void receive(Listener *self, Image *image, const Message *message)
     case MESSAGE_UNMAP:
         ledger_unmap(ledger, message->tid, *address, allocation.size);
         break;
+    case MESSAGE_ROOT:
+        ledger_add_root(ledger, *address, allocation.size);
+        break;
+    case MESSAGE_SEARCH:
+        search((Heap *)self, image, message);
+        break;
     default:
         break;
     }
@@ -70,26 +112,45 @@ static void receive(Listener *self, Image *image, const Message *message)
 typedef struct {
     const Heap *heap;
     Image *image;
-} Destiny;
+} Tab;
 
 static void add_sum(void *data, SyntheticKind kind, int32_t tid, StackIndex stack, uint64_t amount)
 {
-    const Destiny *destiny = data;
-    if (destiny->heap->events[kind])
-        image_add(destiny->image, &(Charge){destiny->heap->events[kind], tid, stack}, amount);
+    const Tab *tab = data;
+    if (tab->heap->events[kind])
+        image_add(tab->image, &(Charge){tab->heap->events[kind], tid, stack}, amount);
 }
 
 static void flush(Listener *self, Image *image)
 {
     if (image->topics[TOPIC_HEAP])
-        ledger_take_flows(image->topics[TOPIC_HEAP], add_sum, &(Destiny){(Heap *)self, image});
+        ledger_take_flows(account_of(image)->ledger, add_sum, &(Tab){(Heap *)self, image});
 }
 
 static void end(Listener *self, Image *image, int32_t tid)
 {
-    if (image->topics[TOPIC_HEAP])
-        ledger_close(g_steal_pointer(&image->topics[TOPIC_HEAP]), tid, add_sum,
-                     &(Destiny){(Heap *)self, image});
+    Heap *heap = (Heap *)self;
+    g_autofree Account *account = g_steal_pointer(&image->topics[TOPIC_HEAP]);
+    if (!account)
+        return;
+    /* Most children exec at once, and are not worth a warning. */
+    if (is_exact(heap) && account->has_allocated && !account->was_searched &&
+        !account->was_forked && heap->unsearched++ == 0)
+        heap->first_unsearched = target_thread(image->outlet->target, image->pid, tid).comm;
+    ledger_close(account->ledger, tid, account->was_searched, add_sum, &(Tab){heap, image});
+}
+
+static void finish(Listener *self, GByteArray *out)
+{
+    const Heap *heap = (Heap *)self;
+    if (!heap->unsearched)
+        return;
+    g_autofree char *others = g_strdup_printf(" and %u more", heap->unsearched - 1);
+    g_autofree char *notice =
+        g_strdup_printf("'lost' leaves out %s%s: it is found only when a program calls exit or "
+                        "returns from main, and its memory can be read; see 'leaked'",
+                        heap->first_unsearched, heap->unsearched > 1 ? others : "");
+    extension_encode_notice(out, notice);
 }
 
 static void free_heap(Listener *self)
@@ -109,6 +170,7 @@ Listener *heap_listener_new(uint64_t interval)
         .receive = receive,
         .flush = flush,
         .end = end,
+        .finish = finish,
         .free = free_heap,
     };
     return &heap->listener;

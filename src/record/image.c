@@ -113,6 +113,11 @@ StackIndex image_stack(const Image *image, StackKey key)
     return index ? *index : NO_STACK;
 }
 
+const Object *image_leaf_object(const Image *image, StackIndex stack)
+{
+    return stack == NO_STACK ? NULL : g_array_index(image->stacks->nodes, Node, stack).object;
+}
+
 static void write_map(const Image *image, const Charge *charge, const Node *node)
 {
     static const ObjectKey unknown = {OBJECT_ANONYMOUS, "//anon"};

@@ -41,6 +41,9 @@ void image_define_stack(Image *image, const Message *message);
 /* NO_STACK if the key is 0, or its definition was dropped. */
 StackIndex image_stack(const Image *image, StackKey key);
 
+/* The object of its innermost frame, or NULL. */
+const Object *image_leaf_object(const Image *image, StackIndex stack);
+
 /* Writes a sample now. */
 void image_write(Image *image, const Charge *charge, uint64_t amount);
 

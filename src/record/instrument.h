@@ -28,6 +28,8 @@ struct Instrument {
     /* Sampling starts or pauses. */
     void (*enable)(Instrument *self, bool enabled);
 
+    /* Appends a `struct pollfd` for whatever should bring on the next round at once. */
+    void (*watch)(const Instrument *self, GArray *poll_fds);
     /* On the thread that drains the rings, in each round, so it must not wait. Its records go into
      * time order with the kernel's, and must be no older than the round before. */
     void (*drain)(Instrument *self, bool is_last, GByteArray *round);

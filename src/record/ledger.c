@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     uint64_t bytes; /* With its weight. */
     StackIndex stack;
+    bool is_lost;
 } Block;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     uint64_t end;     /* At a page's edge. */
     uint64_t counted; /* The end of what was asked for. */
     StackIndex stack;
+    bool is_lost;
 } Region;
 
 typedef struct {
@@ -39,13 +41,18 @@ typedef struct {
 
 TABLE_DEFINE(FlowTable, flow_table, uint64_t, Flow, hash_u64, TABLE_SAME)
 TABLE_DEFINE(BlockTable, block_table, uint64_t, Block, hash_u64, TABLE_SAME)
+TABLE_DEFINE(RootTable, root_table, uint64_t, uint64_t, hash_u64, TABLE_SAME)
 TABLE_DEFINE(HabitTable, habit_table, int32_t, Habit, hash_u64, TABLE_SAME)
 
 struct Ledger {
     FlowTable flows; /* By thread in the upper half, and stack. */
     BlockTable blocks;
-    GTree *regions; /* Of Region, by address; they are disjoint. */
+    GTree *regions;  /* Of Region, by address; they are disjoint. */
+    RootTable roots; /* Their ends, by their starts. */
     HabitTable habits;
+    /* The last of each that was asked for, unless NULL. */
+    FlowTableSlot *flow;
+    HabitTableSlot *habit;
     GArray *holdings; /* Of Holding, by stack. */
     uint64_t in_use;
     uint64_t peak;
@@ -98,12 +105,17 @@ static void let_go(Ledger *ledger, Block block)
 
 static Flow *flow_of(Ledger *ledger, int32_t tid, StackIndex stack)
 {
-    return &flow_table_insert(&ledger->flows, (uint64_t)tid << 32 | stack, NULL)->value;
+    uint64_t key = (uint64_t)tid << 32 | stack;
+    if (!ledger->flow || ledger->flow->key != key)
+        ledger->flow = flow_table_insert(&ledger->flows, key, NULL);
+    return &ledger->flow->value;
 }
 
 static Habit *habit_of(Ledger *ledger, int32_t tid)
 {
-    return &habit_table_insert(&ledger->habits, tid, NULL)->value;
+    if (!ledger->habit || ledger->habit->key != tid)
+        ledger->habit = habit_table_insert(&ledger->habits, tid, NULL);
+    return &ledger->habit->value;
 }
 
 static Block count(Ledger *ledger, const Allocation *allocation)
@@ -234,10 +246,75 @@ void ledger_take_flows(Ledger *ledger, LedgerSink *sink, void *data)
         sink(data, SYNTHETIC_TEMPORARY, tid, stack, slot->value.temporaries);
     }
     flow_table_clear(&ledger->flows);
+    ledger->flow = NULL;
 }
 
-void ledger_close(Ledger *ledger, int32_t tid, LedgerSink *sink, void *data)
+void ledger_add_root(Ledger *ledger, uint64_t start, uint64_t size)
 {
+    uint64_t *end = &root_table_insert(&ledger->roots, start, NULL)->value;
+    *end = MAX(*end, start + size);
+}
+
+#define REGIONS_FOREACH(region, ledger)                                                            \
+    for (GTreeNode *node = g_tree_node_first((ledger)->regions); node;                             \
+         node = g_tree_node_next(node))                                                            \
+        for (Region *region = g_tree_node_key(node); region; region = NULL)
+
+/* The loader keeps its pointers in memory of its own, and in the stacks of threads that have gone.
+ */
+static bool is_loaders(const Image *image, StackIndex stack)
+{
+    const Object *object = image_leaf_object(image, stack);
+    return object && (g_str_has_prefix(object_short_name(object), "ld-linux") ||
+                      g_str_has_prefix(object_short_name(object), "ld64."));
+}
+
+bool ledger_find_lost(Ledger *ledger, const Image *image, ReachRequest request)
+{
+    g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(Extent));
+    TABLE_FOREACH(slot, &ledger->roots)
+        g_array_append_val(roots, ((Extent){slot->key, slot->value}));
+    g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(Extent));
+    TABLE_FOREACH(slot, &ledger->blocks) {
+        Extent extent = {slot->key, slot->key + MAX(slot->value.bytes, 1),
+                         is_loaders(image, slot->value.stack)};
+        g_array_append_val(extents, extent);
+    }
+    REGIONS_FOREACH(region, ledger)
+        g_array_append_val(extents, ((Extent){region->start, region->end}));
+    request.roots = roots;
+    if (!reach_mark(&request, extents))
+        return false;
+    for (guint i = 0; i < extents->len; i++) {
+        const Extent *extent = &g_array_index(extents, Extent, i);
+        Block *block = extent->is_reached ? NULL : block_table_find(&ledger->blocks, extent->start);
+        void *region;
+        if (block)
+            block->is_lost = true;
+        else if (!extent->is_reached &&
+                 g_tree_lookup_extended(ledger->regions, &(Region){extent->start, extent->end},
+                                        &region, NULL))
+            ((Region *)region)->is_lost = true;
+    }
+    return true;
+}
+
+static void take_lost(Ledger *ledger, int32_t tid, LedgerSink *sink, void *data)
+{
+    TABLE_FOREACH(slot, &ledger->blocks) {
+        if (slot->value.is_lost)
+            sink(data, SYNTHETIC_LOST, tid, slot->value.stack, slot->value.bytes);
+    }
+    REGIONS_FOREACH(region, ledger) {
+        if (region->is_lost)
+            sink(data, SYNTHETIC_LOST, tid, region->stack, region->counted - region->start);
+    }
+}
+
+void ledger_close(Ledger *ledger, int32_t tid, bool with_lost, LedgerSink *sink, void *data)
+{
+    if (with_lost)
+        take_lost(ledger, tid, sink, data);
     for (StackIndex stack = 0; stack < ledger->holdings->len; stack++) {
         const Holding *holding = settled_holding(ledger, stack);
         if (holding->at_peak)
@@ -248,6 +325,7 @@ void ledger_close(Ledger *ledger, int32_t tid, LedgerSink *sink, void *data)
     flow_table_clear(&ledger->flows);
     block_table_clear(&ledger->blocks);
     g_tree_unref(ledger->regions);
+    root_table_clear(&ledger->roots);
     habit_table_clear(&ledger->habits);
     g_array_unref(ledger->holdings);
     g_free(ledger);

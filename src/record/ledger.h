@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/image.h"
+#include "record/reach.h"
 
 typedef struct Ledger Ledger;
 
@@ -26,11 +27,19 @@ void ledger_take_back(Ledger *ledger, int32_t tid, uint64_t address);
 void ledger_map(Ledger *ledger, const Allocation *allocation, bool is_move);
 void ledger_unmap(Ledger *ledger, int32_t tid, uint64_t start, uint64_t size);
 
+/* Memory whose pointers keep blocks reachable. */
+void ledger_add_root(Ledger *ledger, uint64_t start, uint64_t size);
+
+/* Marks what the process cannot reach. It needs exact counts, and gives the request its roots.
+ * False if the process's memory cannot be read. */
+bool ledger_find_lost(Ledger *ledger, const Image *image, ReachRequest request);
+
 typedef void LedgerSink(void *data, SyntheticKind kind, int32_t tid, StackIndex stack,
                         uint64_t amount);
 
 /* Gives the bytes, calls and temporaries since it was last asked. */
 void ledger_take_flows(Ledger *ledger, LedgerSink *sink, void *data);
 
-/* Gives what was in use at the peak and what still is, all under `tid`, and frees the ledger. */
-void ledger_close(Ledger *ledger, int32_t tid, LedgerSink *sink, void *data);
+/* Gives what was in use at the peak, what still is, and `with_lost` what of that was marked, all
+ * under `tid`. It frees the ledger. */
+void ledger_close(Ledger *ledger, int32_t tid, bool with_lost, LedgerSink *sink, void *data);

@@ -322,6 +322,8 @@ static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t 
     g_array_set_size(watched, 0);
     g_array_append_vals(watched, others, G_N_ELEMENTS(others));
     sampler_watch(recorder->sampler, RING_SAMPLES, watched);
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, watch)
+        instrument->watch(instrument, watched);
     guint urgent = watched->len;
     sampler_watch(recorder->sampler, RING_TRACKING, watched);
     int rest_ms = recorder->options->no_command_lines ? REST_MS : SHORT_REST_MS;

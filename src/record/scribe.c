@@ -2,6 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/extension.h"
+#include "record/concealment.h"
 #include "record/jit_names.h"
 #include "record/keeper.h"
 #include "record/modules.h"
@@ -34,6 +35,7 @@ struct Scribe {
     Diagnostics *diagnostics;
     ModuleWatch *modules; /* NULL unless the kernel is sampled. */
     StoredNames names;
+    Concealment concealment;
     JitNames *jit_names;
     int64_t last_flush_us; /* Or sweep. */
     uint64_t time_reached;
@@ -58,13 +60,16 @@ static bool write_sample(void *data, const Hit *hit, GError **error)
 {
     Scribe *scribe = data;
     const Record *record = hit->record;
+    hit = concealment_apply(&scribe->concealment, hit);
     if (!is_kept(scribe, record, hit))
         return true;
     GByteArray *out = writer_buffer(scribe->writer);
     stored_names_add(&scribe->names, hit->stack, scribe->stored, out);
     if (record->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
         size_t count = chain_from_stack(hit->stack, scribe->chain);
+        size_t start = out->len;
         encode_unwound_sample(out, record, scribe->chain, count, hit->stack->end);
+        concealment_mend(&scribe->concealment, hit, out->data + start);
     } else {
         encode_bytes(out, record->bytes, record->size);
     }
@@ -80,8 +85,10 @@ static void write_process_map(Scribe *scribe, const Record *record, GByteArray *
     AddressSpace *space = target_thread(scribe->target, record->pid, record->tid).space;
     const Mapping *mapping = address_space_find(space, record->map.start);
     Record identified = *record;
-    if (mapping)
+    if (mapping) {
         identified.map.build_id = *object_build_id(mapping->object);
+        concealment_note_object(&scribe->concealment, mapping->object);
+    }
     /* Only now can a file of generated code be told from a binary. */
     if (mapping && object_key(mapping->object)->kind == OBJECT_ANONYMOUS &&
         identified.map.file.inode)
@@ -307,6 +314,7 @@ void scribe_free(Scribe *scribe)
     g_async_queue_unref(scribe->rounds);
     g_byte_array_unref(scribe->replies);
     g_byte_array_unref(scribe->outlet.out);
+    concealment_clear(&scribe->concealment);
     stored_names_clear(&scribe->names);
     jit_names_free(scribe->jit_names);
     merger_free(scribe->merger);
