@@ -1,7 +1,9 @@
 """What is measured, and what sonde must reach."""
 
 import re
+import shutil
 import statistics
+import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -189,6 +191,28 @@ def script(bench: Bench) -> Iterator[Figure]:
     yield saving(f"script, {count:,} stack copies", perf.seconds, sonde.seconds, "{:.2f} s", 5)
 
 
+def heap(bench: Bench) -> Iterator[Figure]:
+    """--heap beside heaptrack, which stands in perf's column, on pairs of malloc and free"""
+    if not (path := shutil.which("heaptrack")):
+        raise Failure("heaptrack is not installed")
+    heaptrack = Profiler(Path(path), bench.perf.folder)
+    program = bench.sonde.folder / "allocations"
+    subprocess.run(["gcc", "-O2", "-g", WORKLOADS / "allocations.c", "-o", program], check=True)
+    for flag, millions, target in ("--heap=exact", 2, 2), ("--heap", 20, 20):
+        command = program, str(millions * 1_000_000)
+        peer, sonde = interleave(bench.repeats, [
+            lambda: heaptrack.run("-o", "heaptrack", *command),
+            lambda: bench.sonde.run("record", flag, *command)])
+        work = f"{flag}, {millions}M pairs"
+        yield saving(work, peer.seconds, sonde.seconds, "{:.2f} s", target)
+        if flag == "--heap=exact":
+            theirs = sum(file.stat().st_size for file in heaptrack.folder.glob("heaptrack.*"))
+            ours = (bench.sonde.folder / "perf.data").stat().st_size
+            yield Figure(f"{work}: file", f"{theirs:,} B", f"{ours:,} B", theirs / ours, "1 MB",
+                         ours < 1_000_000)
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    row.__name__: row for row in (python, compiler, startup, stat, make, report, interface, script)
+    row.__name__: row
+    for row in (python, compiler, startup, stat, make, report, interface, script, heap)
 }

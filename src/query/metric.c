@@ -171,8 +171,33 @@ static const Metric *take_metric(const GPtrArray *metrics, const char **text)
     return best;
 }
 
+static const char *flag_that_records(const char *text)
+{
+    static const struct {
+        SyntheticKind last;
+        const char *flag;
+    } flags[] = {
+        {SYNTHETIC_OFF_CPU, "--off-cpu"}, {SYNTHETIC_LOCK_HELD, "--locks"},
+        {SYNTHETIC_IO_CALLS, "--io"},     {SYNTHETIC_LEAKED, "--heap"},
+        {SYNTHETIC_LOST, "--heap=exact"},
+    };
+    g_autofree char *name = g_strndup(text, strcspn(text, ",/"));
+    SyntheticKind kind = SYNTHETIC_OFF_CPU;
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+        for (; kind <= flags[i].last; kind++) {
+            if (g_str_equal(name, synthetic_events[kind].name))
+                return flags[i].flag;
+        }
+    }
+    return NULL;
+}
+
 static bool refuse_metric(const GPtrArray *metrics, const char *text, GError **error)
 {
+    const char *flag = flag_that_records(text);
+    if (flag)
+        return error_set(error, "the recording has no metric '%.*s'; record with %s",
+                         (int)strcspn(text, ",/"), text, flag);
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < MIN(metrics->len, NAMES_IN_ERROR); i++)
         g_string_append_printf(names, "%s%s", i ? ", " : "",
