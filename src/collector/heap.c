@@ -1,24 +1,48 @@
-/* Picking blocks, and the wrappers of C's allocator. */
+/* The wrappers of C's allocator.
+ *
+ * When sampling, every byte has the same small chance of being picked, and a block is reported if
+ * any of its bytes is. The usual call then costs a subtraction, and the usual free one look-up. */
 #include "collector/heap.h"
 
 #include "collector/wrappers.h"
 #include "core/heap_message.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 
 enum {
+    BUCKET_BITS = 16,
     BUCKET_SIZE = 8,
     /* In a bucket's count: a block found no place, so every free there is reported from now on. */
     BUCKET_OVERFLOWED = 0x80,
 };
 
-THREAD_LOCAL HeapThread heap_thread;
-_Atomic uint8_t heap_bucket_counts[1 << HEAP_BUCKET_BITS];
+static THREAD_LOCAL struct {
+    size_t bytes_to_sample;
+    /* The allocator's calls to itself and to mmap are not the program's. */
+    volatile bool is_in_allocator;
+    bool has_drawn;
+    uint64_t random;
+} heap_thread;
+
 bool heap_is_exact;
 
+static struct dl_find_object allocator;
+/* libc's malloc and free call nothing that has a wrapper, so the usual call can jump to them. These
+ * are NULL for any other allocator. */
+static void *(*libc_malloc)(size_t size);
+static void (*libc_free)(void *block);
+
+/* Not 0 if a block that was reported may lie in this bucket. */
+static _Atomic uint8_t bucket_counts[1 << BUCKET_BITS];
 /* The picked blocks that are still in use. Inverted, so that they do not look reachable. */
-static _Atomic uintptr_t buckets[1 << HEAP_BUCKET_BITS][BUCKET_SIZE];
+static _Atomic uintptr_t buckets[1 << BUCKET_BITS][BUCKET_SIZE];
+
+static uint32_t bucket_of(const void *block)
+{
+    return (uint32_t)((uintptr_t)block >> 4) * 0x9e3779b1U >> (32 - BUCKET_BITS);
+}
 
 static bool replace_in_bucket(uint32_t bucket, uintptr_t old, uintptr_t new)
 {
@@ -33,19 +57,19 @@ static bool replace_in_bucket(uint32_t bucket, uintptr_t old, uintptr_t new)
 
 static void remember(const void *block)
 {
-    uint32_t bucket = heap_bucket(block);
+    uint32_t bucket = bucket_of(block);
     if (replace_in_bucket(bucket, 0, ~(uintptr_t)block))
-        heap_bucket_counts[bucket]++;
+        bucket_counts[bucket]++;
     else
-        heap_bucket_counts[bucket] |= BUCKET_OVERFLOWED;
+        bucket_counts[bucket] |= BUCKET_OVERFLOWED;
 }
 
 static bool forget(const void *block)
 {
-    uint32_t bucket = heap_bucket(block);
+    uint32_t bucket = bucket_of(block);
     if (!replace_in_bucket(bucket, ~(uintptr_t)block, 0))
-        return heap_bucket_counts[bucket] & BUCKET_OVERFLOWED;
-    heap_bucket_counts[bucket]--;
+        return bucket_counts[bucket] & BUCKET_OVERFLOWED;
+    bucket_counts[bucket]--;
     return true;
 }
 
@@ -95,7 +119,7 @@ static bool is_picked(const Thread *thread, size_t size)
     return picked;
 }
 
-void heap_report_block(void *block, size_t size)
+static __attribute__((noinline)) void report_block(void *block, size_t size)
 {
     Thread *thread = collector_enter(TOPIC_HEAP);
     if (!thread) {
@@ -122,38 +146,80 @@ static bool report_address(uint16_t kind, const void *block)
     return is_sent;
 }
 
-bool heap_report_free(void *block)
+/* Counts down to the next sample. False, with nothing changed, if that lies in this block. An empty
+ * block counts as a byte, so that it too can be picked. */
+static inline bool passes_unpicked(size_t size)
 {
-    return block && !heap_thread.is_in_allocator && (heap_is_exact || forget(block)) &&
-           report_address(MESSAGE_FREE, block);
+    size_t chances = size + !size;
+    if (UNLIKELY(chances >= heap_thread.bytes_to_sample))
+        return false;
+    heap_thread.bytes_to_sample -= chances;
+    return true;
 }
 
+static inline bool may_be_known(const void *block)
+{
+    return atomic_load_explicit(&bucket_counts[bucket_of(block)], memory_order_relaxed);
+}
+
+/* Before the real call. Returns whether the recorder was told. */
+static bool note_free(void *block)
+{
+    return block && may_be_known(block) && !heap_thread.is_in_allocator &&
+           (heap_is_exact || forget(block)) && report_address(MESSAGE_FREE, block);
+}
+
+/* Gives the block that `call` returns, and counts it unless the allocator itself is the caller. */
+#define ALLOCATE(size, call)                                                                       \
+    ({                                                                                             \
+        bool is_nested = heap_thread.is_in_allocator;                                              \
+        heap_thread.is_in_allocator = true;                                                        \
+        void *allocated = (call);                                                                  \
+        heap_thread.is_in_allocator = is_nested;                                                   \
+        if (allocated && !is_nested && !passes_unpicked(size))                                     \
+            report_block(allocated, size);                                                         \
+        allocated;                                                                                 \
+    })
+
 /* dlsym copes without memory, should it ask for some before the allocator has been found. */
+static __attribute__((noinline)) void *allocate_slowly(size_t size)
+{
+    void *(*real)(size_t) = wrappers_real(WRAPPED_malloc);
+    return LIKELY(real) ? ALLOCATE(size, real(size)) : NULL;
+}
+
 static void *wrap_malloc(size_t size)
 {
-    __auto_type real = REAL(malloc);
-    return LIKELY(real) ? HEAP_ALLOCATE(size, real(size)) : NULL;
+    return LIKELY(libc_malloc && passes_unpicked(size)) ? libc_malloc(size) : allocate_slowly(size);
 }
 
 static void *wrap_calloc(size_t count, size_t size)
 {
     __auto_type real = REAL(calloc);
-    return LIKELY(real) ? HEAP_ALLOCATE(count * size, real(count, size)) : NULL;
+    return LIKELY(real) ? ALLOCATE(count * size, real(count, size)) : NULL;
+}
+
+static __attribute__((noinline)) void free_slowly(void *block)
+{
+    void (*real)(void *) = wrappers_real(WRAPPED_free);
+    note_free(block);
+    if (LIKELY(real))
+        real(block);
 }
 
 static void wrap_free(void *block)
 {
-    if (!block)
-        return;
-    heap_note_free(block);
-    REAL(free)(block);
+    if (LIKELY(libc_free && !may_be_known(block)))
+        libc_free(block);
+    else
+        free_slowly(block);
 }
 
 /* libc's reallocarray comes here too. */
 static void *wrap_realloc(void *old, size_t size)
 {
-    bool was_reported = heap_note_free(old);
-    void *block = HEAP_ALLOCATE(size, REAL(realloc)(old, size));
+    bool was_reported = note_free(old);
+    void *block = ALLOCATE(size, REAL(realloc)(old, size));
     if (!block && size && was_reported && report_address(MESSAGE_UNFREE, old) && !heap_is_exact)
         remember(old);
     return block;
@@ -162,28 +228,28 @@ static void *wrap_realloc(void *old, size_t size)
 static int wrap_posix_memalign(void **block, size_t alignment, size_t size)
 {
     int failure;
-    HEAP_ALLOCATE(size, (failure = REAL(posix_memalign)(block, alignment, size)) ? NULL : *block);
+    ALLOCATE(size, (failure = REAL(posix_memalign)(block, alignment, size)) ? NULL : *block);
     return failure;
 }
 
 static void *wrap_aligned_alloc(size_t alignment, size_t size)
 {
-    return HEAP_ALLOCATE(size, REAL(aligned_alloc)(alignment, size));
+    return ALLOCATE(size, REAL(aligned_alloc)(alignment, size));
 }
 
 static void *wrap_memalign(size_t alignment, size_t size)
 {
-    return HEAP_ALLOCATE(size, REAL(memalign)(alignment, size));
+    return ALLOCATE(size, REAL(memalign)(alignment, size));
 }
 
 static void *wrap_valloc(size_t size)
 {
-    return HEAP_ALLOCATE(size, REAL(valloc)(size));
+    return ALLOCATE(size, REAL(valloc)(size));
 }
 
 static void *wrap_pvalloc(size_t size)
 {
-    return HEAP_ALLOCATE(size, REAL(pvalloc)(size));
+    return ALLOCATE(size, REAL(pvalloc)(size));
 }
 
 WRAPPERS_EXPORT(HEAP_WRAPPERS)
@@ -199,11 +265,36 @@ static bool has_own_allocator(void)
            symbol->st_shndx != SHN_UNDEF;
 }
 
+bool heap_is_in_allocator(const void *function)
+{
+    return function >= allocator.dlfo_map_start && function < allocator.dlfo_map_end;
+}
+
+bool heap_is_allocators_call(const void *return_address)
+{
+    return heap_thread.is_in_allocator || heap_is_in_allocator(return_address);
+}
+
+/* Whatever is recorded, the wrappers stand in the program's way, and must cost it little. */
+__attribute__((constructor)) static void open_quick_path(void)
+{
+    struct dl_find_object libc;
+    struct dl_find_object first;
+    struct dl_find_object second;
+    if (_dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
+        _dl_find_object(REAL(malloc), &first) == 0 && _dl_find_object(REAL(free), &second) == 0 &&
+        first.dlfo_link_map == libc.dlfo_link_map && second.dlfo_link_map == libc.dlfo_link_map) {
+        libc_malloc = REAL(malloc);
+        libc_free = REAL(free);
+    }
+}
+
 static uint16_t load(void)
 {
     heap_is_exact = collector.settings.parameters[TOPIC_HEAP] == 0;
     if (heap_is_exact)
-        __builtin_memset((void *)heap_bucket_counts, BUCKET_OVERFLOWED, sizeof heap_bucket_counts);
+        __builtin_memset((void *)bucket_counts, BUCKET_OVERFLOWED, sizeof bucket_counts);
+    _dl_find_object(REAL(malloc), &allocator);
     return has_own_allocator() ? START_OWN_ALLOCATOR : 0;
 }
 

@@ -15,23 +15,13 @@ typedef enum {
     ROUTE_BY_MALLOC,
 } Route;
 
-static bool are_in_one_library(void *first, void *second)
-{
-    struct dl_find_object a;
-    struct dl_find_object b;
-    return _dl_find_object(first, &a) == 0 && _dl_find_object(second, &b) == 0 &&
-           a.dlfo_link_map == b.dlfo_link_map;
-}
-
 /* It is decided once, so that a block goes back the way it came. */
 static bool goes_by_malloc(const void *real)
 {
     static _Atomic Route route;
     if (UNLIKELY(route == ROUTE_UNDECIDED)) {
         collector_load();
-        bool is_hidden =
-            collector_wants(TOPIC_HEAP) &&
-            are_in_one_library(wrappers_real(WRAPPED_new_one), wrappers_real(WRAPPED_malloc));
+        bool is_hidden = heap_is_in_allocator(wrappers_real(WRAPPED_new_one));
         Route undecided = ROUTE_UNDECIDED;
         atomic_compare_exchange_strong(&route, &undecided,
                                        is_hidden ? ROUTE_BY_MALLOC : ROUTE_ONWARD);

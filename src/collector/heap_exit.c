@@ -60,7 +60,7 @@ static __attribute__((noinline)) void ask_for_search(Thread *thread)
 
 void heap_end_process(Thread *thread)
 {
-    if (!heap_is_exact || has_been_searched)
+    if (!heap_is_exact || has_been_searched || collector.channel->is_stalled)
         return;
     has_been_searched = true;
     /* Puts the registers on the stack, where the search will find them. */

@@ -8,7 +8,7 @@
 
 static void report(uint16_t kind, const void *start, size_t size)
 {
-    Thread *thread = heap_thread.is_in_allocator ? NULL : collector_enter(TOPIC_HEAP);
+    Thread *thread = collector_enter(TOPIC_HEAP);
     if (!thread)
         return;
     BlockMessage message = {(uintptr_t)start, size};
@@ -21,9 +21,9 @@ static void report(uint16_t kind, const void *start, size_t size)
 }
 
 /* A map without access only reserves addresses. Like a file's, it may come to hold pointers. */
-static void *note_map(void *start, size_t size, int protection, int flags)
+static void *note_map(void *start, size_t size, int protection, int flags, const void *caller)
 {
-    if (start == MAP_FAILED)
+    if (start == MAP_FAILED || !collector_load() || heap_is_allocators_call(caller))
         return start;
     if (flags & MAP_FIXED)
         report(MESSAGE_UNMAP, start, size);
@@ -36,13 +36,14 @@ static void *note_map(void *start, size_t size, int protection, int flags)
 
 static void *wrap_mmap(void *hint, size_t size, int protection, int flags, int fd, long offset)
 {
-    return note_map(REAL(mmap)(hint, size, protection, flags, fd, offset), size, protection, flags);
+    return note_map(REAL(mmap)(hint, size, protection, flags, fd, offset), size, protection, flags,
+                    __builtin_return_address(0));
 }
 
 static void *wrap_mmap64(void *hint, size_t size, int protection, int flags, int fd, int64_t offset)
 {
     return note_map(REAL(mmap64)(hint, size, protection, flags, fd, offset), size, protection,
-                    flags);
+                    flags, __builtin_return_address(0));
 }
 
 static void *wrap_mremap(void *old, size_t old_size, size_t size, int flags, ...)

@@ -43,6 +43,7 @@ def test_every_entry_point_counts_once(sonde, heap, allocator):
     sonde("record", "--heap=exact", *allocator, heap, "entries")
     assert_hundred_each(sonde, SIZES)
     assert_amounts(sonde, "allocations", failing=0, reserving=0)
+    assert max(by_function(sonde, "leaked").values(), default=0) < 1_000_000, "its own maps count"
 
 
 def test_32_bit_program(sonde, program):
