@@ -28,7 +28,8 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('inih'),
   dependency('json-c', include_type: 'system'),
-  # These two are loaded on demand.
+  # These are loaded on demand.
+  dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
   dependency('libarchive').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libelf'),

@@ -82,6 +82,7 @@ extern const Command top_command;
 extern const Command list_command;
 extern const Command doctor_command;
 extern const Command report_command;
+extern const Command annotate_command;
 extern const Command diff_command;
 extern const Command script_command;
 extern const Command export_command;

@@ -1,5 +1,6 @@
 sources += files(
   'analysis.c',
+  'annotate.c',
   'archive.c',
   'browse.c',
   'buildid_cache.c',

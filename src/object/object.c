@@ -1,10 +1,12 @@
 #include "object/object.h"
 
+#include "base/error.h"
 #include "base/table.h"
 #include "object/go_table.h"
 #include "object/kernel_image.h"
 #include "object/locate.h"
 #include "object/plt.h"
+#include "object/relocatable.h"
 #include "object/source_index.h"
 #include "object/symbol_set.h"
 #include "object/unwind_table.h"
@@ -42,6 +44,7 @@ struct Object {
     SymbolSet *symbols;
     SymbolProvider *provider;
     SourceProvider *source_provider;
+    CodeProvider *code_provider;
     void *provider_data;
     Loaded loaded;
 };
@@ -183,6 +186,25 @@ Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
     return object;
 }
 
+Object *object_store_open(ObjectStore *store, const char *path)
+{
+    ElfFile *file = elf_file_open(path, ELF_ACCESS_MAP);
+    if (!file)
+        return NULL;
+    relocatable_lay_out(file);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    Object *object =
+        object_store_get(store, &(ObjectKey){OBJECT_FILE, absolute, file->build_id}, 0);
+    loaded_clear(&object->loaded);
+    object->loaded = (Loaded){.binary = file, .sought_binary = true};
+    return object;
+}
+
+const Search *object_search(const Object *object)
+{
+    return &object->store->options.search;
+}
+
 const ObjectKey *object_key(const Object *object)
 {
     return &object->key;
@@ -273,6 +295,11 @@ void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *
 void object_set_source_provider(Object *object, SourceProvider *provider)
 {
     object->source_provider = provider;
+}
+
+void object_set_code_provider(Object *object, CodeProvider *provider)
+{
+    object->code_provider = provider;
 }
 
 void object_set_kernel_place(Object *object, const KernelPlace *place)
@@ -381,6 +408,94 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
             loaded->source = source_index_new(loaded->debug_file, object->key.path, search);
     }
     return loaded->source ? source_index_find(loaded->source, address, want_lines, levels) : 0;
+}
+
+GPtrArray *object_list_functions(Object *object)
+{
+    GPtrArray *functions = g_ptr_array_new();
+    const ElfFile *file = binary_of(object);
+    for (size_t i = 0; file && i < file->section_count; i++) {
+        const GElf_Shdr *header = &file->sections[i].header;
+        if (!(header->sh_flags & SHF_EXECINSTR) || header->sh_size > file->size ||
+            (object->key.kind == OBJECT_MODULE && !g_str_equal(file->sections[i].name, ".text")))
+            continue;
+        uint64_t start = object->kernel_place.anchor_name
+                             ? header->sh_addr + object->loaded.kernel_bias
+                             : header->sh_offset;
+        for (uint64_t offset = start; offset - start < header->sh_size;) {
+            const Symbol *symbol = object_find_symbol(object, offset);
+            if (symbol)
+                g_ptr_array_add(functions, (void *)symbol);
+            offset = MAX(offset + 1, symbol ? symbol->offset + symbol->size : 0);
+        }
+    }
+    return functions;
+}
+
+/* By ObjectKind. */
+static const char *const why_no_code[] = {
+    [OBJECT_FILE] = "%s is missing, has changed or holds no code; put back the file that ran, or "
+                    "say where it is with --path-map or --symfs",
+    [OBJECT_VDSO] = "%s is that of another kernel; annotate on the machine that recorded it",
+    [OBJECT_KERNEL] = "the code of %s is not at hand; install the kernel's debug package, or give "
+                      "its vmlinux with -k",
+    [OBJECT_MODULE] = "the module %s is not at hand; install it, or say where it is with --symfs",
+    [OBJECT_ANONYMOUS] = "it was generated at run time, and %s holds only names; have the runtime "
+                         "write a jitdump, and keep that file",
+};
+
+static const ElfSection *code_section(const Object *object, uint64_t address)
+{
+    const ElfFile *file = object->loaded.binary;
+    if (object->key.kind == OBJECT_MODULE)
+        return elf_file_section(file, ".text");
+    for (const ElfSection *section = file->sections; section < file->sections + file->section_count;
+         section++) {
+        if ((section->header.sh_flags & SHF_EXECINSTR) &&
+            address - section->header.sh_addr < section->header.sh_size)
+            return section;
+    }
+    return NULL;
+}
+
+static bool read_file_code(Object *object, const Symbol *function, Code *code)
+{
+    if (!find_link_address(object, function->offset, &code->address))
+        return false;
+    ElfFile *file = object->loaded.binary;
+    code->set =
+        (InstructionSet){file->header.e_machine, file->header.e_ident[EI_DATA] == ELFDATA2MSB};
+    code->section = code_section(object, code->address);
+    Cursor rest = file->section_count ? elf_file_contents(file, code->section)
+                                      : cursor_make(file->image, file->size, false);
+    cursor_bytes(&rest,
+                 code->section ? code->address - code->section->header.sh_addr : function->offset);
+    code->bytes = rest.at;
+    code->size = MIN(function->size, cursor_remaining(&rest));
+    return code->size && elf_file_load_part(file, object->key.path,
+                                            (uint64_t)(rest.at - file->image), code->size);
+}
+
+bool object_read_code(Object *object, const Symbol *function, Arena *arena, Code *code,
+                      GError **error)
+{
+    *code = (Code){0};
+    if (object->code_provider
+            ? object->code_provider(object->provider_data, function->offset, arena, code)
+            : read_file_code(object, function, code))
+        return true;
+    g_autoptr(GString) why = g_string_new(why_no_code[object->key.kind]);
+    g_string_replace(why, "%s", object->key.path, 1);
+    return error_set(error, "%s", why->str);
+}
+
+const char *object_slot_name(Object *object, uint64_t address)
+{
+    if (object->kernel_place.anchor_name || !binary_of(object))
+        return NULL;
+    if (!object->loaded.symbols)
+        load_symbols(object);
+    return plt_slot_name(object->loaded.plt, address);
 }
 
 static Elf *unwind_debug_file(void *object)

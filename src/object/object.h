@@ -10,7 +10,9 @@
  * thread at a time uses a store and its objects. All strings last as long as the store. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/diagnostics.h"
+#include "object/disassembler.h"
 #include "object/elf_file.h"
 #include "object/search.h"
 
@@ -77,6 +79,12 @@ void object_mark(Object *object);
 bool object_is_marked(const Object *object);
 void object_store_sweep(ObjectStore *store);
 
+/* The object of a file that no recording is about, which need not have been linked. NULL unless
+ * the file holds ELF. */
+Object *object_store_open(ObjectStore *store, const char *path);
+
+const Search *object_search(const Object *object);
+
 /* The key that the object was added under. */
 const ObjectKey *object_key(const Object *object);
 
@@ -111,6 +119,19 @@ void object_set_symbol_provider(Object *object, SymbolProvider *provider, void *
 typedef const SourceLevel *SourceProvider(void *data, uint64_t offset);
 void object_set_source_provider(Object *object, SourceProvider *provider);
 
+/* The bytes of a function, for object/code.h. */
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t address; /* As it was linked; for generated code, where it ran. */
+    InstructionSet set;
+    const ElfSection *section; /* NULL if it is in none. */
+} Code;
+
+/* The same for code. The bytes go in `arena`. */
+typedef bool CodeProvider(void *data, uint64_t offset, Arena *arena, Code *code);
+void object_set_code_provider(Object *object, CodeProvider *provider);
+
 /* Where the kernel was. Only with this is a file sought for the kernel or a module. */
 typedef struct {
     const char *release;     /* NULL when unknown. */
@@ -128,6 +149,16 @@ void object_set_kernel_place(Object *object, const KernelPlace *place);
  * the array lasts until the next call on this object. */
 size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
                           const SourceLevel **levels);
+
+/* Of Symbol: the functions of the object's file, in order. */
+GPtrArray *object_list_functions(Object *object);
+
+/* The bytes are in the object's file or in `arena`. */
+bool object_read_code(Object *object, const Symbol *function, Arena *arena, Code *code,
+                      GError **error);
+
+/* The symbol whose address is loaded into the word that code refers to as `address`, or NULL. */
+const char *object_slot_name(Object *object, uint64_t address);
 
 /* The object's CFI, or NULL when there is no matching file. */
 UnwindTable *object_unwind_table(Object *object);

@@ -235,3 +235,11 @@ bool plt_find(Plt *plt, uint64_t link_address, ElfSymbol *stub)
     *stub = (ElfSymbol){.start = range->start, .end = range->end, .name = name};
     return true;
 }
+
+const char *plt_slot_name(Plt *plt, uint64_t link_address)
+{
+    if (plt->format && !plt->decoded)
+        decode(plt);
+    const char **name = slot_table_find(&plt->slots, link_address);
+    return name ? *name : NULL;
+}

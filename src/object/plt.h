@@ -12,3 +12,6 @@ void plt_free(Plt *plt);
 
 /* The stub that covers `link_address`, with the name of the function that it calls. */
 bool plt_find(Plt *plt, uint64_t link_address, ElfSymbol *stub);
+
+/* The symbol whose address the loader puts in the slot at `link_address`, or NULL. */
+const char *plt_slot_name(Plt *plt, uint64_t link_address);

@@ -7,7 +7,7 @@
 
 #define INLINED " (inlined)"
 
-static uint32_t index_of(const Selections *selections, const Metric *metric)
+uint32_t selections_index(const Selections *selections, const Metric *metric)
 {
     uint32_t index = 0;
     while (index < selections->count && selections->selections[index]->query.metric != metric)
@@ -23,7 +23,7 @@ void selections_init(Selections *selections, const Catalog *catalog, const Query
     for (uint32_t i = 0; i < 2 * measures->count; i++) {
         Measure measure = measures->items[i / 2];
         each.metric = i % 2 ? measure.metric : measure_weight(measure);
-        if (index_of(selections, each.metric) == selections->count)
+        if (selections_index(selections, each.metric) == selections->count)
             selections->selections[selections->count++] = selection_new(catalog, &each);
     }
 }
@@ -83,9 +83,9 @@ void cells_add_measures(Sheet *sheet, const Selections *selections, const Cost *
     const Measures *measures = selections->measures;
     for (const Measure *measure = measures->items; measure < measures->items + measures->count;
          measure++) {
-        uint32_t index = index_of(selections, measure->metric);
+        uint32_t index = selections_index(selections, measure->metric);
         if (measure->per) {
-            uint64_t divisor = costs[index_of(selections, measure->per)].period;
+            uint64_t divisor = costs[selections_index(selections, measure->per)].period;
             sheet_add_real(sheet, divisor ? (double)costs[index].period / (double)divisor : NAN);
         } else {
             sheet_add_amount(sheet, costs[index].period);

@@ -22,6 +22,9 @@ void selections_init(Selections *selections, const Catalog *catalog, const Query
                      const Measures *measures);
 void selections_clear(Selections *selections);
 
+/* Which of them is the metric's; `count` if none is. */
+uint32_t selections_index(const Selections *selections, const Metric *metric);
+
 /* A sheet whose caption says what was measured, and in which samples. */
 Sheet *selections_sheet(const Selections *selections, const char *name);
 

@@ -276,7 +276,9 @@ Selection *selection_new(const Catalog *catalog, const Query *query)
     selection->contexts = classes_new(&query->keys, SCOPE_CONTEXT);
     selection->examples = g_array_new(FALSE, FALSE, sizeof(Context));
     SpellingStyle style = {
-        .details = spelling_details(&query->keys) | spelling_details(&query->tree_keys),
+        .details = query->every_place
+                       ? SPELLING_EVERY_PLACE
+                       : spelling_details(&query->keys) | spelling_details(&query->tree_keys),
         .order = query->order == PATH_NONE && query->lens.focus ? PATH_FROM_ROOT : query->order,
         .hide_unresolved = query->hide_unresolved,
         .hide = query->lens.hide,

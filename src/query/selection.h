@@ -18,6 +18,7 @@ typedef struct {
     Lens lens;
     bool hide_unresolved;  /* Leave out places without a name, and the samples taken at them. */
     Keys tree_keys;        /* What call trees will tell places apart by, if not by `keys`. */
+    bool every_place;      /* Tell all places apart, whatever the keys. */
     uint64_t time_quantum; /* The length of a time slice in ns; 0 for a tenth of a second. */
     /* If not 0, a sample weighs the square of its weight times this, for variances. The paths are
      * the same, in the same order. */

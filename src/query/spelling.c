@@ -32,6 +32,12 @@ uint32_t spelling_details(const Keys *keys)
 /* For each place, the first that the style cannot tell from it. */
 static PlaceId *choose_stand_ins(const Catalog *catalog, uint32_t details)
 {
+    PlaceId *stand_ins = g_new0(PlaceId, catalog->place_count);
+    if (details == SPELLING_EVERY_PLACE) {
+        for (PlaceId place = 0; place < catalog->place_count; place++)
+            stand_ins[place] = place;
+        return stand_ins;
+    }
     Keys keys = {1, {DIMENSION_FUNCTION}};
     for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
         if (details & (1U << id))
@@ -42,7 +48,6 @@ static PlaceId *choose_stand_ins(const Catalog *catalog, uint32_t details)
     g_autofree PlaceId *first_of_class = g_new0(PlaceId, classes_count(classes));
     for (PlaceId place = catalog->place_count; place-- > 0;)
         first_of_class[class_of_place[place]] = place;
-    PlaceId *stand_ins = g_new0(PlaceId, catalog->place_count);
     for (PlaceId place = 0; place < catalog->place_count; place++)
         stand_ins[place] = first_of_class[class_of_place[place]];
     return stand_ins;

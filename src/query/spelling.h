@@ -13,6 +13,8 @@ typedef enum {
     PATH_FROM_LEAF,
 } PathOrder;
 
+#define SPELLING_EVERY_PLACE UINT32_MAX /* As `details`. */
+
 typedef struct {
     uint32_t details; /* A bit for each DimensionId that tells places in one function apart. */
     PathOrder order;

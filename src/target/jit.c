@@ -1,5 +1,6 @@
 #include "target/jit.h"
 
+#include "base/descriptor.h"
 #include "target/jit_stored.h"
 #include "target/tasks.h"
 
@@ -181,6 +182,40 @@ static const SourceLevel *provide_source(void *data, uint64_t offset)
     return &image->jit->level;
 }
 
+static bool is_same_function(const JitFunction *a, const JitFunction *b)
+{
+    return a->address == b->address && a->size == b->size && g_strcmp0(a->name, b->name) == 0;
+}
+
+/* A recording holds no code, so the jitdump is read again. It must still have that very function.
+ */
+static bool provide_code(void *data, uint64_t offset, Arena *arena, Code *code)
+{
+    const JitImage *image = data;
+    uint32_t within;
+    const JitFunction *wanted = function_at(data, offset, &within);
+    if (!wanted || !image->dump_path)
+        return false;
+    JitHome home;
+    struct stat status;
+    jit_home_open(&home, image->pid, &image->jit->options);
+    g_auto(Descriptor) folder = jit_home_folder(&home, image->dump_path);
+    int fd = jit_home_file(&home, folder, image->dump_path, &image->jit->options, &status);
+    jit_home_close(&home);
+    if (fd < 0)
+        return false;
+    JitTable table = {0};
+    JitDump *dump = jit_dump_new(fd, &table);
+    jit_dump_read(dump);
+    table.untimed = false;
+    const JitFunction *found = jit_table_find(&table, wanted->address, wanted->time);
+    bool is_read = found && found->time == wanted->time && is_same_function(found, wanted) &&
+                   jit_dump_read_code(dump, found, arena, code);
+    jit_dump_free(dump);
+    jit_table_clear(&table);
+    return is_read;
+}
+
 JitImage *jit_image_at(Jit *jit, int32_t pid, uint64_t first_time)
 {
     ImagesSlot *slot = images_insert(&jit->images, (Pair){(uint64_t)pid, first_time}, NULL);
@@ -202,6 +237,7 @@ JitImage *jit_image_at(Jit *jit, int32_t pid, uint64_t first_time)
     if (!jit->options.live || jit->options.watched) {
         object_set_symbol_provider(image->object, provide_symbol, image);
         object_set_source_provider(image->object, provide_source);
+        object_set_code_provider(image->object, provide_code);
     }
     return image;
 }
@@ -356,11 +392,6 @@ static void read_map(JitImage *image)
     close(fd);
     diagnostics_add(options->diagnostics,
                     "%s was not used for a program that had its pid at another time", path);
-}
-
-static bool is_same_function(const JitFunction *a, const JitFunction *b)
-{
-    return a->address == b->address && a->size == b->size && g_strcmp0(a->name, b->name) == 0;
 }
 
 /* A runtime that writes both may have died, or still run, with the end of its dump in a buffer.

@@ -27,6 +27,7 @@ struct JitDump {
     JitTable *table;
     uint64_t position; /* 0 until the header is read. */
     bool swap;
+    uint16_t elf_machine;
     uint64_t line_bias;
     GByteArray *record;
     ByIndex loaded;
@@ -68,6 +69,9 @@ static void take_load(JitDump *dump, Cursor body, uint64_t time)
         .line_count = lines ? lines->line_count : 0,
         .eh_frame = g_steal_pointer(&dump->eh_frame),
         .eh_frame_size = dump->eh_frame_size,
+        .code_position = cursor_remaining(&body) < size
+                             ? 0
+                             : dump->position + (uint64_t)(body.at - dump->record->data),
     };
     pending_lines_remove(&dump->lines, address);
     by_index_insert(&dump->loaded, index, NULL)->value = jit_table_add(dump->table, &function);
@@ -148,7 +152,7 @@ static bool read_header(JitDump *dump)
     header.swap = magic != MAGIC;
     cursor_u32(&header);
     uint32_t size = cursor_u32(&header);
-    cursor_u32(&header);
+    dump->elf_machine = (uint16_t)cursor_u32(&header);
     dump->line_bias = cursor_u32(&header) == V8_PADDING ? V8_LINE_BIAS : 0;
     cursor_bytes(&header, 12); /* The pid and the time. */
     uint64_t flags = cursor_u64(&header);
@@ -184,6 +188,19 @@ bool jit_dump_read(JitDump *dump)
         dump->position += size;
     }
     return true;
+}
+
+bool jit_dump_read_code(JitDump *dump, const JitFunction *function, Arena *arena, Code *code)
+{
+    if (!function->code_position)
+        return false;
+    uint8_t *bytes = arena_alloc(arena, function->size);
+    *code = (Code){bytes,
+                   function->size,
+                   function->address,
+                   {dump->elf_machine, dump->swap != HOST_IS_BIG_ENDIAN}};
+    return pread(dump->fd, bytes, code->size, (off_t)function->code_position) ==
+           (ssize_t)code->size;
 }
 
 /* Runtimes disagree on where the data is taken to lie, so its first function is put at the code. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/unwind_rule.h"
+#include "object/object.h"
 #include "target/jit_table.h"
 
 #include <sys/types.h>
@@ -18,6 +19,9 @@ void jit_dump_free(JitDump *dump);
 
 /* Reads the whole records that have been written since the last call. False if it is damaged. */
 bool jit_dump_read(JitDump *dump);
+
+/* The bytes of a function that was read from this dump, in `arena`. */
+bool jit_dump_read_code(JitDump *dump, const JitFunction *function, Arena *arena, Code *code);
 
 /* The rule that a function's unwind record gives for `offset`, in `arena`; else NULL. */
 const UnwindRule *jit_function_rule(const JitFunction *function, const Cpu *cpu, uint32_t offset,

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t line_count;
     uint32_t eh_frame_size;
     const uint8_t *eh_frame;
+    uint64_t code_position; /* In the jitdump that it was read from; 0 if none has its code. */
     bool wanted;
 } JitFunction;
 

@@ -1,4 +1,5 @@
 /* The keys that work in every window. One table gives their actions, the help and the menu. */
+#include "views/tui/annotation.h"
 #include "views/tui/questions.h"
 #include "views/tui/windows.h"
 #include "views/tui/zoom.h"
@@ -50,7 +51,7 @@ static void show_callers(Interface *interface)
 
 static void annotate(Interface *interface)
 {
-    show_callers(interface);
+    interface_open(interface, annotation_window_of(current_function(interface)));
 }
 
 static void open_row(Interface *interface)
