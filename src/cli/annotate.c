@@ -169,6 +169,9 @@ static bool annotate_recording(AnnotateSettings *settings, GError **error)
     }
     if (!settings->tui) {
         keep_hottest(settings, selections.selections[0], routines);
+        if (routines->len == 0)
+            diagnostics_add(analysis->diagnostics,
+                            "no function has that much self cost; lower --percent-limit");
         return print_routines(settings, &selections, routines, analysis->diagnostics, error);
     }
     selections_clear(&selections);

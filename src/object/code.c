@@ -111,7 +111,8 @@ static bool read_part(Reading *reading, const Symbol *part, Syntax syntax, GErro
     Code code;
     if (!object_read_code(reading->object, part, reading->arena, &code, error))
         return false;
-    g_autoptr(Disassembler) disassembler = disassembler_new(code.set, syntax, error);
+    g_autoptr(Disassembler) disassembler =
+        disassembler_new(code.elf_machine, code.big_endian, syntax, error);
     if (!disassembler)
         return false;
     g_autoptr(GArray) relocations = relocations_within(object_file(reading->object), &code);

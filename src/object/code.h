@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "object/disassembler.h"
 #include "object/object.h"
 
 /* The strings are untrusted. */

@@ -57,21 +57,21 @@ static const Architecture *find_architecture(uint16_t elf_machine, GError **erro
     return NULL;
 }
 
-Disassembler *disassembler_new(InstructionSet set, Syntax syntax, GError **error)
+Disassembler *disassembler_new(uint16_t elf_machine, bool big_endian, Syntax syntax, GError **error)
 {
     static const char *const names[] = {FUNCTIONS(LIBRARY_NAME) NULL};
-    const Architecture *architecture = find_architecture(set.elf_machine, error);
+    const Architecture *architecture = find_architecture(elf_machine, error);
     Library call;
     if (!architecture ||
         !library_load("libcapstone.so." G_STRINGIFY(CS_API_MAJOR), names, &call, error))
         return NULL;
     /* Arm's instructions are little-endian whatever its data is. */
-    bool big_endian = set.big_endian && architecture->arch != CS_ARCH_ARM64;
+    big_endian &= architecture->arch != CS_ARCH_ARM64;
     csh handle;
     if (call.cs_open(architecture->arch, architecture->mode | (big_endian ? CS_MODE_BIG_ENDIAN : 0),
                      &handle) != CS_ERR_OK) {
         error_format(error, 0, "this Capstone was built without ELF machine %u; install a full one",
-                     set.elf_machine);
+                     elf_machine);
         return NULL;
     }
     if (architecture->arch == CS_ARCH_X86 && syntax == SYNTAX_ATT)

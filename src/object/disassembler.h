@@ -5,11 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct {
-    uint16_t elf_machine;
-    bool big_endian;
-} InstructionSet;
-
 /* Only x86 has a choice. */
 typedef enum {
     SYNTAX_ATT,
@@ -36,7 +31,8 @@ typedef struct {
 
 typedef struct Disassembler Disassembler;
 
-Disassembler *disassembler_new(InstructionSet set, Syntax syntax, GError **error);
+Disassembler *disassembler_new(uint16_t elf_machine, bool big_endian, Syntax syntax,
+                               GError **error);
 void disassembler_free(Disassembler *disassembler);
 
 /* The first instruction of `size` bytes, at least 1, that lie at `address`. An instruction that is

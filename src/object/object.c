@@ -463,8 +463,8 @@ static bool read_file_code(Object *object, const Symbol *function, Code *code)
     if (!find_link_address(object, function->offset, &code->address))
         return false;
     ElfFile *file = object->loaded.binary;
-    code->set =
-        (InstructionSet){file->header.e_machine, file->header.e_ident[EI_DATA] == ELFDATA2MSB};
+    code->elf_machine = file->header.e_machine;
+    code->big_endian = file->header.e_ident[EI_DATA] == ELFDATA2MSB;
     code->section = code_section(object, code->address);
     Cursor rest = file->section_count ? elf_file_contents(file, code->section)
                                       : cursor_make(file->image, file->size, false);

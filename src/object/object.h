@@ -12,7 +12,6 @@
 
 #include "base/arena.h"
 #include "base/diagnostics.h"
-#include "object/disassembler.h"
 #include "object/elf_file.h"
 #include "object/search.h"
 
@@ -124,7 +123,8 @@ typedef struct {
     const uint8_t *bytes;
     size_t size;
     uint64_t address; /* As it was linked; for generated code, where it ran. */
-    InstructionSet set;
+    uint16_t elf_machine;
+    bool big_endian;
     const ElfSection *section; /* NULL if it is in none. */
 } Code;
 

@@ -195,10 +195,8 @@ bool jit_dump_read_code(JitDump *dump, const JitFunction *function, Arena *arena
     if (!function->code_position)
         return false;
     uint8_t *bytes = arena_alloc(arena, function->size);
-    *code = (Code){bytes,
-                   function->size,
-                   function->address,
-                   {dump->elf_machine, dump->swap != HOST_IS_BIG_ENDIAN}};
+    *code = (Code){bytes, function->size, function->address, dump->elf_machine,
+                   dump->swap != HOST_IS_BIG_ENDIAN};
     return pread(dump->fd, bytes, code->size, (off_t)function->code_position) ==
            (ssize_t)code->size;
 }
