@@ -1,3 +1,8 @@
-/* Stands in for a 32-bit collector where there is no 32-bit libc to build one with. The loader
- * would otherwise complain on the program's standard error. */
-const char sonde_collector_is_absent = 1;
+/* Stands in for a collector of the other width, where there is no libc to build that with. The
+ * loader would otherwise complain on the program's standard error. The recorder knows it by its
+ * single page of code. */
+void sonde_collector_is_absent(void);
+
+__attribute__((visibility("default"))) void sonde_collector_is_absent(void)
+{
+}

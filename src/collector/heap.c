@@ -39,9 +39,11 @@ static _Atomic uint8_t bucket_counts[1 << BUCKET_BITS];
 /* The picked blocks that are still in use. Inverted, so that they do not look reachable. */
 static _Atomic uintptr_t buckets[1 << BUCKET_BITS][BUCKET_SIZE];
 
+/* The blocks of one page have their counts in one cache line. */
 static uint32_t bucket_of(const void *block)
 {
-    return (uint32_t)((uintptr_t)block >> 4) * 0x9e3779b1U >> (32 - BUCKET_BITS);
+    uintptr_t address = (uintptr_t)block;
+    return ((uint32_t)(address >> 12) * 0x9e3779b1U >> (32 - BUCKET_BITS)) ^ (address >> 6 & 63);
 }
 
 static bool replace_in_bucket(uint32_t bucket, uintptr_t old, uintptr_t new)

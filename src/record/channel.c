@@ -11,8 +11,10 @@ enum {
     REAP_INTERVAL_NS = 20 * 1000 * 1000,
     LISTEN_MS = 500,
     ROUNDS_TO_ANSWER = 3, /* A record waits in the merger for the end of the next round. */
-    /* Beyond this the rings are left to fill, which makes the program wait for the scribe. */
-    LARGEST_BACKLOG = 256 * 1024 * 1024,
+    /* Beyond this the rings are read only once a round, which slows the program down. */
+    EASY_BACKLOG = 128 * 1024 * 1024,
+    /* Beyond this the collector is told to drop its events. */
+    LARGEST_BACKLOG = 512 * 1024 * 1024,
 };
 
 /* What one ring held at one moment. */
@@ -189,7 +191,7 @@ static uint64_t read_rings(CollectorChannel *channel)
             ring->owner = 0;
         }
     }
-    shared->is_stalled = false;
+    shared->is_stalled = channel->backlog > LARGEST_BACKLOG;
     shared->readings++;
     g_mutex_unlock(&channel->reading);
     return now;
@@ -203,7 +205,7 @@ static void *listen_to_bell(void *data)
         heard = channel->shared->bell;
         if (atomic_exchange(&channel->shared->is_urgent, false))
             eventfd_write(channel->urgency, ROUNDS_TO_ANSWER);
-        if (channel->backlog < LARGEST_BACKLOG)
+        if (channel->backlog < EASY_BACKLOG)
             read_rings(channel);
     }
     return NULL;

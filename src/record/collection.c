@@ -16,6 +16,8 @@ enum {
 /* Why a program's results are missing or partial. */
 typedef enum {
     GAP_NO_COLLECTOR,
+    GAP_OTHER_WIDTH,
+    GAP_NO_CHANNEL,
     GAP_OWN_ALLOCATOR,
     GAP_NO_UNWINDER,
     GAP_COUNT,
@@ -27,6 +29,7 @@ typedef struct {
     int32_t last_tid;
     uint64_t exec_time; /* 0 if it has only been forked. */
     bool has_started;   /* Its collector has spoken. */
+    Gap excuse;         /* Why not, if it never does. */
     bool has_exited;
 } Tracked;
 
@@ -39,6 +42,7 @@ typedef struct {
     CollectorChannel *channel;
     const Event *first_event;
     int32_t command;
+    bool inherits;
 
     Outlet *outlet;
     TrackedTable processes;
@@ -86,6 +90,7 @@ static bool start(Instrument *self, const Scope *scope, Header *live, GError **e
         listener->start(listener, live);
     collection->first_event = header_event(live, 0);
     collection->command = scope->workload.pid;
+    collection->inherits = !scope->options->no_inherit;
     channel_listen(collection->channel);
     return true;
 }
@@ -153,7 +158,7 @@ static void write_sums(Collection *collection, Tracked *tracked)
 static void end_image(Collection *collection, Tracked *tracked)
 {
     if (tracked->exec_time && !tracked->has_started)
-        note_gap(collection, tracked, GAP_NO_COLLECTOR);
+        note_gap(collection, tracked, tracked->excuse);
     write_sums(collection, tracked);
     LISTENERS_FOREACH(listener, collection, end)
         listener->end(listener, &tracked->image, tracked->last_tid);
@@ -200,7 +205,8 @@ static void receive_start(Collection *collection, Tracked *tracked, const Messag
 static void receive(Collection *collection, const Message *message)
 {
     Tracked *tracked = find(collection, message->pid);
-    if (!tracked && message->kind != MESSAGE_START)
+    if (!tracked && (message->kind != MESSAGE_START ||
+                     !(collection->inherits || message->pid == collection->command)))
         return;
     collection->in_hand = tracked = tracked ? tracked : track(collection, message->pid);
     Listener *listener = collection->listeners[MESSAGE_TOPIC(message->kind)];
@@ -271,6 +277,14 @@ static void follow_tasks(Collection *collection, const Record *record)
     }
 }
 
+static void note_map(const Collection *collection, const Record *record)
+{
+    Tracked *tracked = find(collection, record->pid);
+    if (tracked && record->map.executable && g_str_has_suffix(record->map.path, "/" COLLECTOR_FILE))
+        tracked->excuse =
+            record->map.size <= (uint64_t)getpagesize() ? GAP_OTHER_WIDTH : GAP_NO_CHANNEL;
+}
+
 static bool precede(Instrument *self, const Record *record, Outlet *outlet)
 {
     Collection *collection = (Collection *)self;
@@ -280,6 +294,8 @@ static bool precede(Instrument *self, const Record *record, Outlet *outlet)
         catch_up(collection, record->time);
     collection->is_busy = true;
     follow_tasks(collection, record);
+    if (record->type == PERF_RECORD_MMAP2)
+        note_map(collection, record);
     collection->is_busy = was_busy;
     return !is_tick(record);
 }
@@ -296,8 +312,12 @@ G_GNUC_PRINTF(2, 3) static void add_notice(GByteArray *out, const char *format, 
 static void explain_gaps(const Collection *collection, GByteArray *out)
 {
     static const char *const explanations[GAP_COUNT] = {
-        [GAP_NO_COLLECTOR] = "which did not load the collector: it may be static, setuid, of "
-                             "another architecture, or started without sonde's LD_PRELOAD",
+        [GAP_NO_COLLECTOR] = "which did not load the collector: it may be static, setuid, or "
+                             "started without sonde's LD_PRELOAD",
+        [GAP_OTHER_WIDTH] = "since this sonde was built without a collector for both 32 and 64 "
+                            "bits; install gcc-multilib and build it afresh",
+        [GAP_NO_CHANNEL] = "whose collector could not reach sonde: it may run as another user, in "
+                           "another namespace, or under ulimit -v",
         [GAP_OWN_ALLOCATOR] = "whose allocator is built in; link it with a shared one",
         [GAP_NO_UNWINDER] = "since the collector cannot unwind on this CPU; totals are right",
     };
@@ -343,6 +363,7 @@ static void finish(Instrument *self, GByteArray *out)
     TABLE_FOREACH(slot, &collection->processes) {
         if (collection->now - slot->value->exec_time < LOADING_NS)
             slot->value->exec_time = 0;
+        slot->value->image.runs_on = true;
         end_image(collection, slot->value);
         g_free(slot->value);
     }

@@ -7,10 +7,15 @@
 #include <math.h>
 
 typedef struct {
+    uint32_t count;
+    const char *first;
+} Programs;
+
+typedef struct {
     Listener listener;
     const Event *events[SYNTHETIC_COUNT];
-    uint32_t unsearched; /* Programs of which it is not known what they lost. */
-    const char *first_unsearched;
+    Programs running;    /* When the recording ended. */
+    Programs unsearched; /* It is not known what they lost. */
 } Heap;
 
 /* What it keeps for an image. */
@@ -127,30 +132,48 @@ static void flush(Listener *self, Image *image)
         ledger_take_flows(account_of(image)->ledger, add_sum, &(Tab){(Heap *)self, image});
 }
 
+static void note_program(Programs *programs, const char *name)
+{
+    if (programs->count++ == 0)
+        programs->first = name;
+}
+
 static void end(Listener *self, Image *image, int32_t tid)
 {
     Heap *heap = (Heap *)self;
     g_autofree Account *account = g_steal_pointer(&image->topics[TOPIC_HEAP]);
     if (!account)
         return;
+    const char *name = target_thread(image->outlet->target, image->pid, tid).comm;
+    if (account->has_allocated && image->runs_on)
+        note_program(&heap->running, name);
     /* Most children exec at once, and are not worth a warning. */
-    if (is_exact(heap) && account->has_allocated && !account->was_searched &&
-        !account->was_forked && heap->unsearched++ == 0)
-        heap->first_unsearched = target_thread(image->outlet->target, image->pid, tid).comm;
+    else if (is_exact(heap) && account->has_allocated && !account->was_searched &&
+             !account->was_forked)
+        note_program(&heap->unsearched, name);
     ledger_close(account->ledger, tid, account->was_searched, add_sum, &(Tab){heap, image});
+}
+
+static void warn_of(const Programs *programs, const char *before, const char *after,
+                    GByteArray *out)
+{
+    if (programs->count == 0)
+        return;
+    g_autofree char *others = g_strdup_printf(" and %u more", programs->count - 1);
+    g_autofree char *notice =
+        g_strconcat(before, programs->first, programs->count > 1 ? others : "", after, NULL);
+    extension_encode_notice(out, notice);
 }
 
 static void finish(Listener *self, GByteArray *out)
 {
     const Heap *heap = (Heap *)self;
-    if (!heap->unsearched)
-        return;
-    g_autofree char *others = g_strdup_printf(" and %u more", heap->unsearched - 1);
-    g_autofree char *notice =
-        g_strdup_printf("'lost' leaves out %s%s: it is found only when a program calls exit or "
-                        "returns from main, and its memory can be read; see 'leaked'",
-                        heap->first_unsearched, heap->unsearched > 1 ? others : "");
-    extension_encode_notice(out, notice);
+    warn_of(&heap->running, "the recording ended before ",
+            " did, so 'leaked' includes all that was still in use", out);
+    warn_of(&heap->unsearched, "'lost' leaves out ",
+            ": it is found only when a program calls exit or returns from main, and its memory can "
+            "be read; see 'leaked'",
+            out);
 }
 
 static void free_heap(Listener *self)

@@ -33,6 +33,7 @@ typedef struct {
     Outlet *outlet;
     void *topics[TOPIC_COUNT]; /* Each is its listener's, and is NULL at first. */
     ImageStacks *stacks;
+    bool runs_on; /* It is the recording that has ended, and not the process. */
 } Image;
 
 /* Takes in a MESSAGE_STACK. */

@@ -2,6 +2,10 @@
 
 #include "perfdata/extension.h"
 
+enum {
+    RECENT_PLACES = 32768,
+};
+
 static void list_build_id(Header *header, const StoredObject *object)
 {
     bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
@@ -42,9 +46,14 @@ static uint32_t store_object(StoredNames *names, Object *object, Header *header,
 
 void stored_names_add(StoredNames *names, const Stack *stack, Header *header, GByteArray *out)
 {
+    if (!names->recent)
+        names->recent = g_new0(NamedPlace, RECENT_PLACES);
     for (const StackFrame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
-        if (!frame->object)
+        NamedPlace *recent = &names->recent[hash_u64(frame->offset) % RECENT_PLACES];
+        if (!frame->object || (recent->object == frame->object && recent->offset == frame->offset))
             continue;
+        if (object_key(frame->object)->kind == OBJECT_FILE)
+            *recent = (NamedPlace){frame->object, frame->offset};
         uint32_t index = store_object(names, frame->object, header, out);
         const Symbol *symbol = object_find_symbol(frame->object, frame->offset);
         bool added = false;
@@ -60,4 +69,5 @@ void stored_names_clear(StoredNames *names)
 {
     name_indexes_clear(&names->objects);
     name_indexes_clear(&names->symbols);
+    g_clear_pointer(&names->recent, g_free);
 }

@@ -7,10 +7,16 @@
 
 TABLE_DEFINE(NameIndexes, name_indexes, const void *, uint32_t, hash_pointer, TABLE_SAME)
 
+typedef struct {
+    const Object *object;
+    uint64_t offset;
+} NamedPlace;
+
 /* Zeroed, it has stored nothing. */
 typedef struct {
     NameIndexes objects;
     NameIndexes symbols;
+    NamedPlace *recent; /* Places in files that need no second look-up. */
 } StoredNames;
 
 /* Appends records for the stack's objects and functions that have none yet, and lists the build ids

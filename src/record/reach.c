@@ -30,6 +30,7 @@ typedef struct {
     GArray *areas;
     Extent *blocks;
     guint block_count;
+    guint last_rank;
     GArray *pending; /* Of guint: blocks that are reached, but not yet searched. */
     bool in_libc;
     uint64_t cached[CACHED_CHUNKS]; /* Their addresses. */
@@ -81,12 +82,14 @@ static bool is_next_header(const Marker *marker, const Extent *block, uint64_t p
 
 static void follow(Marker *marker, uint64_t pointer)
 {
-    if (pointer < marker->blocks[0].start)
+    if (pointer < marker->blocks[0].start || pointer >= marker->blocks[marker->block_count - 1].end)
         return;
-    guint index = rank(marker, pointer);
+    /* Neighbouring words tend to point into the same block, or the same gap. */
+    guint index = marker->last_rank;
+    if (pointer >= marker->blocks[index].end || (index && pointer < marker->blocks[index - 1].end))
+        index = marker->last_rank = rank(marker, pointer);
     Extent *block = &marker->blocks[index];
-    if (index < marker->block_count && pointer >= block->start && !block->is_reached &&
-        !is_next_header(marker, block, pointer)) {
+    if (pointer >= block->start && !block->is_reached && !is_next_header(marker, block, pointer)) {
         block->is_reached = true;
         g_array_append_val(marker->pending, index);
     }

@@ -134,6 +134,41 @@ def test_children_of_both_widths(sonde, program, heap):
     assert_amounts(sonde, "leaked", earlier=2000, later=2000)
 
 
+def test_a_build_without_a_32_bit_collector(sonde, tool, program):
+    absent = program(SOURCES.parents[1] / "src/collector/absent.c", "-m32", "-shared", "-nostdlib")
+    shutil.copytree(sonde.path.with_name("sonde-collector"), "sonde-collector")
+    shutil.copy(absent, "sonde-collector/i686/libsonde-collector.so")
+    narrow = program("heap.c", "-m32", name="narrow")
+    stderr = tool(Path(shutil.copy(sonde.path, ".")).absolute())(
+        "record", "--heap", "sh", "-c", f"{narrow} later; {narrow} later").stderr
+    assert len(re.findall("no results for narrow, .*gcc-multilib", stderr)) == 1
+    assert "ld.so" not in stderr
+
+
+def test_a_child_that_cannot_reach_the_channel(sonde, heap):
+    stderr = sonde("record", "--heap", "env", "SONDE_CHANNEL=0:0", heap, "later").stderr
+    assert "no results for heap, whose collector could not reach" in stderr
+
+
+def test_no_inherit_leaves_children_out(sonde, heap):
+    sonde("record", "--heap=exact", "--no-inherit", heap, "forked")
+    assert sum(sonde.folded("--metric", "allocated").values()) == 3000
+
+
+def test_a_program_that_runs_on(sonde, heap):
+    os.mkfifo("gate")
+    recorder = sonde.start("record", "--heap=exact", "--control", "fd:0", "sh", "-c",
+                           f"cat gate | {heap} flood", stdin=subprocess.PIPE)
+    wait_until(lambda: "ready" in recorder.stdout, "the program has begun")
+    recorder.popen.stdin.write(b"stop\n")
+    recorder.popen.stdin.close()
+    wait_until(lambda: "runs on" in recorder.stderr, "the recording has ended")
+    Path("gate").write_text("")
+    result = recorder.finish()
+    assert "done" in result.stdout and "still in use" in result.stderr
+    assert_amounts(sonde, "leaked", earlier=1000)
+
+
 def test_an_ordinary_user(unprivileged, heap):
     unprivileged("record", "--heap=exact", heap, "lost")
     assert_amounts(unprivileged, "lost", dropped=240, in_global=0)

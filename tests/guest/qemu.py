@@ -59,6 +59,11 @@ class Guest:
             self._installed[path.name] = path
         return f"/opt/{path.name}"
 
+    def install_collector(self, sonde: Path) -> None:
+        """Copies the folder that was built beside `sonde` into /opt."""
+        shutil.make_archive(str(self._share / "collector"), "tar", sonde.parent, "sonde-collector")
+        self.run("tar -xf /share/collector.tar -C /opt")
+
     def fetch(self, path: str, folder: Path) -> Path:
         """Copies a file of the guest's into a folder of the host's."""
         copy = folder / Path(path).name

@@ -178,3 +178,13 @@ def test_the_encodings_of_arm_cpus(guest):
     """Only arm64's libpfm4 has their tables, so the host's run of this unit test skips them."""
     unit_test = guest.install(cross.ARM64.build().parent / "tests/unit/test_events")
     assert "[       OK ] arm_events_come_from_libpfm4" in guest.run(unit_test, seconds=300).stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["-fomit-frame-pointer", "-mbranch-protection=pac-ret"]])
+def test_heap_has_whole_stacks(guest, program, flags):
+    guest.install_collector(cross.ARM64.build())
+    heap = guest.install(cross.ARM64.compile(program, "heap.c", *flags))
+    guest.run(f"sonde record --heap=exact {heap} other_stacks")
+    folded = guest.run("sonde export --format folded --metric leaked").stdout
+    assert re.search(r"_start;.*;main;other_stacks;(recurse;){1501}briefly 10$", folded, re.M)
+    assert re.search(r"_start;.*;main;other_stacks;.*;handle;in_handler 200$", folded, re.M)

@@ -40,3 +40,10 @@ def test_stacks_come_from_frame_pointers(guest, program, option, notices):
     for stack in stacks:
         # The kernel adds the link register, which after a call points into the function itself.
         assert list(dict.fromkeys(stack))[:4] == ["leaf", "middle", "plain", "main"]
+
+
+def test_heap_has_totals_without_stacks(guest, built, program):
+    guest.install_collector(built)
+    heap = guest.install(cross.PPC64EL.compile(program, "heap.c"))
+    assert "cannot unwind on this CPU" in guest.run(f"sonde record --heap=exact {heap} later").stderr
+    assert guest.run("sonde export --format folded --metric leaked").stdout.endswith(" 2000\n")
