@@ -257,10 +257,12 @@ static void precede_exit(Collection *collection, Tracked *tracked, int32_t tid)
 static void follow_tasks(Collection *collection, const Record *record)
 {
     bool is_exec = record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
-    if (!is_exec && record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT)
+    /* Without inheritance the kernel tells of a task's birth, but not of its maps or its end. */
+    bool is_birth = record->type == PERF_RECORD_FORK && collection->inherits;
+    if (!is_exec && !is_birth && record->type != PERF_RECORD_EXIT)
         return;
     Tracked *tracked = find(collection, record->pid);
-    bool is_new_process = record->type == PERF_RECORD_FORK && record->pid == record->tid;
+    bool is_new_process = is_birth && record->pid == record->tid;
     if (is_exec || is_new_process) {
         /* With -a, there are also processes that are none of the command's. */
         if (tracked)
@@ -270,7 +272,7 @@ static void follow_tasks(Collection *collection, const Record *record)
             tracked = track(collection, record->pid);
         if (tracked && is_exec)
             tracked->exec_time = record->time;
-    } else if (tracked && record->type == PERF_RECORD_FORK) {
+    } else if (tracked && is_birth) {
         tracked->threads++;
     } else if (tracked) {
         precede_exit(collection, tracked, record->tid);
