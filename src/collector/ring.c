@@ -8,7 +8,7 @@ enum {
     /* Naps are counted, and not time, which also passes while the whole job is stopped. */
     NAPS_FOR_ROOM = 200,
     NAPS_FOR_RING = 10,
-    NAPS_FOR_ANSWER = 6000,
+    NAPS_FOR_ANSWER = 2000,
 };
 
 static bool is_worth_waiting(const SharedChannel *channel)
@@ -114,25 +114,31 @@ bool collector_send(Thread *thread, uint16_t kind, const void *body, size_t size
     return true;
 }
 
+static void await_answer(SharedChannel *channel, ChannelRing *ring)
+{
+    channel->is_urgent = true;
+    channel_ring_bell(channel);
+    uint32_t readings = channel->readings;
+    int naps = 0;
+    int idle_naps = 0;
+    while (ring->wants_answer && is_worth_waiting(channel) && !channel->owes_answer) {
+        if (channel_wait(&ring->wants_answer, true, NAP_MS))
+            continue;
+        idle_naps = readings == channel->readings ? idle_naps + 1 : 0;
+        readings = channel->readings;
+        if (idle_naps == NAPS_FOR_ROOM)
+            channel->is_stalled = true;
+        if (++naps == NAPS_FOR_ANSWER)
+            channel->owes_answer = true;
+    }
+}
+
 void collector_send_and_wait(Thread *thread, uint16_t kind, const void *body, size_t size)
 {
-    SharedChannel *channel = collector.channel;
-    ChannelRing *ring = thread->ring;
-    if (!ring)
+    if (!thread->ring)
         return;
-    ring->wants_answer = true;
-    if (collector_send(thread, kind, body, size)) {
-        channel->is_urgent = true;
-        channel_ring_bell(channel);
-        uint32_t readings = channel->readings;
-        for (int naps = 0, idle = 0;
-             ring->wants_answer && is_worth_waiting(channel) && naps < NAPS_FOR_ANSWER; naps++) {
-            channel_wait(&ring->wants_answer, true, NAP_MS);
-            idle = readings == channel->readings ? idle + 1 : 0;
-            readings = channel->readings;
-            if (idle == NAPS_FOR_ROOM)
-                channel->is_stalled = true;
-        }
-    }
-    ring->wants_answer = false;
+    thread->ring->wants_answer = true;
+    if (collector_send(thread, kind, body, size))
+        await_answer(collector.channel, thread->ring);
+    thread->ring->wants_answer = false;
 }

@@ -63,6 +63,8 @@ typedef struct {
     /* The recorder left a thread waiting too long, and may be dead. Until it clears this, nobody
      * waits for it again. */
     _Atomic uint32_t is_stalled;
+    /* The same for answers, which come from a thread that a full pipe can hold up. */
+    _Atomic uint32_t owes_answer;
 
     _Alignas(64) _Atomic uint32_t bell; /* Changes when the rings should be read. A futex. */
     _Atomic uint32_t is_urgent;         /* Some thread has begun to wait for an answer. */

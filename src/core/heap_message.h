@@ -12,7 +12,8 @@ enum {
     MESSAGE_UNMAP,  /* BlockMessage without a stack. It may cover parts of several maps. */
     MESSAGE_REMAP,  /* As MAP, but it counts only if the thread's last UNMAP met a map. */
     MESSAGE_ROOT,   /* BlockMessage without a stack: memory whose pointers keep blocks reachable. */
-    MESSAGE_SEARCH, /* SearchMessage: the process is exiting, and waits for an answer. */
+    /* SearchMessage: the process is exiting. */
+    MESSAGE_SEARCH = MESSAGE_KIND(TOPIC_HEAP, MESSAGE_AWAITS_ANSWER),
 };
 
 typedef struct {

@@ -10,6 +10,8 @@
 /* The upper byte of a kind is its topic. Each topic but the core has a header for its kinds. */
 #define MESSAGE_KIND(topic, number) ((topic) << 8 | (number))
 #define MESSAGE_TOPIC(kind) ((kind) >> 8)
+/* In a kind: its sender sleeps until it is answered. */
+#define MESSAGE_AWAITS_ANSWER 0x80
 
 enum {
     MESSAGE_START = MESSAGE_KIND(TOPIC_CORE, 0), /* StartMessage: the first of a process. */

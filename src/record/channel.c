@@ -238,6 +238,7 @@ int channel_urgency_fd(const CollectorChannel *channel)
 bool channel_answer(CollectorChannel *channel, int32_t pid)
 {
     bool was_waiting = false;
+    channel->shared->owes_answer = false;
     for (uint32_t i = 0; i < MIN(channel->shared->rings_used, CHANNEL_RINGS); i++) {
         ChannelRing *ring = &channel->shared->rings[i];
         if (ring->owner == pid && atomic_exchange(&ring->wants_answer, false)) {

@@ -205,9 +205,12 @@ static void receive_start(Collection *collection, Tracked *tracked, const Messag
 static void receive(Collection *collection, const Message *message)
 {
     Tracked *tracked = find(collection, message->pid);
-    if (!tracked && (message->kind != MESSAGE_START ||
-                     !(collection->inherits || message->pid == collection->command)))
+    bool is_welcome = collection->inherits || message->pid == collection->command;
+    if (!tracked && (message->kind != MESSAGE_START || !is_welcome)) {
+        if (message->kind & MESSAGE_AWAITS_ANSWER)
+            channel_answer(collection->channel, message->pid);
         return;
+    }
     collection->in_hand = tracked = tracked ? tracked : track(collection, message->pid);
     Listener *listener = collection->listeners[MESSAGE_TOPIC(message->kind)];
     if (listener)
