@@ -9,6 +9,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -35,6 +36,14 @@ def public_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="sonde-test-", dir="/tmp") as name:
         os.chmod(name, 0o755)
         yield Path(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals() -> None:
+    """A shell's background job ignores these, and the programs under test would inherit that."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -47,10 +47,12 @@ def stacks_under(samples, function):
 
 @pytest.mark.usefixtures("perf_events")
 @pytest.mark.parametrize("arguments", [
-    (), (STRIP,), (STRIP, "-buildmode=pie"), (STRIP, "with_c.go"),
-    (f"{STRIP} -linkmode=external", "-buildmode=pie", "with_c.go"),
-    (f"{STRIP} -linkmode=external -extldflags=-fuse-ld=lld", "-buildmode=pie", "with_c.go"),
-], ids=["plain", "stripped", "pie", "cgo", "cgo-pie", "cgo-pie-lld"])
+    (), (STRIP,), (STRIP, "with_c.go"),
+    # These compile Go's whole runtime anew.
+    *(pytest.param(arguments, marks=pytest.mark.slow) for arguments in [
+        (STRIP, "-buildmode=pie"), (f"{STRIP} -linkmode=external", "-buildmode=pie", "with_c.go"),
+        (f"{STRIP} -linkmode=external -extldflags=-fuse-ld=lld", "-buildmode=pie", "with_c.go")]),
+], ids=["plain", "stripped", "cgo", "pie", "cgo-pie", "cgo-pie-lld"])
 def test_names_lines_and_stacks(sonde, go, arguments):
     sonde("record", go(*arguments), "plain")
     # The signal that preempts a goroutine is handled on another stack.
@@ -85,6 +87,7 @@ def test_a_signal_handler_leads_to_the_interrupted_function(sonde, go):
     assert any("Syscall" in name for stack in stacks for name in stack)
 
 
+@pytest.mark.slow
 def test_arm64_frames(sonde, go):
     """The stack is laid out as the program's own instructions say."""
     binary = go(arch="arm64")
