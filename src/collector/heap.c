@@ -108,12 +108,12 @@ static size_t draw_distance(void)
     return distance < SIZE_MAX ? (size_t)distance : SIZE_MAX;
 }
 
-static bool is_picked(const Thread *thread, size_t size)
+static bool is_picked(size_t size)
 {
     size_t chances = size + !size;
     if (!heap_thread.has_drawn) {
         heap_thread.has_drawn = true;
-        heap_thread.random = collector_now() ^ (uint64_t)thread->tid << 40;
+        heap_thread.random = collector_now() ^ (uint64_t)(uintptr_t)&heap_thread << 24;
         heap_thread.bytes_to_sample = draw_distance();
     }
     bool picked = chances >= heap_thread.bytes_to_sample;
@@ -121,15 +121,21 @@ static bool is_picked(const Thread *thread, size_t size)
     return picked;
 }
 
+/* Until the collector has loaded, it is not known whether counts are exact. */
+static bool is_worth_reporting(size_t size)
+{
+    bool is_loaded = !is_in_collector && collector_load();
+    if (!collector_wants(TOPIC_HEAP))
+        heap_thread.bytes_to_sample = SIZE_MAX;
+    return is_loaded && collector_wants(TOPIC_HEAP) && (heap_is_exact || is_picked(size));
+}
+
 static __attribute__((noinline)) void report_block(void *block, size_t size)
 {
-    Thread *thread = collector_enter(TOPIC_HEAP);
-    if (!thread) {
-        if (!collector_wants(TOPIC_HEAP))
-            heap_thread.bytes_to_sample = SIZE_MAX;
+    Thread *thread = heap_is_exact || is_worth_reporting(size) ? collector_enter(TOPIC_HEAP) : NULL;
+    if (!thread)
         return;
-    }
-    if ((heap_is_exact || is_picked(thread, size)) && !collector_is_paused()) {
+    if (!collector_is_paused()) {
         BlockMessage message = {(uintptr_t)block, size, collector_stack(thread)};
         if (collector_send(thread, MESSAGE_ALLOCATE, &message, sizeof message) && !heap_is_exact)
             remember(block);

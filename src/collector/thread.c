@@ -73,7 +73,7 @@ static __attribute__((noinline)) Thread *start_thread(Topic topic)
         return NULL;
     Thread *thread = collector.process->incarnation ? thread_adopt() : process_start();
     if (!thread) {
-        collector.channel->dropped[topic]++;
+        collector.channel->dropped[topic] += collector_wants(topic);
         return NULL;
     }
     HOOKS_FOREACH(hooks, start_thread)

@@ -36,7 +36,18 @@ static const struct {
       SYNTHETIC_LEAKED, SYNTHETIC_LOST},
      {1, {DIMENSION_FUNCTION}},
      TOP_ROWS},
-    {"Never freed", {SYNTHETIC_LEAKED, SYNTHETIC_LOST}, {1, {DIMENSION_FUNCTION}}, TOP_ROWS},
+    {"Never freed",
+     {SYNTHETIC_LEAKED},
+     {2, {DIMENSION_FUNCTION, DIMENSION_OBJECT}},
+     TOP_ROWS,
+     NULL,
+     true},
+    {"Unreachable",
+     {SYNTHETIC_LOST},
+     {2, {DIMENSION_FUNCTION, DIMENSION_OBJECT}},
+     TOP_ROWS,
+     NULL,
+     true},
 };
 
 Lens sections_lens(const Lens *lens)

@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+enum {
+    FEWEST_PICKS = 100, /* For totals that are good to a tenth. */
+};
+
 typedef struct {
     uint32_t count;
     const char *first;
@@ -14,6 +18,8 @@ typedef struct {
 typedef struct {
     Listener listener;
     const Event *events[SYNTHETIC_COUNT];
+    uint64_t picks;
+    bool has_listened;   /* To some program that had the collector. */
     Programs running;    /* When the recording ended. */
     Programs unsearched; /* It is not known what they lost. */
 } Heap;
@@ -70,6 +76,7 @@ static void search(const Heap *heap, Image *image, const Message *message)
 
 static void receive(Listener *self, Image *image, const Message *message)
 {
+    Heap *heap = (Heap *)self;
     const uint64_t *address = message_body(message, uint64_t);
     if (!address)
         return;
@@ -83,11 +90,13 @@ static void receive(Listener *self, Image *image, const Message *message)
     }
     switch (message->kind) {
     case MESSAGE_START:
+        heap->has_listened = true;
         account->was_forked = ((const StartMessage *)message->body)->flags & START_BY_FORK;
         break;
     case MESSAGE_ALLOCATE:
         account->has_allocated = true;
-        allocation.weight = weigh((Heap *)self, allocation.size);
+        heap->picks++;
+        allocation.weight = weigh(heap, allocation.size);
         ledger_allocate(ledger, &allocation);
         break;
     case MESSAGE_FREE:
@@ -107,7 +116,7 @@ static void receive(Listener *self, Image *image, const Message *message)
         ledger_add_root(ledger, *address, allocation.size);
         break;
     case MESSAGE_SEARCH:
-        search((Heap *)self, image, message);
+        search(heap, image, message);
         break;
     default:
         break;
@@ -168,6 +177,12 @@ static void warn_of(const Programs *programs, const char *before, const char *af
 static void finish(Listener *self, GByteArray *out)
 {
     const Heap *heap = (Heap *)self;
+    if (!is_exact(heap) && heap->has_listened && heap->picks < FEWEST_PICKS) {
+        g_autofree char *notice = g_strdup_printf(
+            "--heap sampled only %u block%s, so its totals are rough; use --heap=exact",
+            (unsigned)heap->picks, heap->picks == 1 ? "" : "s");
+        extension_encode_notice(out, notice);
+    }
     warn_of(&heap->running, "the recording ended before ",
             " did, so 'leaked' includes all that was still in use", out);
     warn_of(&heap->unsearched, "'lost' leaves out ",

@@ -150,6 +150,11 @@ def test_a_child_that_cannot_reach_the_channel(sonde, heap):
     assert "no results for heap, whose collector could not reach" in stderr
 
 
+def test_another_pid_namespace(sonde, heap, private_mounts):
+    stderr = sonde("record", "--heap=exact", *private_mounts, "-pf", heap, "later").stderr
+    assert "another pid namespace" in stderr and "dropped" not in stderr
+
+
 def test_no_inherit_leaves_children_out(sonde, heap):
     sonde("record", "--heap=exact", "--no-inherit", heap, "forked")
     assert sum(sonde.folded("--metric", "allocated").values()) == 3000

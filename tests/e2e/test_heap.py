@@ -164,11 +164,16 @@ def test_pause_leaves_allocations_out(sonde, heap):
     assert not sonde.samples()
 
 
+def test_too_few_samples_are_not_passed_off_as_zero(sonde, heap):
+    sonde("record", "--heap", heap, "later")
+    assert "totals are rough; use --heap=exact" in sonde("report").stdout
+
+
 def test_summary(sonde, heap):
     assert "of allocations" in sonde("record", "--heap=exact", heap, "lost").stderr
     report = sonde("report").stdout
     assert re.search(r"^ *" + " +".join(METRICS) + " +Function$", report, re.M)
-    assert re.search(r"^ *700 B +700 B +in_freed_block$", report, re.M)
+    assert re.search(r"^ *700 B +in_freed_block +heap$", report.split("Unreachable")[1], re.M)
 
 
 def test_perf_reads_the_same_totals(sonde, heap, each_perf):
