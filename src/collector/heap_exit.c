@@ -11,7 +11,7 @@ enum {
     THREAD_DESCRIPTOR_SIZE = 2304, /* libc's, as far as it holds the values of keys. */
 };
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is libc's. */
+/* libc has this in no header. */
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *in_library);
 
 static pthread_t first_thread;

@@ -20,7 +20,7 @@ Collector collector = {.topics = UINT32_MAX, .settings.clock = CLOCK_MONOTONIC};
 
 static uint16_t start_flags;
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is libc's. */
+/* libc has this in no header. */
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 void *collector_map(size_t size)

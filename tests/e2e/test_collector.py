@@ -81,7 +81,8 @@ def test_drops_are_counted_and_shown(sonde, heap):
 
 def test_a_full_disk_leaves_the_program_unharmed(sonde, heap):
     script = f"sleep 1; {heap} repeated 500000 && echo done"
-    result = sonde.limited(fsize=4000)("record", "--heap=exact", "-z0", "sh", "-c", script, status=1)
+    cramped = sonde.limited(fsize=4000)
+    result = cramped("record", "--heap=exact", "-z0", "sh", "-c", script, status=1)
     assert result.stdout == "done\n"
 
 

@@ -178,8 +178,8 @@ def test_summary(sonde, heap):
 
 def test_perf_reads_the_same_totals(sonde, heap, each_perf):
     sonde("record", "--heap=exact", heap, "peak")
-    report = each_perf("report", "--stdio", "--no-children", "-g", "none", "-F", "period,sym").stdout
-    leaked = report.split("of event 'leaked'")[1].split("of event")[0]
+    report = each_perf("report", "--stdio", "--no-children", "-g", "none", "-F", "period,sym")
+    leaked = report.stdout.split("of event 'leaked'")[1].split("of event")[0]
     assert re.search(r"^ +500000 +\[\.\] after_peak", leaked, re.M)
 
 

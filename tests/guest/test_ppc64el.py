@@ -45,5 +45,6 @@ def test_stacks_come_from_frame_pointers(guest, program, option, notices):
 def test_heap_has_totals_without_stacks(guest, built, program):
     guest.install_collector(built)
     heap = guest.install(cross.PPC64EL.compile(program, "heap.c"))
-    assert "cannot unwind on this CPU" in guest.run(f"sonde record --heap=exact {heap} later").stderr
+    recording = guest.run(f"sonde record --heap=exact {heap} later")
+    assert "cannot unwind on this CPU" in recording.stderr
     assert guest.run("sonde export --format folded --metric leaked").stdout.endswith(" 2000\n")
