@@ -16,7 +16,7 @@ collector_sources = core_sources + files(
 collector_builds = {'native': [[], 'native']}
 if host_machine.cpu_family() in ['x86', 'x86_64']
   collector_builds = {
-    '64': [['-m64'], 'x86_64,haswell,xeon_phi'],
+    '64': [['-m64', '-march=x86-64'], 'x86_64,haswell,xeon_phi'],
     '32': [['-m32', '-march=i686'], 'i686'],
   }
 endif
