@@ -280,7 +280,7 @@ bool heap_is_in_allocator(const void *function)
 
 bool heap_is_allocators_call(const void *return_address)
 {
-    return heap_thread.is_in_allocator || heap_is_in_allocator(return_address);
+    return heap_thread.is_in_allocator || (!libc_malloc && heap_is_in_allocator(return_address));
 }
 
 /* Whatever is recorded, the wrappers stand in the program's way, and must cost it little. */

@@ -1,6 +1,7 @@
 /* For `lost`: as the process exits, it says where its pointers start from, and holds still while
  * the recorder follows them. */
 #include "collector/heap.h"
+#include "collector/wrappers.h"
 #include "core/heap_message.h"
 
 #include <link.h>
@@ -16,7 +17,7 @@ int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *in_
 
 static pthread_t first_thread;
 static bool was_forked;
-static bool has_been_searched;
+static _Atomic bool has_been_searched;
 
 static void send_root(Thread *thread, uintptr_t start, size_t size)
 {
@@ -60,9 +61,10 @@ static __attribute__((noinline)) void ask_for_search(Thread *thread)
 
 void heap_end_process(Thread *thread)
 {
-    if (!heap_is_exact || has_been_searched || collector.channel->is_stalled)
+    /* A child of vfork that calls exit has its parent's state. */
+    if (!heap_is_exact || collector.channel->is_stalled || getpid() != collector.process->pid ||
+        atomic_exchange(&has_been_searched, true))
         return;
-    has_been_searched = true;
     /* Puts the registers on the stack, where the search will find them. */
     __builtin_unwind_init();
     ask_for_search(thread);
@@ -73,12 +75,20 @@ void heap_end_process(Thread *thread)
  */
 static void begin_exit(void *unused)
 {
-    Thread *thread = __libc_single_threaded ? NULL : collector_enter(TOPIC_HEAP);
+    Thread *thread = __libc_single_threaded || !heap_is_exact ? NULL : collector_enter(TOPIC_HEAP);
     if (thread) {
         heap_end_process(thread);
         collector_leave(thread);
     }
 }
+
+static void wrap_exit(int status)
+{
+    begin_exit(NULL);
+    REAL(exit)(status);
+}
+
+WRAPPERS_EXPORT(EXIT_WRAPPERS)
 
 void heap_await_exit(bool by_fork)
 {
@@ -86,7 +96,7 @@ void heap_await_exit(bool by_fork)
     has_been_searched = false;
 }
 
-/* exit begins with the destructors of its caller's thread-local variables. */
+/* A return from main passes by the wrapper, and begins with the thread's own destructors. */
 __attribute__((constructor)) static void watch_for_exit(void)
 {
     first_thread = pthread_self();

@@ -59,6 +59,9 @@
     OPERATOR_WRAPPERS(NAMED, one, "_Znw", "_ZdlPv") \
     OPERATOR_WRAPPERS(NAMED, array, "_Zna", "_ZdaPv")
 
+#define EXIT_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(exit)
+
 #define MAP_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(mmap) \
     PLAIN(mmap64) \
@@ -83,6 +86,7 @@
 #define ALL_WRAPPERS(PLAIN, VERSIONED) \
     HEAP_WRAPPERS(PLAIN, VERSIONED) \
     MAP_WRAPPERS(PLAIN, VERSIONED) \
+    EXIT_WRAPPERS(PLAIN, VERSIONED) \
     CORE_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */
 

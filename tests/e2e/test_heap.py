@@ -94,6 +94,11 @@ def test_lost_among_threads(sonde, heap):
     assert_amounts(sonde, "lost", on_sleeping_stack=0, on_dead_stack=900, lost_among_threads=0)
 
 
+def test_lost_when_another_thread_exits(sonde, heap):
+    sonde("record", "--heap=exact", heap, "lost_in_other_thread")
+    assert_amounts(sonde, "lost", dropped=240, lost_in_other_thread=0)
+
+
 def test_lost_says_whom_it_leaves_out(sonde, heap):
     assert "'lost' leaves out heap" in sonde("record", "--heap=exact", heap, "quit").stderr
     assert "'lost' leaves out heap" in sonde("report").stdout

@@ -124,6 +124,16 @@ SITE(lost_among_threads, pthread_t thread; char byte;
      CHECK(read(gate[0], &byte, 1) == 1); run_thread(leak_and_end); in_thread_local();
      usleep(50000))
 
+static void *exit_from_thread(void *unused)
+{
+    dropped();
+    wipe_stack();
+    exit(0);
+}
+
+SITE(lost_in_other_thread, in_thread_local(); void *volatile block = malloc(50);
+     run_thread(exit_from_thread); use(block))
+
 SITE(tiny, TIMES(5000000) free(use(malloc(32))))
 SITE(middling, TIMES(10000) free(use(malloc(50000))))
 SITE(huge, TIMES(20) free(use(malloc(10000000))))
@@ -238,6 +248,7 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {
         SCENE(entries),
+        SCENE(lost_in_other_thread),
         SCENE(peak),
         SCENE(maps),
         SCENE(lost),
