@@ -34,12 +34,10 @@ struct Instrument {
      * time order with the kernel's, and must be no older than the round before. */
     void (*drain)(Instrument *self, bool is_last, GByteArray *round);
 
-    /* On the scribe's thread, before each record takes effect, those of the outlet included.
-     * Returning false discards it. */
+    /* On the scribe's thread, before each record takes effect, those of the outlet included. If it
+     * changes the maps or ends a task, this is the last moment for a sum of samples from that
+     * process. Returning false discards it. */
     bool (*precede)(Instrument *self, const Record *record, Outlet *outlet);
-    /* On the same thread, before a record changes the maps or ends a task. What it appends to
-     * `out` goes first, so this is the last moment for a sum of samples from that process. */
-    void (*anticipate)(Instrument *self, const Record *record, GByteArray *out);
     /* On the same thread, for each record in time order; `hit` is NULL unless that is a sample.
      * What it appends to `out` follows the record. Returning false keeps it out of the file. */
     bool (*observe)(Instrument *self, const Record *record, const Hit *hit, GByteArray *out);

@@ -86,9 +86,14 @@ static void drain(Instrument *self, bool is_last, GByteArray *round)
         stop(self);
 }
 
-static void anticipate(Instrument *self, const Record *record, GByteArray *out)
+static bool precede(Instrument *self, const Record *record, Outlet *outlet)
 {
-    absences_anticipate(((OffCpu *)self)->absences, record, out);
+    if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_COMM ||
+        record->type == PERF_RECORD_EXIT) {
+        absences_anticipate(((OffCpu *)self)->absences, record, outlet->out);
+        outlet->flush(outlet);
+    }
+    return true;
 }
 
 static bool observe(Instrument *self, const Record *record, const Hit *hit, GByteArray *out)
@@ -118,7 +123,7 @@ Instrument *off_cpu_new(void)
         .start = start,
         .enable = enable,
         .drain = drain,
-        .anticipate = anticipate,
+        .precede = precede,
         .observe = observe,
         .finish = finish,
         .stop = stop,

@@ -152,16 +152,6 @@ static bool apply_module_changes(Scribe *scribe, uint64_t time, GError **error)
     }
 }
 
-static bool warn_instruments(Scribe *scribe, const Record *record, GError **error)
-{
-    if (record->type != PERF_RECORD_MMAP2 && record->type != PERF_RECORD_COMM &&
-        record->type != PERF_RECORD_EXIT)
-        return true;
-    INSTRUMENTS_FOREACH(instrument, scribe->instruments, anticipate)
-        instrument->anticipate(instrument, record, scribe->replies);
-    return dispatch_replies(scribe, error);
-}
-
 static bool dispatch(void *data, const Record *record, GError **error)
 {
     Scribe *scribe = data;
@@ -171,8 +161,6 @@ static bool dispatch(void *data, const Record *record, GError **error)
     if (scribe->failure || !is_wanted)
         return !scribe->failure;
     scribe->time_reached = MAX(scribe->time_reached, record->time);
-    if (!warn_instruments(scribe, record, error))
-        return false;
     if (scribe->follow && !follow_keeps(scribe->follow, record))
         return true;
     if (scribe->modules && !apply_module_changes(scribe, record->time, error))
