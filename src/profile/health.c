@@ -190,12 +190,26 @@ static void assess_counters(const Header *header, const Tally *tally, Diagnostic
                         header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
 }
 
+/* Where a recorder is refused the kernel, it adds :u to the name itself. */
+static bool asked_for_user_mode(const Header *header)
+{
+    const char *name = header_event(header, 0)->name;
+    for (guint i = 0; strpbrk(name, ":/") && i < header->command_line->len; i++) {
+        if (strstr(header->command_line->pdata[i], name))
+            return true;
+    }
+    return false;
+}
+
 static const char *explain_uncovered(const Health *health, const Header *header, const Tally *tally)
 {
     const struct perf_event_attr *attr = &header_event(header, 0)->attr;
     if (attr->exclude_kernel && header->run.system_ns >= health->uncovered_ns / 2)
-        return "it was spent in the kernel, which this user may not sample; record as root, or "
-               "after: sudo sysctl kernel.perf_event_paranoid=1";
+        return asked_for_user_mode(header)
+                   ? "it was spent in the kernel, which the event's :u leaves out"
+                   : "it was spent in the kernel, which this user may not sample; record as root, "
+                     "or "
+                     "after: sudo sysctl kernel.perf_event_paranoid=1";
     if (exceeds(health->samples_lost, health->samples, NOTABLE_UNCOVERED_SHARE / 2))
         return "its samples were lost";
     if (waited_for_counter(header))

@@ -164,6 +164,12 @@ def test_a_running_childs_time_in_the_kernel_is_said_to_be_missing(unprivileged,
     assert "spent in the kernel" in running.process.stderr
 
 
+def test_asking_for_user_mode_is_not_taken_for_a_lack_of_privilege(sonde):
+    notices = sonde("record", "-e", "cpu-clock:u", "dd", "if=/dev/urandom", "of=/dev/null",
+                    "bs=1M", "count=200").stderr
+    assert ":u leaves out" in notices and "as root" not in notices
+
+
 def test_duration_ends_the_recording_and_not_the_program(sonde, puppet):
     running = Puppet.start(sonde, "record", "--duration", "0.5", puppet)
     running.order("main", 20)
