@@ -232,6 +232,44 @@ def test_window(sonde, known, size):
     screen.quit()
 
 
+def test_window_hints_at_its_own_meaning_of_a_key(sonde, known):
+    screen = Screen(sonde, "annotate", "main", size=(200, 50))
+    screen.expect("Tab next hot.*m menu")
+    screen.expect("Tab metric", present=False)
+    screen.quit()
+
+
+def test_a_ratio_on_each_instruction(sonde, known):
+    rows = table(sonde, "main", "--metric", "samples,samples/samples")
+    assert {row["samples/samples.total"] and float(row["samples/samples.total"]) for row in rows
+            if row["samples.total"] != "0"} == {1}
+    screen = Screen(sonde, "annotate", "main", "--metric", "samples/samples")
+    screen.expect("1.000 .*call descend", selected=True)
+    screen.quit()
+
+
+def test_a_shortened_name_still_says_that_it_is_inlined(sonde, program):
+    source = Path("long.c").resolve()
+    name = "a_long_name_" * 8
+    source.write_text(f"volatile int sink; static inline __attribute__((always_inline)) void {name}"
+                      f"(void) {{ sink = 77; }}\nint main(void) {{ {name}(); }}\n")
+    binary = program(source, "-no-pie")
+    data = Recording()
+    data.mmap2(0x400000, 0x100000, str(binary))
+    data.sample(next(address for address, text in objdump(binary, "--disassemble=main").items()
+                     if "$0x4d" in text))
+    data.write()
+    screen = Screen(sonde, "report", "--view", "flat")
+    screen.expect(r"a_long\w+\.\.\.\w+ \(inlined\)")
+    screen.quit()
+
+
+def test_from_an_archive(sonde, known):
+    rows = table(sonde, "descend")
+    sonde("archive", "-o", "packed")
+    assert table(sonde, "-i", "packed", "descend") == rows != []
+
+
 def test_window_follows_jumps_without_a_recording(sonde, known):
     screen = Screen(sonde, "annotate", known.binary, "guarded")
     screen.expect("guarded.cold:")

@@ -219,6 +219,21 @@ def test_the_interface_follows_pauses_and_saves(sonde, worker, folder, size):
     screen.quit()
 
 
+def test_annotation_of_a_live_function(sonde, worker):
+    screen = Screen(sonde, *QUICK, "--half-life", "0", "-p", worker.pid)
+    screen.expect("Live")
+    worker.order("main", 100)
+    screen.expect("in_main")
+    screen.type("/in_main\n")
+    screen.expect("in_main", selected=True)
+    screen.press("a")
+    screen.expect(r"\d% .* [0-9a-f]+: ", selected=True)
+    worker.order("thread", 100)
+    screen.press("q")
+    screen.expect("in_thread")
+    screen.quit()
+
+
 def test_the_commands_output_waits_for_the_interface(sonde, program, folder):
     screen = Screen(sonde, *QUICK, "sh", "-c",
                     f"echo to-out; echo to-err >&2; cat; {program('split.c')} 100; exit 3",

@@ -3,10 +3,12 @@
 #include "views/output.h"
 
 #define GAP "..."
+#define INLINED " (inlined)"
 
 enum {
     GAP_WIDTH = sizeof GAP - 1,
     MAX_NESTING = 2, /* Of the brackets that keep their contents in a name that is too long. */
+    NARROWEST_MARKED_NAME = 16,
 };
 
 static size_t character_width(const char *text)
@@ -61,7 +63,7 @@ static char *empty_brackets(const char *name, int nesting)
     return g_string_free(text, FALSE);
 }
 
-char *shorten_function(const char *name, size_t width)
+static char *shorten_name(const char *name, size_t width)
 {
     g_autofree char *whole = printable(name);
     g_autofree char *text = g_strdup(whole);
@@ -79,4 +81,16 @@ char *shorten_function(const char *name, size_t width)
         left -= character_width(scope);
     }
     return shorten_text(text, width);
+}
+
+char *shorten_function(const char *name, size_t width)
+{
+    if (!g_str_has_suffix(name, INLINED))
+        return shorten_name(name, width);
+    g_autofree char *bare = g_strndup(name, strlen(name) - strlen(INLINED));
+    g_autofree char *whole = printable(bare);
+    if (width < MIN(printable_width(whole), NARROWEST_MARKED_NAME) + strlen(INLINED))
+        return shorten_name(bare, width);
+    g_autofree char *shortened = shorten_name(bare, width - strlen(INLINED));
+    return g_strconcat(shortened, INLINED, NULL);
 }

@@ -132,10 +132,18 @@ static void draw_scope(const Interface *interface, Pen pen)
         pen_format(&pen, INK_DIM, "  rows from %g%%", question->percent_limit);
 }
 
-static void draw_hints(Pen *pen, const KeyHelp *keys)
+static bool has_key(const KeyHelp *keys, const char *key)
+{
+    while (keys && keys->keys && !g_str_equal(keys->keys, key))
+        keys++;
+    return keys && keys->keys;
+}
+
+/* Leaves out the keys that are `taken` for something else. That may be NULL. */
+static void draw_hints(Pen *pen, const KeyHelp *keys, const KeyHelp *taken)
 {
     for (; keys && keys->keys; keys++) {
-        if (!keys->hint ||
+        if (!keys->hint || has_key(taken, keys->keys) ||
             (int)(printable_width(keys->keys) + strlen(keys->hint)) + 3 > pen_room(pen))
             continue;
         pen_format(pen, INK_ACCENT, " %s", keys->keys);
@@ -161,15 +169,16 @@ static void draw_footer(const Interface *interface, Pen pen)
                (KeyHelp[]){{"?", .hint = "keys"},
                            {"q", .hint = is_nested ? "back" : "quit"},
                            {"Esc", .hint = !is_nested && interface->zooms->len ? "out" : NULL},
-                           {0}});
+                           {0}},
+               NULL);
     g_autofree char *position = NULL;
     if (window->row_count > (uint32_t)interface->scene.height)
         position = g_strdup_printf("%u/%u", window->cursor + 1, window->row_count);
     pen.width -= position ? (int)strlen(position) + 2 : 0;
-    draw_hints(&pen, interface->feed->keys);
-    draw_hints(&pen, window->type->keys);
+    draw_hints(&pen, interface->feed->keys, window->type->keys);
+    draw_hints(&pen, window->type->keys, NULL);
     if (shows_samples(interface) && window->type->topic)
-        draw_hints(&pen, of_samples);
+        draw_hints(&pen, of_samples, window->type->keys);
     pen.width = interface->console.width;
     if (position)
         draw_on_right(&pen, INK_DIM, position);
