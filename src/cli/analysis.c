@@ -1,6 +1,10 @@
 #include "cli/query.h"
 #include "profile/loader.h"
 
+enum {
+    MOST_NAMES_CHECKED = 8, /* Of one set. Each is compared with every function. */
+};
+
 static void add_health(Health *sum, const Health *health, bool is_first)
 {
     sum->samples += health->samples;
@@ -38,6 +42,43 @@ static void check_places(const Analysis *analysis, const char *option, const cha
     g_autofree bool *passes = test ? places_passing(analysis->catalog, test) : NULL;
     if (passes && !memchr(passes, true, analysis->catalog->place_count))
         diagnostics_add(analysis->diagnostics, "%s matches nothing: no frame has %s", option, test);
+}
+
+void analysis_suggest_function(const Analysis *analysis, const char *pattern)
+{
+    g_autoptr(GString) loose = g_string_new(NULL);
+    g_string_printf(loose, "*%s*", pattern);
+    g_string_replace(loose, "...", "*", 0); /* As a shortened name has it. */
+    const char *nearest = NULL;
+    for (PlaceId id = 0; id < analysis->catalog->place_count; id++) {
+        const char *name = analysis->catalog->places[id].function->name;
+        if (glob_matches(pattern, name))
+            return;
+        if ((!nearest || strlen(name) < strlen(nearest)) && glob_matches(loose->str, name))
+            nearest = name;
+    }
+    if (nearest)
+        diagnostics_add(analysis->diagnostics,
+                        "no function is called '%s'; give the whole name, such as '%s', or a glob, "
+                        "such as '%s'",
+                        pattern, nearest, loose->str);
+}
+
+static void suggest_functions(const Analysis *analysis, const Expression *test)
+{
+    bool is_checked =
+        test->dimension == DIMENSION_FUNCTION && test->choices->len <= MOST_NAMES_CHECKED;
+    for (guint i = 0; is_checked && i < test->choices->len; i++)
+        analysis_suggest_function(analysis, g_array_index(test->choices, Choice, i).pattern);
+    for (guint i = 0; i < test->operands->len; i++)
+        suggest_functions(analysis, test->operands->pdata[i]);
+}
+
+static void check_functions(const Analysis *analysis, const char *text)
+{
+    g_autoptr(Expression) test = text ? expression_of(text) : NULL;
+    if (test)
+        suggest_functions(analysis, test);
 }
 
 static bool choose_measures(Analysis *analysis, const char *list, const Keys *keys, GError **error)
@@ -89,6 +130,8 @@ bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Key
     check_places(analysis, "--focus", query->lens.focus);
     check_places(analysis, "--hide", query->lens.hide);
     check_places(analysis, "--api", query->lens.api);
+    check_functions(analysis, query->lens.focus);
+    check_functions(analysis, query->lens.where);
     return choose_measures(analysis, query->metrics, asked, error);
 }
 
@@ -140,8 +183,12 @@ Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,
     if (views[view].needs_stacks && !measure_weight(question.measures.items[0])->has_stacks)
         diagnostics_add(analysis->diagnostics,
                         "there are no callers, as the recording has no stacks: record with -g");
-    if (view == VIEW_CALLERS)
-        return calls_sheet(analysis->catalog, &question, callers_of, error);
+    if (view == VIEW_CALLERS) {
+        Sheet *sheet = calls_sheet(analysis->catalog, &question, callers_of, error);
+        if (!sheet)
+            analysis_suggest_function(analysis, callers_of);
+        return sheet;
+    }
     if (view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP)
         return tree_sheet(analysis->catalog, &question,
                           view == VIEW_TOP_DOWN ? PATH_FROM_ROOT : PATH_FROM_LEAF);

@@ -161,6 +161,8 @@ static bool annotate_recording(AnnotateSettings *settings, GError **error)
     routines_select(&selections, analysis->catalog, &settings->query.lens, &analysis->measures);
     g_autoptr(GPtrArray) routines = routines_sampled(&selections, settings->function);
     if (routines->len == 0) {
+        if (settings->function)
+            analysis_suggest_function(analysis, settings->function);
         terminal_warn(analysis->diagnostics);
         return error_set(error,
                          "no function that matches '%s' has samples; see 'sonde report', or list "

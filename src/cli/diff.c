@@ -55,6 +55,11 @@ static bool parse_slowdown(void *field, const char *value, GError **error)
     return true;
 }
 
+static bool refuse_percentage(void *field, const char *value, GError **error)
+{
+    return error_set(error, "diff compares costs, and not shares; leave it out");
+}
+
 #define FIELD(name) offsetof(DiffSettings, name)
 
 static const Option options[] = {
@@ -69,6 +74,9 @@ static const Option options[] = {
     {0, "percent-limit", "PERCENT", "Leave out cheaper rows that have no verdict (in text: 0.5)",
      option_percent, FIELD(percent_limit)},
     {0, "format", "FORMAT", "Print the table as text, csv or json", option_format, FIELD(format)},
+    {0, "metric", "NAME,...", "Compare cpu, samples or an event", option_metrics,
+     FIELD(query.metrics)},
+    {0, "percentage", "MODE", .parse = refuse_percentage},
     {0},
 };
 
@@ -221,7 +229,6 @@ const Command diff_command = {
                 "sonde diff before.data after.data --total\n"
                 "sonde diff old-*.data --vs new-*.data --fail-above 10%\n",
     .groups = {{options},
-               {metric_options, FIELD(query)},
                {lens_options, FIELD(query)},
                {sample_options, FIELD(query)},
                {input_options, FIELD(input)},

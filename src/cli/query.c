@@ -21,7 +21,7 @@ static bool parse_where(void *field, const char *value, GError **error)
     return true;
 }
 
-static bool parse_metrics(void *field, const char *value, GError **error)
+bool option_metrics(void *field, const char *value, GError **error)
 {
     const char **list = field;
     g_autofree char *joined = *list ? g_strconcat(*list, ",", value, NULL) : g_strdup(value);
@@ -79,7 +79,8 @@ static bool add_names(GPtrArray *names, const char *item, GError **error)
 static bool keep_names(QuerySettings *settings, DimensionId dimension, const char *list,
                        GError **error)
 {
-    g_auto(GStrv) items = g_strsplit(list, ",", 0);
+    /* A comma before a space is within a name, as in pair<int, long>. */
+    g_auto(GStrv) items = g_regex_split_simple(",(?! )", list, G_REGEX_RAW, 0);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (char **item = items; *item; item++) {
         if (!add_names(names, *item, error))
@@ -157,6 +158,9 @@ static char *spell_time_range(const char *range)
     const char *parts[6] = {0};
     for (guint i = 0; found[i]; i++)
         parts[i] = *found[i] ? found[i] : NULL;
+    const char *const *ends = parts[3] ? parts + 3 : parts + 1;
+    if (ends[0] && ends[1] && g_ascii_strtod(ends[0], NULL) > g_ascii_strtod(ends[1], NULL))
+        return NULL;
     if (!parts[3])
         return g_strdup_printf("timestamp >= %s%s%s", parts[1] ? parts[1] : "0",
                                parts[2] ? " && timestamp <= " : "", parts[2] ? parts[2] : "");
@@ -164,7 +168,8 @@ static char *spell_time_range(const char *range)
     double end = parts[4] ? g_ascii_strtod(parts[4], NULL)
                           : share * (parts[5] ? g_ascii_strtod(parts[5], NULL) : 1);
     double start = parts[4] ? share : end - share;
-    return g_strdup_printf("time >= %.7f%% && time <%s %.7f%%", start, end >= 100 ? "=" : "", end);
+    return g_strdup_printf("time >= %.10g%% && time <%s %.10g%%", start, end >= 100 ? "=" : "",
+                           end);
 }
 
 static bool parse_time(void *field, const char *value, GError **error)
@@ -179,11 +184,11 @@ static bool parse_time(void *field, const char *value, GError **error)
             g_string_append_printf(test, "%s%s", test->len ? " || " : "", spelled);
     }
     if (!valid || !query_check_test(test->str, NULL))
-        return error_set(
-            error,
-            "'%s' is not START,STOP in the seconds that script shows, or a share such as 10%%-20%% "
-            "or 10%%/2; for time since the start, use --where 'time > 1.5s'",
-            value);
+        return error_set(error,
+                         "'%s' is not a rising START,STOP in the seconds that script shows, or a "
+                         "share such as 10%%-20%% "
+                         "or 10%%/2; for time since the start, use --where 'time > 1.5s'",
+                         value);
     lens_narrow(&((QuerySettings *)field)->lens, test->str);
     return true;
 }
@@ -238,7 +243,7 @@ const Option view_options[] = {
 
 const Option metric_options[] = {
     {0, "metric", "NAME,...",
-     "Measure cpu, samples, an event, or a ratio such as instructions/cycles", parse_metrics,
+     "Measure cpu, samples, an event, or a ratio such as instructions/cycles", option_metrics,
      FIELD(metrics)},
     {0, "percentage", "MODE", "Give shares relative to the samples that are kept, or absolute",
      parse_percentage},

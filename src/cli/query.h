@@ -29,7 +29,8 @@ typedef struct {
 
 extern const Option view_options[]; /* Fill a ViewSettings. */
 
-OptionParser option_format; /* SheetFormat */
+OptionParser option_format;  /* SheetFormat */
+OptionParser option_metrics; /* const char *: a list, which each use lengthens. */
 
 /* What a test given by the user lacks, with a caret under the place. */
 bool query_check_test(const char *test, GError **error);
@@ -56,6 +57,9 @@ void analysis_free(Analysis *analysis);
 Keys analysis_keys(const QuerySettings *query, const Keys *keys, Naming *naming);
 bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Keys *asked,
                        GError **error);
+
+/* If no function matches `pattern` but some name holds it, a notice offers that name. */
+void analysis_suggest_function(const Analysis *analysis, const char *pattern);
 
 /* Any view but the summary, in the analysis's measures. */
 Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,

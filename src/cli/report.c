@@ -163,8 +163,10 @@ static bool report_interface(ReportSettings *settings, GError **error)
         opening.metrics = "samples";
     if (view == VIEW_CALLERS) {
         g_autoptr(Sheet) sheet = answer(settings, analysis, view, error);
-        if (!sheet)
+        if (!sheet) {
+            terminal_warn(analysis->diagnostics);
             return false;
+        }
         opening.window =
             callers_window_new(settings->shown.callers_of,
                                lens_test(DIMENSION_FUNCTION, settings->shown.callers_of, true));

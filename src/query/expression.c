@@ -10,7 +10,7 @@
 typedef struct {
     const char *text;
     const char *next;
-    uint32_t depth;
+    uint32_t depth_left;
     bool in_stack;
     GError **error;
 } Parser;
@@ -282,24 +282,29 @@ static Expression *parse_nested(Parser *parser)
 
 static Expression *parse_test(Parser *parser)
 {
-    if (parser->depth == EXPRESSION_DEPTH_LIMIT) {
+    if (parser->depth_left == 0) {
         (void)refuse(parser, here(parser), "tests can be nested at most %d deep",
                      EXPRESSION_DEPTH_LIMIT);
         return NULL;
     }
-    parser->depth++;
+    parser->depth_left--;
     Expression *test = parse_nested(parser);
-    parser->depth--;
+    parser->depth_left++;
     return test;
 }
 
 Expression *expression_parse(const char *text, GError **error)
 {
-    Parser parser = {text, text, .error = error};
+    Parser parser = {text, text, EXPRESSION_DEPTH_LIMIT, .error = error};
     g_autoptr(Expression) expression = parse_list(&parser, EXPRESSION_ANY);
     bool ended = expression &&
                  (!*here(&parser) || refuse(&parser, parser.next, "expected &&, || or the end"));
     return ended ? g_steal_pointer(&expression) : NULL;
+}
+
+Expression *expression_of(const char *text)
+{
+    return parse_list(&(Parser){text, text, UINT32_MAX}, EXPRESSION_ANY);
 }
 
 void expression_add_keys(const Expression *expression, Keys *keys)

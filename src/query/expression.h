@@ -46,6 +46,8 @@ enum {
 
 /* On failure, the error's code is the offset of the mistake in `text`. */
 Expression *expression_parse(const char *text, GError **error);
+/* For tests that have been parsed before. Joining them may have nested them past the limit. */
+Expression *expression_of(const char *text);
 void expression_free(Expression *expression);
 
 /* Adds the dimensions that it asks about. */

@@ -9,7 +9,7 @@ static void join(const char **field, const char *sign, const char *test)
 
 void lens_narrow(Lens *lens, const char *test)
 {
-    g_autoptr(Expression) expression = expression_parse(test, NULL);
+    g_autoptr(Expression) expression = expression_of(test);
     g_autofree char *enclosed = g_strconcat("(", test, ")", NULL);
     join(&lens->where, " && ", expression->kind == EXPRESSION_ANY ? enclosed : test);
 }
@@ -44,7 +44,7 @@ Keys lens_keys(const Lens *lens)
     const char *tests[] = {lens->where, lens->focus, lens->hide, lens->api};
     Keys keys = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(tests); i++) {
-        g_autoptr(Expression) expression = tests[i] ? expression_parse(tests[i], NULL) : NULL;
+        g_autoptr(Expression) expression = tests[i] ? expression_of(tests[i]) : NULL;
         if (expression)
             expression_add_keys(expression, &keys);
     }

@@ -1,5 +1,6 @@
 #include "query/lens_replay.h"
 
+#include "base/error.h"
 #include "profile/loader.h"
 #include "query/shape.h"
 #include "query/sieve.h"
@@ -9,6 +10,7 @@ typedef struct {
     Profile *profile; /* It holds only the latest sample. */
     Loader *loader;
     Sieve *where;
+    bool needs_end; /* It tests for a share of the recording's length. */
     Sieve *focus;
     Shape *shape;
     GArray *has_focus; /* By FrameId: 0 until it is known, and then the answer plus one. */
@@ -17,6 +19,18 @@ typedef struct {
     Stack stack;
     FrameId frames[STACK_MAX_DEPTH + 1];
 } Replay;
+
+static bool has_share(const Expression *test)
+{
+    bool found = false;
+    for (guint i = 0; i < test->choices->len; i++) {
+        const Choice *choice = &g_array_index(test->choices, Choice, i);
+        found |= !choice->pattern && (choice->low.is_share || choice->high.is_share);
+    }
+    for (guint i = 0; i < test->operands->len; i++)
+        found |= has_share(test->operands->pdata[i]);
+    return found;
+}
 
 static bool passes(Replay *replay, const Hit *hit, ProfileStack stack)
 {
@@ -49,6 +63,10 @@ static bool visit(void *data, const Hit *hit, const FrameId *frames, uint32_t de
 {
     Replay *replay = data;
     ProfileStack stack = {frames, depth};
+    if (replay->needs_end && !replay->header->last_sample_time)
+        return error_set(error, "a share of the time needs the recording's length, which a pipe or "
+                                "an unfinished file does not state; give seconds, as in --where "
+                                "'time > 1.5s'");
     if (replay->where && !passes(replay, hit, stack))
         return true;
     const KeptFrame *kept = replay->shape ? shape_apply(replay->shape, stack, &depth) : NULL;
@@ -78,8 +96,17 @@ bool lens_replay(Recording *recording, const Lens *lens, SampleVisitor *visitor,
     g_autoptr(Shape) shape = shape_new(profile, lens);
     g_autoptr(GArray) answers = g_array_new(FALSE, TRUE, 1);
     g_autofree Replay *replay = g_new(Replay, 1);
-    *replay = (Replay){
-        recording_header(recording), profile, loader, where, focus, shape, answers, visitor, data};
+    g_autoptr(Expression) test = lens->where ? expression_of(lens->where) : NULL;
+    *replay = (Replay){recording_header(recording),
+                       profile,
+                       loader,
+                       where,
+                       test && has_share(test),
+                       focus,
+                       shape,
+                       answers,
+                       visitor,
+                       data};
     if (!recording_replay(recording, visit, replay, error))
         return false;
     Keys keys = lens_keys(lens);

@@ -42,7 +42,7 @@ Sieve *sieve_new(const Profile *profile, const char *text)
     if (!text)
         return NULL;
     Sieve *sieve = g_new(Sieve, 1);
-    *sieve = (Sieve){profile, expression_parse(text, NULL), .scratch = g_string_new(NULL)};
+    *sieve = (Sieve){profile, expression_of(text), .scratch = g_string_new(NULL)};
     node_init(&sieve->root, sieve->expression);
     return sieve;
 }

@@ -11,6 +11,10 @@ TABLE_DEFINE(Children, children, uint64_t, uint32_t, hash_u64, TABLE_SAME)
 typedef struct {
     PlaceId place;
     uint32_t depth;
+    uint32_t parent; /* These are numbers of rows, and 0 for none. */
+    uint32_t first_child;
+    uint32_t last_child;
+    uint32_t next_sibling;
 } TreeRow;
 
 typedef struct {
@@ -24,8 +28,40 @@ static uint64_t child_key(uint32_t parent, PlaceId place)
     return (uint64_t)parent << 32 | place;
 }
 
-/* The shape of the tree, depth first, as the first metric gives it. */
-static GArray *list_rows(const Selection *selection, double percent_limit, Children *children)
+static TreeRow *row_at(const GArray *rows, uint32_t number)
+{
+    return &g_array_index(rows, TreeRow, number);
+}
+
+static uint32_t find_or_add_row(GArray *rows, Children *children, TreeRow row)
+{
+    bool added;
+    ChildrenSlot *slot = children_insert(children, child_key(row.parent, row.place), &added);
+    if (!added)
+        return slot->value;
+    slot->value = rows->len;
+    g_array_append_val(rows, row);
+    TreeRow *parent = row_at(rows, row.parent);
+    if (parent->last_child)
+        row_at(rows, parent->last_child)->next_sibling = slot->value;
+    else
+        parent->first_child = slot->value;
+    return parent->last_child = slot->value;
+}
+
+/* Depth first; 0 after the last. */
+static uint32_t next_row(const GArray *rows, uint32_t number)
+{
+    if (row_at(rows, number)->first_child)
+        return row_at(rows, number)->first_child;
+    while (number && !row_at(rows, number)->next_sibling)
+        number = row_at(rows, number)->parent;
+    return row_at(rows, number)->next_sibling;
+}
+
+/* Adds the rows of this metric's tree that no earlier metric has. */
+static void add_rows(GArray *rows, Children *children, const Selection *selection,
+                     double percent_limit)
 {
     g_autofree Tail *tails = g_new(Tail, selection->path_count + 1);
     for (uint32_t i = 0; i < selection->path_count; i++)
@@ -34,24 +70,19 @@ static GArray *list_rows(const Selection *selection, double percent_limit, Child
     g_autoptr(CallTree) tree = call_tree_new(selection, &by_function);
     call_tree_build(tree, tails, selection->path_count, &(Pruning){(uint64_t)MIN(least, 0x1p63)});
 
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(TreeRow));
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Visit));
     g_array_append_vals(pending, &(Visit){CALL_TREE_ROOT}, 1);
     while (pending->len) {
         Visit visit = g_array_index(pending, Visit, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);
         const CallNode *node = call_tree_node(tree, visit.node);
-        for (uint32_t i = 0; i < node->length; i++) {
-            g_array_append_vals(rows, &(TreeRow){node->places[i], visit.depth++}, 1);
-            children_insert(children, child_key(visit.parent_row, node->places[i]), NULL)->value =
-                rows->len;
-            visit.parent_row = rows->len;
-        }
+        for (uint32_t i = 0; i < node->length; i++)
+            visit.parent_row = find_or_add_row(
+                rows, children, (TreeRow){node->places[i], visit.depth++, visit.parent_row});
         for (uint32_t i = node->child_count; i-- > 0;)
             g_array_append_vals(pending,
                                 &(Visit){node->first_child + i, visit.parent_row, visit.depth}, 1);
     }
-    return rows;
 }
 
 /* `self` and `total` hold `width` costs for each row's number; this adds to one of them. */
@@ -82,11 +113,13 @@ Sheet *tree_sheet(const Catalog *catalog, const Question *question, PathOrder or
     g_auto(Selections) selections;
     selections_init(&selections, catalog, &query, &question->measures);
     g_auto(Children) children = {0};
-    g_autoptr(GArray) rows =
-        list_rows(selections.selections[0], question->percent_limit, &children);
+    g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(TreeRow));
+    g_array_set_size(rows, 1);
+    for (uint32_t i = 0; i < selections.count; i++)
+        add_rows(rows, &children, selections.selections[i], question->percent_limit);
     size_t width = selections.count;
-    g_autofree Cost *self = g_new0(Cost, (rows->len + 1) * width);
-    g_autofree Cost *total = g_new0(Cost, (rows->len + 1) * width);
+    g_autofree Cost *self = g_new0(Cost, rows->len * width);
+    g_autofree Cost *total = g_new0(Cost, rows->len * width);
     for (uint32_t i = 0; i < selections.count; i++)
         weigh_rows(selections.selections[i], &children, width, self + i, total + i);
 
@@ -98,13 +131,13 @@ Sheet *tree_sheet(const Catalog *catalog, const Question *question, PathOrder or
     if (is_top_down)
         columns_add_measures(sheet, &selections, "self");
     columns_add_function(sheet);
-    for (guint i = 0; i < rows->len; i++) {
-        TreeRow row = g_array_index(rows, TreeRow, i);
+    for (uint32_t i = next_row(rows, 0); i; i = next_row(rows, i)) {
+        TreeRow row = *row_at(rows, i);
         sheet_begin_row(sheet, row.depth);
         sheet_add_integer(sheet, row.depth);
-        cells_add_measures(sheet, &selections, &total[(i + 1) * width]);
+        cells_add_measures(sheet, &selections, &total[i * width]);
         if (is_top_down)
-            cells_add_measures(sheet, &selections, &self[(i + 1) * width]);
+            cells_add_measures(sheet, &selections, &self[i * width]);
         cells_add_function(sheet, catalog->places[row.place].function);
     }
     return sheet;

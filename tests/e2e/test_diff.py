@@ -5,11 +5,13 @@ import hashlib
 import io
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
 
 from harness.perfdata import Event, Recording
+from harness.tmux import Screen
 
 MS = 10**6
 TEXT, FUNCTION_SIZE = 0x1000, 16
@@ -177,6 +179,14 @@ def test_only_a_sure_regression_beyond_the_limit_fails(sonde, make):
     sonde("diff", "a", "b", "--fail-above", "10%", "--where", 'function == "g"')
 
 
+def test_rows_fit_a_terminal_of_80_columns(sonde, make):
+    name = "a_function_with_a_long_name"
+    for path, count in ("a", 100), ("b", 101):
+        make(path, {name: count}, {"a-long-program": [name]})
+    text = Screen(sonde, "diff", "a", "b", size=(80, 24)).finish()
+    assert re.search(r"^100 ms .* cannot tell +a_func\S+name *$", text, re.M)
+
+
 def test_every_error_exits_with_2(sonde, make):
     make("a", {"f": 20})
     make("empty", {"f": 0})
@@ -185,6 +195,7 @@ def test_every_error_exits_with_2(sonde, make):
                         ("a empty", "no samples"), ("a a a", "--vs"), ("a --vs", "after --vs"),
                         ("--vs a", "between"), ("a a --nonsense", "unknown option"),
                         ("a a --fail-above much", "percentage"), ("a a --where (", "^"),
+                        ("a a --percentage absolute", "not shares"),
                         ("a a --focus misspelt", "check the filters"),
                         ("a a --metric cycles", "no metric"), ("a -- --total", "--total")]:
         result = sonde("diff", *line.split(), status=2)

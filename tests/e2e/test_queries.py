@@ -359,6 +359,59 @@ class TestFilters:
         assert "record with -b" in sonde.error("report", "--sort", "from,to")
 
 
+def test_a_test_at_the_limit_of_nesting_can_be_joined(sonde, crowd):
+    assert kept(sonde, "--where", "(" * 99 + "cpu == 1" + ")" * 99 + " || cpu == 2") == [
+        sample["time"] for sample in crowd if sample["cpu"] in (1, 2)]
+
+
+def test_a_tree_has_the_paths_of_every_metric(sonde, counted):
+    assert [(row["depth"], row["function"], row["cycles:u.self"], row["instructions:u.self"])
+            for row in table(sonde, "--view", "top-down", "--metric", "cycles,instructions")] == [
+        (0, "main", 0, 0), (1, "solve", 3000, 1500), (1, "parse", 1000, 3000), (2, "scan", 0, 500)]
+
+
+def test_script_refuses_a_share_of_an_unknown_length(sonde, crowd):
+    assert "give seconds" in sonde.error("script", "--time", "10%-20%")
+    assert len(sonde.samples("--where", "time < 0.1s")) == 10
+
+
+@pytest.mark.usefixtures("perf_events")
+def test_script_keeps_a_share_of_a_stated_length(sonde, program):
+    sonde("record", program("split.c"), 100)
+    times = [int(text.replace(".", "")) for text in sonde("script", "--ns", "-F", "time")
+             .stdout.replace(":", "").split()]
+    early = sonde("script", "-F", "time", "--time", "0%-50%").stdout.split()
+    assert len(early) == pytest.approx(sum(2 * t < times[0] + times[-1] for t in times), abs=1)
+
+
+class TestNamesOfCxx:
+    @pytest.fixture(autouse=True)
+    def recording(self, program):
+        stage = Stage(program, ["main", "_ZN3app5solveIilEEvv"])
+        stage.sample("main _ZN3app5solveIilEEvv", 3)
+        stage.sample("main", 2)
+        stage.data.write()
+
+    def test_a_comma_within_a_name_does_not_end_it(self, sonde):
+        assert column(sonde, "function", "cpu.self", "--symbols", "app::solve<int, long>,main") == {
+            "app::solve<int, long>": 3, "main": 2}
+
+    @pytest.mark.parametrize("status, arguments", [
+        (1, ("report", "--callers", "solve")), (1, ("annotate", "app::solve")),
+        (0, ("report", "--focus", "app::solve<...>", "--view", "flat")),
+        (0, ("report", "--where", "stack has solve", "--view", "flat"))])
+    def test_a_part_of_a_name_gets_the_whole_offered(self, sonde, status, arguments):
+        assert "such as 'app::solve<int, long>'" in sonde(*arguments, status=status).stderr
+
+    def test_a_name_that_matches_gets_nothing_offered(self, sonde):
+        assert not sonde("report", "--where", "stack has {main, *solve*}", "--view=flat").stderr
+
+
+@pytest.mark.parametrize("span", ["20%-10%", "6,5.5"])
+def test_a_range_of_time_that_runs_backwards_is_refused(sonde, span):
+    assert "rising" in sonde("report", "--time", span, status=2).stderr
+
+
 def test_groups(sonde, crowd):
     for key, name in ("process", "pid"), ("thread", "tid"), ("cpu", "cpu"), ("comm", "comm"):
         assert column(sonde, name, "cpu.self", "--sort", key) == Counter(s[name] for s in crowd)

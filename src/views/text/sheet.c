@@ -65,12 +65,21 @@ static size_t natural_width(const Sheet *sheet, uint32_t index)
     return width;
 }
 
-/* 0 for a column that is not shown. The widest name gives way first. */
-static size_t *choose_widths(const Sheet *sheet, size_t room)
+/* The object after a function tells least. */
+static bool ends_with_aside(const Sheet *sheet, uint32_t count)
+{
+    bool has_function = false;
+    for (uint32_t i = 0; i < count; i++)
+        has_function |= sheet_column(sheet, i)->kind == CELLS_FUNCTION;
+    return has_function && g_str_equal(sheet_column(sheet, count - 1)->name, "object");
+}
+
+/* Of the first `count` columns; 0 for one that is not shown. The widest name gives way first. */
+static size_t *choose_widths(const Sheet *sheet, uint32_t count, size_t room)
 {
     size_t *widths = g_new0(size_t, sheet->columns->len);
     size_t used = 0;
-    for (uint32_t i = 0; i < sheet->columns->len; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         if (sheet_column(sheet, i)->audience == FOR_PROGRAMS)
             continue;
         widths[i] = CLAMP(natural_width(sheet, i), 1, room ? room : WIDEST_PADDING);
@@ -86,7 +95,10 @@ static size_t *choose_widths(const Sheet *sheet, size_t room)
             break;
         (*widest)--;
     }
-    return widths;
+    if (!room || used <= room || !ends_with_aside(sheet, count))
+        return widths;
+    g_free(widths);
+    return choose_widths(sheet, count - 1, room);
 }
 
 /* `owed` is the padding that is due before further text, so that no line ends in spaces. */
@@ -121,7 +133,7 @@ void sheet_print_text(Output *output, const Sheet *sheet, size_t width)
         output_name(output, sheet->caption, 0);
         output_text(output, "\n\n");
     }
-    g_autofree size_t *widths = choose_widths(sheet, width);
+    g_autofree size_t *widths = choose_widths(sheet, sheet->columns->len, width);
     for (uint32_t line = 0; line <= sheet_row_count(sheet) && !output->failure; line++) {
         size_t owed = 0;
         for (uint32_t i = 0; i < sheet->columns->len; i++) {
