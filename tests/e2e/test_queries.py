@@ -148,7 +148,7 @@ class TestMetrics:
     def test_in_trees_and_callers(self, sonde, counted):
         both = "--metric", "cycles,instructions/cycles"
         tree = column(sonde, "function", "instructions:u/cycles:u.total", "--view=top-down", *both)
-        assert tree == {"main": 1.25, "solve": 0.5, "parse": 3.5}
+        assert tree == {"main": 1.25, "solve": 0.5, "parse": 3.5, "scan": None}
         callees = column(sonde, "function", "instructions:u/cycles:u.attributed", "--callers",
                          "main", *both)
         assert (callees["solve"], callees["parse"]) == (0.5, 3.5)
@@ -410,6 +410,14 @@ class TestNamesOfCxx:
 @pytest.mark.parametrize("span", ["20%-10%", "6,5.5"])
 def test_a_range_of_time_that_runs_backwards_is_refused(sonde, span):
     assert "rising" in sonde("report", "--time", span, status=2).stderr
+
+
+def test_the_arguments_of_an_operator_are_shortened_like_any_others(sonde, program):
+    name = f"_ZmiI100{'A' * 100}EvT_"
+    stage = Stage(program, [name])
+    stage.sample(name)
+    stage.data.write()
+    assert " operator-<...> " in sonde("report").stdout
 
 
 def test_groups(sonde, crowd):

@@ -41,9 +41,11 @@ char *shorten_text(const char *text, size_t width)
 /* The length of an operator's name at `text`, whose brackets do not nest; otherwise 1. */
 static size_t token_length(const char *text)
 {
-    if (g_str_has_prefix(text, "operator"))
-        return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
-    return g_str_has_prefix(text, "->") ? 2 : 1;
+    if (!g_str_has_prefix(text, "operator"))
+        return g_str_has_prefix(text, "->") ? 2 : 1;
+    /* A < after any other sign opens the arguments, as in operator-<int>. */
+    size_t length = strlen("operator") + strspn(text + strlen("operator"), "<");
+    return length + strspn(text + length, ">=-");
 }
 
 /* Empties the brackets that lie within `nesting` others. Rust's leading "<Type as Trait>" is part
