@@ -5,6 +5,8 @@
 #include "profile/health.h"
 #include "query/amount.h"
 #include "record/heap.h"
+#include "record/io.h"
+#include "record/locks.h"
 #include "record/off_cpu.h"
 #include "record/recorder.h"
 
@@ -21,11 +23,18 @@ typedef struct {
 } HeapSetting;
 
 typedef struct {
+    bool is_wanted;
+    int64_t threshold_us;
+} LockSetting;
+
+typedef struct {
     RecorderOptions recorder;
     HeapSetting heap;
+    LockSetting locks;
     EventSettings events;
     bool quiet;
     bool off_cpu;
+    bool io;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
 } Settings;
@@ -60,6 +69,17 @@ static bool parse_heap(void *field, const char *value, GError **error)
         heap->interval <= 1 << 30)
         return true;
     return error_set(error, "'%s' is neither exact nor a size from 1 to 1G, such as 16K", value);
+}
+
+/* Elsewhere a bare number means seconds, which here would quietly leave out nearly every wait. */
+static bool parse_locks(void *field, const char *value, GError **error)
+{
+    LockSetting *locks = field;
+    *locks = (LockSetting){true};
+    if (!value || g_str_equal(value, "0") ||
+        (g_str_has_suffix(value, "s") && option_duration(&locks->threshold_us, value, NULL)))
+        return true;
+    return error_set(error, "'%s' is not a time with a unit, such as 50us, 2ms or 1s", value);
 }
 
 static bool parse_follow(void *field, const char *value, GError **error)
@@ -107,6 +127,9 @@ static const Option options[] = {
      option_branches, REQUEST(branches)},
     {0, "switch-events", NULL, "Record when each thread gets and loses a CPU", option_flag,
      REQUEST(switch_events)},
+    {0, "locks", "THRESHOLD", "Record waits for locks and threads: all, or from a time such as 1ms",
+     parse_locks, offsetof(Settings, locks), VALUE_ATTACHED},
+    {0, "io", NULL, "Record opens, reads, writes and syncs", option_flag, offsetof(Settings, io)},
     {0, "heap", "BYTES|exact",
      "Record allocations: one in so many bytes (default: 64K), or every call", parse_heap,
      offsetof(Settings, heap), VALUE_ATTACHED},
@@ -254,6 +277,11 @@ static GPtrArray *choose_instruments(const Settings *settings)
     GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
     if (settings->off_cpu)
         g_ptr_array_add(instruments, off_cpu_new());
+    if (settings->locks.is_wanted)
+        collection_add(instruments,
+                       locks_listener_new((uint64_t)settings->locks.threshold_us * 1000));
+    if (settings->io)
+        collection_add(instruments, io_listener_new());
     if (settings->heap.is_wanted)
         collection_add(instruments, heap_listener_new(settings->heap.interval));
     return instruments;

@@ -95,7 +95,7 @@ bool option_clock(void *field, const char *value, GError **error)
 
 bool option_duration(void *field, const char *value, GError **error)
 {
-    static const Unit units[] = {{"", 1e6},   {"ms", 1e3},   {"s", 1e6},
+    static const Unit units[] = {{"", 1e6},   {"us", 1},     {"ms", 1e3}, {"s", 1e6},
                                  {"m", 60e6}, {"h", 3600e6}, {0}};
     double microseconds;
     if (!parse_quantity(value, units, 1e15, &microseconds))

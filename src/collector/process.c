@@ -11,9 +11,13 @@
 #include <sys/stat.h>
 
 extern const TopicHooks heap_hooks;
+extern const TopicHooks lock_hooks;
+extern const TopicHooks io_hooks;
 
 const TopicHooks *const topic_hooks[TOPIC_COUNT] = {
     [TOPIC_HEAP] = &heap_hooks,
+    [TOPIC_LOCKS] = &lock_hooks,
+    [TOPIC_IO] = &io_hooks,
 };
 
 Collector collector = {.topics = UINT32_MAX, .settings.clock = CLOCK_MONOTONIC};

@@ -82,10 +82,64 @@
     CREATE_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(dlclose)
 
+#ifdef LIBC_CONDITIONS
+#define CONDITION_WRAPPERS(PLAIN, VERSIONED, name) \
+    VERSIONED(name, name, "@@", LIBC_CONDITIONS) \
+    VERSIONED(name##_first, name, "@", LIBC_FIRST)
+#else
+#define CONDITION_WRAPPERS(PLAIN, VERSIONED, name) \
+    PLAIN(name)
+#endif
+
+/* The first semaphores and streams of i386 have another layout, and their calls pass by. */
+#ifdef LIBC_THREADS
+#define SEMAPHORE_WRAPPERS(PLAIN, VERSIONED) \
+    VERSIONED(sem_wait, sem_wait, "@@", "GLIBC_2.34") \
+    VERSIONED(sem_wait_second, sem_wait, "@", LIBC_THREADS)
+#define STREAM_WRAPPERS(PLAIN, VERSIONED) \
+    VERSIONED(fopen, fopen, "@@", LIBC_THREADS) \
+    VERSIONED(fclose, fclose, "@@", LIBC_THREADS)
+#else
+#define SEMAPHORE_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(sem_wait)
+#define STREAM_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(fopen) \
+    PLAIN(fclose)
+#endif
+
+#define LOCK_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(pthread_mutex_lock) PLAIN(pthread_mutex_timedlock) PLAIN(pthread_mutex_clocklock) \
+    PLAIN(pthread_mutex_unlock) \
+    PLAIN(pthread_rwlock_rdlock) PLAIN(pthread_rwlock_timedrdlock) \
+    PLAIN(pthread_rwlock_wrlock) PLAIN(pthread_rwlock_timedwrlock) \
+    PLAIN(pthread_rwlock_clockrdlock) PLAIN(pthread_rwlock_clockwrlock) \
+    PLAIN(pthread_cond_clockwait) PLAIN(pthread_barrier_wait) PLAIN(sem_timedwait) PLAIN(sem_clockwait) \
+    PLAIN(pthread_join) PLAIN(pthread_timedjoin_np) PLAIN(pthread_clockjoin_np) \
+    CONDITION_WRAPPERS(PLAIN, VERSIONED, pthread_cond_wait) \
+    CONDITION_WRAPPERS(PLAIN, VERSIONED, pthread_cond_timedwait) \
+    SEMAPHORE_WRAPPERS(PLAIN, VERSIONED)
+
+#define IO_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(open) PLAIN(open64) PLAIN(__open_2) PLAIN(__open64_2) PLAIN(creat) PLAIN(creat64) \
+    PLAIN(openat) PLAIN(openat64) PLAIN(__openat_2) PLAIN(__openat64_2) \
+    PLAIN(fopen64) PLAIN(freopen) PLAIN(freopen64) PLAIN(close) \
+    PLAIN(read) PLAIN(__read_chk) PLAIN(pread) PLAIN(pread64) PLAIN(__pread_chk) \
+    PLAIN(__pread64_chk) PLAIN(readv) PLAIN(preadv) PLAIN(preadv64) PLAIN(preadv2) \
+    PLAIN(preadv64v2) PLAIN(write) PLAIN(pwrite) PLAIN(pwrite64) PLAIN(writev) \
+    PLAIN(pwritev) PLAIN(pwritev64) PLAIN(pwritev2) PLAIN(pwritev64v2) \
+    PLAIN(sendfile) PLAIN(sendfile64) PLAIN(copy_file_range) PLAIN(splice) \
+    PLAIN(recv) PLAIN(__recv_chk) PLAIN(recvfrom) PLAIN(__recvfrom_chk) PLAIN(recvmsg) \
+    PLAIN(recvmmsg) PLAIN(send) PLAIN(sendto) PLAIN(sendmsg) PLAIN(sendmmsg) \
+    PLAIN(connect) PLAIN(accept) PLAIN(accept4) \
+    PLAIN(fsync) PLAIN(fdatasync) PLAIN(sync) PLAIN(syncfs) PLAIN(sync_file_range) \
+    STREAM_WRAPPERS(PLAIN, VERSIONED)
+
 /* The allocator comes first, since a look-up that fails allocates. */
 #define ALL_WRAPPERS(PLAIN, VERSIONED) \
     HEAP_WRAPPERS(PLAIN, VERSIONED) \
     MAP_WRAPPERS(PLAIN, VERSIONED) \
+    LOCK_WRAPPERS(PLAIN, VERSIONED) \
+    IO_WRAPPERS(PLAIN, VERSIONED) \
     EXIT_WRAPPERS(PLAIN, VERSIONED) \
     CORE_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */

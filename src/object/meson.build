@@ -26,6 +26,7 @@ sources += files(
   'source_text.c',
   'symbol_set.c',
   'unwind_table.c',
+  'variables.c',
   'vdso.c',
   'x86_length.c',
 )

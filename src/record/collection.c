@@ -253,6 +253,8 @@ static void precede_exit(Collection *collection, Tracked *tracked, int32_t tid)
         end_process(collection, tracked);
     } else {
         write_sums(collection, tracked);
+        LISTENERS_FOREACH(listener, collection, end_thread)
+            listener->end_thread(listener, &tracked->image, tid);
         collection->outlet->flush(collection->outlet);
     }
 }

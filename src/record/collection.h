@@ -24,6 +24,8 @@ struct Listener {
     void (*receive)(Listener *self, Image *image, const Message *message);
     /* The image's sums are about to be written. */
     void (*flush)(Listener *self, Image *image);
+    /* A thread has exited, but not the last. Its sums have just been written. */
+    void (*end_thread)(Listener *self, Image *image, int32_t tid);
     /* The image is over, and must be rid of the listener's state. `tid` was its last thread. */
     void (*end)(Listener *self, Image *image, int32_t tid);
     /* After the last image: it may append notices. */
