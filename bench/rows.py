@@ -212,7 +212,18 @@ def heap(bench: Bench) -> Iterator[Figure]:
                          ours < 1_000_000)
 
 
+def instruments(bench: Bench) -> Iterator[Figure]:
+    """g++ under --heap --locks --io, beside a plain record, which stands in perf's column"""
+    command = "g++", "-O2", "-c", str(WORKLOADS / "regex.cc")
+    plain, full = interleave(bench.repeats, [
+        lambda: bench.sonde.run("record", *command),
+        lambda: bench.sonde.run("record", "--heap", "--locks", "--io", *command)])
+    yield Figure("g++ under --heap --locks --io", f"{plain.seconds:.2f} s", f"{full.seconds:.2f} s",
+                 plain.seconds / full.seconds, "5% slower", full.seconds <= 1.05 * plain.seconds)
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
-    for row in (python, compiler, startup, stat, make, report, interface, script, heap)
+    for row in (python, compiler, startup, stat, make, report, interface, script, heap,
+                instruments)
 }

@@ -12,6 +12,8 @@ enum {
     DEMAND_SLOTS = 4093,
     GAVE_UP = 1, /* Since the last release. */
     ONE_WAITER = 2,
+    ROBUST_MUTEX = 16, /* Among the bits of its kind. */
+    SEEMS_FREE = -1,
 };
 
 /* Who wants the mutexes of each slot. Sharing one costs only needless messages. */
@@ -117,6 +119,15 @@ static bool is_valid(clockid_t clock, Deadline deadline)
            (!deadline || (deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000));
 }
 
+/* libc's trylock leaves a robust mutex locked if it is beyond recovery, so that is only looked at.
+ */
+static inline int try_mutex(pthread_mutex_t *mutex)
+{
+    if (UNLIKELY(mutex->__data.__kind & ROBUST_MUTEX))
+        return mutex->__data.__lock ? EBUSY : SEEMS_FREE;
+    return pthread_mutex_trylock(mutex);
+}
+
 /* Answers as the other attempts do: EBUSY if it would have to wait. */
 static int try_semaphore(sem_t *semaphore)
 {
@@ -139,13 +150,15 @@ static int try_condition(pthread_mutex_t *mutex)
     return EBUSY;
 }
 
-/* `attempt` gives the call's result, or EBUSY. */
+/* `attempt` gives the call's result, or EBUSY, or SEEMS_FREE. */
 #define DEFINE_WAIT(id, kind, lock, is_sound, attempt, parameters, arguments)                      \
     static int wrap_##id parameters                                                                \
     {                                                                                              \
         if (!collector_wants(TOPIC_LOCKS) || !(is_sound))                                          \
             return REAL(id) arguments;                                                             \
         int result = attempt;                                                                      \
+        if (UNLIKELY(result == SEEMS_FREE))                                                        \
+            return REAL(id) arguments;                                                             \
         if (LIKELY(result != EBUSY))                                                               \
             return result;                                                                         \
         LockMessage wait = begin_wait(kind, lock);                                                 \
@@ -175,7 +188,7 @@ static int try_condition(pthread_mutex_t *mutex)
                 (condition, mutex, deadline))
 
 /* clang-format off */
-DEFINE_FORMS(pthread_mutex_, lock, LOCK_MUTEX, pthread_mutex_t *, pthread_mutex_trylock)
+DEFINE_FORMS(pthread_mutex_, lock, LOCK_MUTEX, pthread_mutex_t *, try_mutex)
 DEFINE_FORMS(pthread_rwlock_, rdlock, LOCK_READ, pthread_rwlock_t *, pthread_rwlock_tryrdlock)
 DEFINE_FORMS(pthread_rwlock_, wrlock, LOCK_WRITE, pthread_rwlock_t *, pthread_rwlock_trywrlock)
 
