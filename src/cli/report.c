@@ -110,6 +110,10 @@ static bool report_query(ReportSettings *settings, Output *output, GError **erro
         return false;
     if (view == VIEW_SUMMARY && (analysis->measures.count > 1 || analysis->measures.items[0].per))
         view = VIEW_FLAT;
+    if (views[view].needs_stacks && settings->perf.asked_for_keys)
+        diagnostics_add(analysis->diagnostics,
+                        "this view is of functions, whatever --sort says; to group by other keys, "
+                        "use --view flat");
     if (view != VIEW_SUMMARY)
         return print_sheet(settings, analysis, view, output, error);
     (is_table ? print_table : print_summary)(settings, analysis, output);

@@ -420,6 +420,11 @@ def test_the_arguments_of_an_operator_are_shortened_like_any_others(sonde, progr
     assert " operator-<...> " in sonde("report").stdout
 
 
+def test_a_tree_says_that_it_is_not_grouped_by_sort(sonde, known):
+    assert "whatever --sort" in sonde("report", "--view", "top-down", "--sort", "thread").stderr
+    assert not sonde("report", "--view", "top-down").stderr
+
+
 def test_groups(sonde, crowd):
     for key, name in ("process", "pid"), ("thread", "tid"), ("cpu", "cpu"), ("comm", "comm"):
         assert column(sonde, name, "cpu.self", "--sort", key) == Counter(s[name] for s in crowd)
