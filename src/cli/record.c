@@ -9,6 +9,7 @@
 #include "record/locks.h"
 #include "record/off_cpu.h"
 #include "record/recorder.h"
+#include "record/timer.h"
 
 #include <stdlib.h>
 
@@ -295,6 +296,8 @@ static int run(void *data, const Invocation *invocation, GError **error)
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     g_autoptr(GPtrArray) instruments = choose_instruments(settings);
     settings->recorder.instruments = instruments;
+    if (!timer_choose(&settings->recorder, settings->off_cpu, instruments, diagnostics, error))
+        return EXIT_FAILURE;
     g_autoptr(Recorder) recorder = recorder_start(&settings->recorder, diagnostics, error);
     if (!recorder)
         return targets_failure_status(*error);

@@ -194,6 +194,10 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     if (!targets_settle(&counting->scope, invocation, error) || !check_options(settings, error) ||
         !choose_events(settings, error))
         return false;
+    for (guint i = 0; i < settings->events.specs->len; i++) {
+        if (event_is_timer(event_spec_at(settings->events.specs, i)))
+            return error_set(error, "timer can only be recorded; count task-clock instead");
+    }
     counting->specs = settings->events.specs;
     if (settings->by_cpu || settings->by_thread)
         counting->split = settings->by_cpu ? COUNTS_BY_CPU : COUNTS_BY_THREAD;

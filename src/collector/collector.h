@@ -35,6 +35,7 @@
 #pragma GCC visibility push(hidden)
 
 typedef struct Thread Thread;
+typedef struct Timer Timer;
 typedef struct Walker Walker;
 
 /* It is in private memory, and passes to a new thread after its own has gone. */
@@ -52,6 +53,7 @@ struct Thread {
     uint32_t checkpoint; /* The head may go this far without a look at the tail. */
 
     Walker *walker;
+    Timer *timer; /* Only with TOPIC_TIMER. */
 };
 
 /* The kernel zeroes this in the child of any kind of fork. */

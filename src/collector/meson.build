@@ -13,6 +13,9 @@ collector_sources = core_sources + files(
   'shortcut.c',
   'stack.c',
   'thread.c',
+  'timer.c',
+  'timer_code.c',
+  'timer_signal.c',
   'wrappers.c',
 )
 

@@ -7,17 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 
 extern const TopicHooks heap_hooks;
 extern const TopicHooks lock_hooks;
 extern const TopicHooks io_hooks;
+extern const TopicHooks timer_hooks;
 
 const TopicHooks *const topic_hooks[TOPIC_COUNT] = {
     [TOPIC_HEAP] = &heap_hooks,
     [TOPIC_LOCKS] = &lock_hooks,
     [TOPIC_IO] = &io_hooks,
+    [TOPIC_TIMER] = &timer_hooks,
 };
 
 Collector collector = {.topics = UINT32_MAX, .settings.clock = CLOCK_MONOTONIC};
@@ -143,6 +146,7 @@ Thread *process_start(void)
         .flags = start_flags | (by_fork ? START_BY_FORK : 0),
         .word_size = sizeof(void *),
     };
+    prctl(PR_GET_NAME, message.name);
     process->pid = last_pid = getpid();
     rings_abandon(process->pid);
     if (by_fork)

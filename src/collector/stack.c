@@ -2,6 +2,7 @@
 #include "collector/internal.h"
 #include "collector/registers.h"
 #include "collector/shortcut.h"
+#include "collector/timer.h"
 #include "core/unwind_step.h"
 
 #include <pthread.h>
@@ -204,6 +205,8 @@ static inline StackKey send_if_new(Thread *thread, uint64_t hash, uint32_t epoch
     _Atomic StackKey *slot = &sent[key >> (64 - SENT_BITS)];
     if (LIKELY(atomic_load_explicit(slot, memory_order_acquire) == key))
         return key;
+    if (collector_wants(TOPIC_TIMER) && !timer_send_code(thread, message, forks << 32 | epoch))
+        return 0;
     message->key = key;
     if (!collector_send(thread, MESSAGE_STACK, message,
                         offsetof(StackMessage, frames) + message->depth * sizeof(uint64_t)))

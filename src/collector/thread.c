@@ -53,7 +53,8 @@ Thread *thread_adopt(void)
         thread = current_thread ? current_thread : collector_map(sizeof *thread);
         if (!thread)
             return NULL;
-        *thread = (Thread){.tid = tid, .walker = thread->walker, .next = process->threads};
+        *thread = (Thread){
+            .tid = tid, .walker = thread->walker, .timer = thread->timer, .next = process->threads};
         while (!atomic_compare_exchange_weak(&process->threads, &thread->next, thread))
             continue;
     }

@@ -134,12 +134,24 @@
     PLAIN(fsync) PLAIN(fdatasync) PLAIN(sync) PLAIN(syncfs) PLAIN(sync_file_range) \
     STREAM_WRAPPERS(PLAIN, VERSIONED)
 
+#define TIMER_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(_exit) \
+    PLAIN(_Exit) \
+    PLAIN(thrd_create)
+
+#define SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(sigaction) \
+    PLAIN(sigaltstack) \
+    PLAIN(pthread_cancel)
+
 /* The allocator comes first, since a look-up that fails allocates. */
 #define ALL_WRAPPERS(PLAIN, VERSIONED) \
     HEAP_WRAPPERS(PLAIN, VERSIONED) \
     MAP_WRAPPERS(PLAIN, VERSIONED) \
     LOCK_WRAPPERS(PLAIN, VERSIONED) \
     IO_WRAPPERS(PLAIN, VERSIONED) \
+    TIMER_WRAPPERS(PLAIN, VERSIONED) \
+    SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
     EXIT_WRAPPERS(PLAIN, VERSIONED) \
     CORE_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */

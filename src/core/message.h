@@ -23,6 +23,7 @@ enum {
 enum {
     LARGEST_MESSAGE = SMALL_RING_SIZE / 2,
     MESSAGE_STACK_DEPTH = 2000,
+    TASK_NAME_SIZE = 16,
 };
 
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
     int32_t parent; /* The process that it was forked from, or that started it. */
     uint16_t flags;
     uint16_t word_size;
+    char name[TASK_NAME_SIZE];
 } StartMessage;
 
 /* Stands for a stack within one process, until it forks or execs. 0 is no stack. */

@@ -38,6 +38,8 @@ static const GenericEvent simple_events[] = {
      "A command's CPU time in user mode; only in stat"},
     {GENERIC_TYPE_TIME, GENERIC_TIME_SYSTEM, "system_time", NULL,
      "A command's CPU time in the kernel; only in stat"},
+    {GENERIC_TYPE_TIME, GENERIC_TIME_TIMER, "timer", NULL,
+     "A command's CPU time, without perf events; only in record"},
 };
 
 enum {

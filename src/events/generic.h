@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The times that `stat` takes itself are named like events, under a type that no PMU has. */
+/* The times that sonde takes itself are named like events, under a type that no PMU has. */
 enum {
     GENERIC_TYPE_TIME = INT32_MAX - 1,
 };
@@ -15,6 +15,7 @@ typedef enum {
     GENERIC_TIME_ELAPSED,
     GENERIC_TIME_USER,
     GENERIC_TIME_SYSTEM,
+    GENERIC_TIME_TIMER,
 } GenericTime;
 
 typedef struct {

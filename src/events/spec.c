@@ -1,6 +1,7 @@
 #include "events/spec.h"
 
 #include "base/error.h"
+#include "events/generic.h"
 #include "events/limits.h"
 #include "events/modifiers.h"
 #include "events/resolve.h"
@@ -152,4 +153,10 @@ bool event_fires_only_in_kernel(const EventSpec *spec)
            (encoding->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
             encoding->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
             encoding->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+bool event_is_timer(const EventSpec *spec)
+{
+    const EventEncoding *encoding = event_spec_encoding(spec, 0);
+    return encoding->type == GENERIC_TYPE_TIME && encoding->config == GENERIC_TIME_TIMER;
 }

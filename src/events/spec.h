@@ -64,6 +64,9 @@ bool event_specs_add_filter(GPtrArray *specs, guint first, const char *filter, G
  */
 GBytes *event_specs_tracing_data(const GPtrArray *specs);
 
+/* Whether it asks for the collector's CPU timers, which are no event of the kernel's. */
+bool event_is_timer(const EventSpec *spec);
+
 /* The field that perf calls "config", "config1" or "config2". NULL for any other name. */
 uint64_t *event_encoding_field(EventEncoding *encoding, const char *name);
 

@@ -14,6 +14,15 @@ uint32_t attr_smallest_size(const struct perf_event_attr *attr);
 /* Whether the event's period is nanoseconds of CPU time. */
 bool attr_is_cpu_clock(const struct perf_event_attr *attr);
 
+/* In the config1 of a cpu-clock that the collector's timers sampled. Its periods include the time
+ * in the kernel, though its stacks do not. */
+#define ATTR_TIMER_MARK UINT64_C(0x534f4e4454494d45)
+
+static inline bool attr_is_timer(const struct perf_event_attr *attr)
+{
+    return attr_is_cpu_clock(attr) && attr->config1 == ATTR_TIMER_MARK;
+}
+
 /* Whether its samples stand for CPU time: a clock's, or those of the cycle counter. */
 bool attr_measures_cpu_time(const struct perf_event_attr *attr);
 

@@ -134,6 +134,17 @@ void encode_comm(GByteArray *out, const Record *record)
     end_with_trailer(out, start, record);
 }
 
+void encode_fork_or_exit(GByteArray *out, const Record *record)
+{
+    size_t start = encode_begin(out, record->type, record->misc);
+    encode_u32(out, (uint32_t)record->pid);
+    encode_u32(out, (uint32_t)record->task.parent_pid);
+    encode_u32(out, (uint32_t)record->tid);
+    encode_u32(out, (uint32_t)record->task.parent_tid);
+    encode_u64(out, record->time);
+    end_with_trailer(out, start, record);
+}
+
 void encode_kernel_symbol(GByteArray *out, const Record *record)
 {
     const KernelSymbolRecord *symbol = &record->kernel_symbol;

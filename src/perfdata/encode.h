@@ -19,6 +19,7 @@ void encode_end(GByteArray *out, size_t start);
  */
 void encode_map(GByteArray *out, const Record *record);
 void encode_comm(GByteArray *out, const Record *record);
+void encode_fork_or_exit(GByteArray *out, const Record *record);
 void encode_kernel_symbol(GByteArray *out, const Record *record);
 void encode_lost(GByteArray *out, const Record *record);
 

@@ -73,12 +73,15 @@ void synthetic_encode_sample(GByteArray *out, const Event *event, const Syntheti
     encode_u32(out, (uint32_t)sample->pid);
     encode_u32(out, (uint32_t)sample->tid);
     encode_u64(out, sample->time);
-    encode_u64(out, sample->details);
+    if (event->attr.sample_type & PERF_SAMPLE_ADDR)
+        encode_u64(out, sample->details);
     if (event->attr.sample_type & PERF_SAMPLE_CPU)
         encode_u64(out, 0);
     encode_u64(out, sample->amount);
-    encode_u64(out, sample->chain_length);
-    encode_bytes(out, sample->chain, sample->chain_length * sizeof(uint64_t));
+    if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
+        encode_u64(out, sample->chain_length);
+        encode_bytes(out, sample->chain, sample->chain_length * sizeof(uint64_t));
+    }
     encode_end(out, start);
 }
 

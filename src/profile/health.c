@@ -204,7 +204,11 @@ static bool asked_for_user_mode(const Header *header)
 static const char *explain_uncovered(const Health *health, const Header *header, const Tally *tally)
 {
     const struct perf_event_attr *attr = &header_event(header, 0)->attr;
-    if (attr->exclude_kernel && header->run.system_ns >= health->uncovered_ns / 2)
+    if (attr_is_timer(attr) && attr->inherit)
+        return "CPU timers miss the exit of a process, and any program that is static, setuid or "
+               "started without sonde's LD_PRELOAD; 'sonde doctor' says how to get perf events";
+    if (attr->exclude_kernel && !attr_is_timer(attr) &&
+        header->run.system_ns >= health->uncovered_ns / 2)
         return asked_for_user_mode(header)
                    ? "it was spent in the kernel, which the event's :u leaves out"
                    : "it was spent in the kernel, which this user may not sample; record as root, "

@@ -223,8 +223,10 @@ void channel_pause(CollectorChannel *channel, bool paused)
 
 uint64_t channel_gather(CollectorChannel *channel, bool is_last)
 {
-    if (is_last)
+    if (is_last) {
         stop_listening(channel);
+        channel->last_reaping = 0;
+    }
     eventfd_t unused;
     eventfd_read(channel->urgency, &unused);
     return read_rings(channel);

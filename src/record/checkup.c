@@ -86,7 +86,7 @@ static Finding judge_by_paranoia(const Machine *machine, int needed)
     return allowed ? yes(NULL) : too_paranoid(machine, needed);
 }
 
-static Finding check_own_programs(const Machine *machine)
+static Finding check_own_events(const Machine *machine)
 {
     if (!machine->blocked)
         return machine->refusal ? too_paranoid(machine, PARANOID_FOR_OWN_PROGRAMS) : yes(NULL);
@@ -99,6 +99,17 @@ static Finding check_own_programs(const Machine *machine)
         "perf_event_open fails (%s); look for a denial by SELinux or AppArmor in the system's log",
         g_strerror(machine->refusal));
     return no(detail, NULL);
+}
+
+static Finding check_own_programs(const Machine *machine)
+{
+    Finding finding = check_own_events(machine);
+    if (finding.verdict == VERDICT_YES)
+        return finding;
+    g_autofree char *cause = finding.detail;
+    finding.detail = g_strconcat("only by CPU timers (-e timer): ", cause, NULL);
+    finding.verdict = VERDICT_LIMITED;
+    return finding;
 }
 
 static Finding check_kernel(const Machine *machine)

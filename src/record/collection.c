@@ -180,10 +180,18 @@ static void end_process(Collection *collection, Tracked *tracked)
     }
 }
 
+/* The timer's goes first, as the kernel's records would have. */
 static void tell_all(Collection *collection, Tracked *tracked, const Message *message)
 {
-    LISTENERS_FOREACH(listener, collection, receive)
-        listener->receive(listener, &tracked->image, message);
+    Listener *timer = collection->listeners[TOPIC_TIMER];
+    if (timer) {
+        timer->receive(timer, &tracked->image, message);
+        collection->outlet->flush(collection->outlet);
+    }
+    LISTENERS_FOREACH(listener, collection, receive) {
+        if (listener != timer && !tracked->has_exited)
+            listener->receive(listener, &tracked->image, message);
+    }
     collection->outlet->flush(collection->outlet);
 }
 

@@ -38,6 +38,8 @@ sources += files(
   'snapshot_file.c',
   'subject.c',
   'switches.c',
+  'timer.c',
+  'timer_choice.c',
   'waits.c',
   'watch.c',
   'workload.c',

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "core/cpu.h"
+#include "perfdata/attr.h"
 #include "perfdata/encode.h"
 #include "perfdata/extension.h"
 #include "record/control.h"
@@ -125,7 +126,8 @@ static void describe_events(Header *stored, const Header *live)
 
 static CallGraphMode call_graph_of(const struct perf_event_attr *attr)
 {
-    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+    if ((attr->sample_type & PERF_SAMPLE_STACK_USER) ||
+        (attr_is_timer(attr) && (attr->sample_type & PERF_SAMPLE_CALLCHAIN)))
         return CALL_GRAPH_DWARF;
     if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
         return CALL_GRAPH_BRANCHES;

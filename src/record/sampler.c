@@ -6,6 +6,7 @@
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
+#include "record/timer.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -265,6 +266,8 @@ static bool check_events(const GPtrArray *specs, GError **error)
 {
     for (guint i = 0; i < specs->len; i++) {
         const EventSpec *spec = event_spec_at(specs, i);
+        if (event_is_timer(spec))
+            return error_set(error, "timer works only in 'sonde record COMMAND'; use cpu-clock");
         if (event_spec_encoding(spec, 0)->type == GENERIC_TYPE_TIME)
             return error_set(error,
                              "%s cannot be sampled; count it with 'sonde stat', or record "
@@ -381,11 +384,16 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
         .scope = scope,
         .header = header,
         .request = options->request,
-        .specs = options->events ? g_ptr_array_ref(options->events) : event_specs_new(),
+        .specs = options->events && !options->by_timers ? g_ptr_array_ref(options->events)
+                                                        : event_specs_new(),
         .cpus = limits_online_cpus(error),
         .channels = g_array_new(FALSE, FALSE, sizeof(Channel)),
     };
     g_array_set_clear_func(sampler->channels, channel_clear);
+    if (options->by_timers && sampler->cpus) {
+        timer_add_event(header, &sampler->request, scope->inherit);
+        return sampler;
+    }
     bool ready =
         sampler->cpus && (options->events ? check_events(sampler->specs, error)
                                           : event_specs_parse(sampler->specs, "cycles", error));
@@ -427,12 +435,15 @@ void sampler_enable(Sampler *sampler, bool enabled, const char *name)
 
 void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds)
 {
-    rings_watch(sampler->rings, kind, poll_fds);
+    if (sampler->rings)
+        rings_watch(sampler->rings, kind, poll_fds);
 }
 
 /* Samples go first, so that no sample is taken in before the map that it lies in. */
 void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
 {
+    if (!sampler->rings)
+        return;
     for (RingKind kind = with_samples ? RING_SAMPLES : RING_TRACKING; kind < RING_KINDS; kind++)
         sampler->lost[kind] +=
             rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
@@ -500,6 +511,8 @@ CounterWait sampler_longest_wait(const Sampler *sampler)
 
 uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
 {
+    if (!sampler->rings)
+        return 0;
     sampler_enable(sampler, false, NULL);
     channel_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);

@@ -10,6 +10,7 @@ typedef struct {
     size_t ring_size;        /* In bytes; 0 leaves it to the request. */
     GPtrArray *events;       /* Of EventSpec. NULL means cycles, or else the CPU's clock. */
     bool has_company;        /* Events that are not the sampler's will share the recording. */
+    bool by_timers;          /* It opens nothing, and only names the event: see timer.h. */
 } SamplerOptions;
 
 typedef struct Sampler Sampler;

@@ -61,7 +61,7 @@ def test_a_program_that_stays_out_of_the_kernel_gets_no_such_warning(unprivilege
 ])
 def test_a_refusal_names_its_cause_and_nothing_runs(unprivileged, program, number, words):
     refused = unprivileged.under(program("refuse_events.c"), number)
-    assert words in refused.error("record", "touch", "ran")
+    assert words in refused.error("record", "-e", "cpu-clock", "touch", "ran")
     assert os.listdir() == []
 
 
