@@ -1,6 +1,7 @@
 #include "query/comparison.h"
 
 #include "base/error.h"
+#include "perfdata/attr.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -237,7 +238,8 @@ static bool check_metric(Comparison *comparison, const Metric *metric, const Pro
 {
     Index *index = comparison->index;
     g_autofree char *meaning = describe_meaning(metric, profile);
-    bool excludes_kernel = metric_first_event(metric, profile)->attr->exclude_kernel;
+    const struct perf_event_attr *attr = metric_first_event(metric, profile)->attr;
+    bool excludes_kernel = attr->exclude_kernel && !attr_is_timer(attr);
     if (!index->meaning) {
         index->meaning = arena_string(&index->arena, meaning);
         index->excludes_kernel = excludes_kernel;

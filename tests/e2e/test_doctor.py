@@ -18,7 +18,8 @@ def test_it_agrees_with_what_another_program_may_do(sonde, tool, program, ordina
     tools = sonde, tool(program("open_event.c")), tool("/usr/bin/head")
     sonde, probe, head = (each.unprivileged() if ordinary else each for each in tools)
     found = parse_doctor(sonde("doctor").stdout)
-    assert found["Your own programs"].verdict == verdict(probe(status=None).status == 0)
+    has_events = probe(status=None).status == 0
+    assert found["Your own programs"].verdict == ("yes" if has_events else "limited")
     assert found["Time in the kernel"].verdict == verdict(probe("kernel", status=None).status == 0)
     symbols = head("-1000", "/proc/kallsyms").stdout.splitlines()
     assert found["Kernel function names"].verdict == verdict(

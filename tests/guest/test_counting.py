@@ -119,7 +119,8 @@ def test_each_of_doctors_cures_works(guest):
     try:
         for subject, trial in trials.items():
             finding = examine()[subject]
-            assert finding.verdict == "no" and not works(trial), subject
+            verdict = "limited" if subject == "Your own programs" else "no"
+            assert finding.verdict == verdict and not works(trial), subject
             guest.run(finding.cure.removeprefix("sudo "))
             assert works(trial), subject
         found = examine()

@@ -1,10 +1,16 @@
 """What an ordinary user gets at each level of kernel.perf_event_paranoid, and is told beyond it."""
 
+from pathlib import Path
+
 import pytest
 
+from .conftest import SONDE
 from .recording import RECORD, SHELL, absent, assert_whole, inside
 
 pytestmark = [pytest.mark.xdist_group("x86_64"), pytest.mark.usefixtures("puppet")]
+
+ROOT = Path(__file__).parents[2]
+DPKG_STATUS = Path("/var/lib/dpkg/status")
 
 # Such a user may not lock the memory for larger rings.
 RECORD_MODESTLY = RECORD.replace(" -m 8M", "")
@@ -22,10 +28,43 @@ def assert_refused(guest, arguments, level, cure):
     assert line.endswith(f"sudo sysctl kernel.perf_event_paranoid={cure}")
 
 
-def test_3_forbids_everything(guest):
+def assert_demo(result):
+    assert "CPU timers" in result.stderr and "kernel.perf_event_paranoid=2" in result.stderr
+    assert "multiply_strided" in result.stdout and "multiply_in_order" in result.stdout
+
+
+def test_3_leaves_only_timers(guest, samples):
     set_level(guest, 3)
-    assert_refused(guest, "", 3, cure=2)
+    guest.install_collector(SONDE)
+    guest.run("sonde record -N puppet main 300", user="user")
+    assert_whole(inside(samples(), "in_main"))
+    assert_refused(guest, "-e cpu-clock", 3, cure=2)
     assert_refused(guest, "-a", 3, cure=0)
+
+
+def test_3_allows_what_the_demo_runs(guest, program):
+    set_level(guest, 3)
+    guest.install_collector(SONDE)
+    guest.install(program("../../examples/matvec.c", "-pthread"))
+    assert_demo(guest.run("sonde record -N matvec 2; sonde report", user="user"))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_3_allows_the_demo(guest):
+    """An emulated CPU would take far too long to build sonde, so ninja finds it built."""
+    set_level(guest, 3)
+    guest.install_collector(SONDE)
+    for path in ROOT / "dev", ROOT / "packages.txt", ROOT / "examples/matvec.c", DPKG_STATUS:
+        guest.install(path)
+    guest.run("mkdir -p /var/lib/dpkg; cp /opt/status /var/lib/dpkg; ln -sfn /proc/self/fd /dev/fd")
+    assert_demo(guest.run("""
+        mkdir build examples
+        cp /opt/dev /opt/packages.txt .
+        cp /opt/matvec.c examples
+        cp -a /opt/sonde /opt/sonde-collector build
+        echo 'build sonde: phony' >build/build.ninja
+        ./dev demo""", user="user", seconds=500))
 
 
 def test_2_allows_user_code(guest, samples):
