@@ -70,6 +70,18 @@ EventId profile_add_event(Profile *profile, const char *name, const struct perf_
     return profile->events->len - 1;
 }
 
+void profile_expect_stack(const Profile *profile, ProfileStack stack)
+{
+    const FingerprintIds *ids = &profile->index->stack_ids;
+    Fingerprint fingerprint = fingerprint_of(stack.frames, stack.depth * sizeof(FrameId), 0);
+    if (ids->slots) {
+        const char *slot =
+            (const char *)&ids->slots[FINGERPRINT_HASH(fingerprint) & (ids->capacity - 1)];
+        __builtin_prefetch(slot);
+        __builtin_prefetch(slot + 2 * sizeof *ids->slots);
+    }
+}
+
 static StackId intern_stack(Profile *profile, ProfileStack stack)
 {
     bool added;

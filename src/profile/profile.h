@@ -91,6 +91,9 @@ void profile_free(Profile *profile);
 EventId profile_add_event(Profile *profile, const char *name, const struct perf_event_attr *attr);
 void profile_add_sample(Profile *profile, const ProfileSample *sample);
 
+/* Starts to fetch from memory what adding a sample with this stack will need. */
+void profile_expect_stack(const Profile *profile, ProfileStack stack);
+
 /* From here on, a thread or process is not the earlier one that had the same id. */
 void profile_forget_ids(Profile *profile);
 
