@@ -17,6 +17,7 @@ typedef struct {
     int32_t parent;
     uint64_t accounted_ns;
     uint64_t exec_time;
+    bool is_exiting;   /* Its streams are yet to be flushed, so it ends only when it has gone. */
     ThreadSet threads; /* Those that are running, but for the first. */
 } Process;
 
@@ -80,7 +81,7 @@ static void begin_program(const Delivery *delivery, bool is_new)
     Process *process = delivery->process;
     bool by_fork = start->flags & START_BY_FORK;
     thread_set_clear(&process->threads);
-    if (is_new || by_fork) {
+    if (is_new || by_fork || process->is_exiting) {
         *process = (Process){.parent = start->parent};
         if (start->parent != getpid())
             write_task(delivery, PERF_RECORD_FORK, delivery->image->pid);
@@ -234,7 +235,7 @@ static void receive(Listener *self, Image *image, const Message *message)
         break;
     case MESSAGE_PROGRAM_END:
         take_balance(&delivery);
-        end_process(&delivery);
+        delivery.process->is_exiting = true;
         break;
     case MESSAGE_GONE:
         end_process(&delivery);
@@ -242,6 +243,14 @@ static void receive(Listener *self, Image *image, const Message *message)
     default:
         break;
     }
+}
+
+/* An orphan that nobody reaps never goes. */
+static void flush(Listener *self, Image *image)
+{
+    const Process *process = processes_find(&((Timers *)self)->processes, image->pid);
+    if (process && process->is_exiting)
+        image->runs_on = false;
 }
 
 static void start(Listener *self, Header *live)
@@ -281,6 +290,7 @@ Listener *timer_listener_new(uint64_t period_ns, bool command_lines)
         .loss = "so some CPU time is under the wrong stack, or none",
         .start = start,
         .receive = receive,
+        .flush = flush,
         .finish = finish,
         .free = free_timers,
     };

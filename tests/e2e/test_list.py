@@ -32,7 +32,7 @@ def test_it_shows_aliases_and_descriptions(sonde):
 
 
 @pytest.mark.parametrize("words, count", [
-    (["hw"], 10), (["sw"], 15), (["cache"], 32), (["hw", "software"], 25), (["sw", "faults"], 15),
+    (["hw"], 10), (["sw"], 16), (["cache"], 32), (["hw", "software"], 26), (["sw", "faults"], 16),
 ])
 def test_kinds_select(sonde, made_up, words, count):
     assert len(listed(sonde, *words, env=made_up)) == count
@@ -54,6 +54,7 @@ def test_no_match_is_no_failure(sonde):
 def test_the_marks_agree_with_perf(sonde, perf):
     entries = listed(sonde, "hw", "sw", "cache")
     assert entries["page-faults"]["Countable"]
+    del entries["timer"]  # It is sonde's own.
     rows = perf("stat", "-x,", "-e", ",".join(entries), "true").stderr.splitlines()
     assert [entry["Countable"] for entry in entries.values()] == [
         not row.startswith("<not supported>") for row in rows if row.count(",") > 4]
@@ -65,6 +66,7 @@ def test_an_ordinary_user_is_told_what_needs_the_kernel(unprivileged):
             pytest.skip("ordinary users may count the kernel's events here")
     entries = listed(unprivileged, "sw")
     assert entries["page-faults"]["Countable"]
+    del entries["timer"]  # It is sonde's own.
     assert entries["context-switches"]["Reason"] == "not permitted"
     assert "sysctl kernel.perf_event_paranoid=1" in unprivileged("list", "sw").stderr
 

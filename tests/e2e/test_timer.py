@@ -99,6 +99,13 @@ def test_the_heap_is_recorded_too(forbidden, sonde, timed):
     assert any(";main;leak" in line and line.endswith(" 12345") for line in lines), lines
 
 
+def test_waits_and_the_last_write_are_recorded_too(forbidden, sonde, timed):
+    forbidden("record", "--locks", "--io", "--heap", timed, "signals")
+    waits = sonde.folded("--metric", "lock-wait")
+    assert sum(ns for stack, ns in waits.items() if "signals" in stack) >= 180e6
+    assert sum(sonde.folded("--metric", "io-bytes").values()) == len("ok\n")
+
+
 def test_a_delay_leaves_out_what_came_before(forbidden, sonde, timed):
     forbidden("record", "-D", 60000, timed, "spin")
     assert sonde.samples() == []
