@@ -25,6 +25,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 #include <ucontext.h>
 
 /* Any other model may allocate at a thread's first use. */
@@ -63,6 +64,8 @@ typedef struct {
     bool is_foreign;
     int32_t pid;
     Thread *_Atomic threads;
+    _Atomic uint32_t thread_count;
+    _Atomic uint32_t count_for_roll_call;
 } Process;
 
 typedef struct {
@@ -102,6 +105,8 @@ static inline bool collector_is_paused(void)
 
 /* The recording's clock, in nanoseconds. */
 uint64_t collector_now(void);
+/* Any clock, past whatever stands in for clock_gettime. */
+uint64_t collector_read_clock(clockid_t clock);
 
 /* Raises the guard against re-entry and saves errno. NULL, with nothing to undo, if the thread is
  * in the collector already, the topic is not wanted, or nobody listens. */

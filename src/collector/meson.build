@@ -1,4 +1,5 @@
 collector_sources = core_sources + files(
+  'exec.c',
   'heap.c',
   'heap_cxx.c',
   'heap_exit.c',

@@ -42,11 +42,28 @@ void *collector_map(size_t size)
     return address == -1 ? NULL : (void *)address;
 }
 
+static int (*read_clock)(clockid_t clock, struct timespec *now) = clock_gettime;
+
+/* The program or a library such as faketime may have a false one, but only libc's has a version. */
+static void find_true_clock(void)
+{
+    void *found = dlvsym(RTLD_NEXT, "clock_gettime", "GLIBC_2.17");
+    if (found)
+        read_clock = found;
+    else
+        dlerror();
+}
+
+uint64_t collector_read_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+    read_clock(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 uint64_t collector_now(void)
 {
-    struct timespec now;
-    clock_gettime(collector.settings.clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return collector_read_clock(collector.settings.clock);
 }
 
 /* Not getenv, which shells replace with one that does not work yet. */
@@ -94,6 +111,7 @@ static bool set_up(void)
     collector.settings = collector.channel->settings;
     collector.code_start = (uintptr_t)self.dlfo_map_start;
     collector.code_size = (uintptr_t)self.dlfo_map_end - collector.code_start;
+    find_true_clock();
     walker_load();
     start_flags = walker_is_supported() ? 0 : START_CANNOT_UNWIND;
     HOOKS_FOREACH(hooks, load)

@@ -19,7 +19,8 @@ static void end_thread(void *state)
             hooks->end_thread(thread);
         collector_leave(thread);
     }
-    current_thread->is_ending = true;
+    if (current_thread)
+        current_thread->is_ending = true;
 }
 
 /* Made this early, the key is among those that pthread_setspecific needs no memory for. */
@@ -28,12 +29,42 @@ bool threads_load(void)
     return pthread_key_create(&ending_key, end_thread) == 0;
 }
 
+static bool is_dead(const Process *process, int32_t tid)
+{
+    return syscall(SYS_tgkill, process->pid, tid, 0) != 0 && errno == ESRCH;
+}
+
+/* A thread that first enters after its destructors, as a detached one may to free an old stack,
+ * never says that it is ending. Asking after all is cheap if their number must double first. */
+static void call_roll(Process *process)
+{
+    if (process->thread_count < process->count_for_roll_call)
+        return;
+    uint32_t alive = 0;
+    for (Thread *thread = process->threads; thread; thread = thread->next) {
+        if (is_dead(process, thread->tid))
+            thread->is_ending = true;
+        else
+            alive++;
+    }
+    process->count_for_roll_call = 2 * alive;
+}
+
+/* A child of vfork sets up the state of its parent's thread, whose id the kernel's name for that
+ * thread's clock contains. */
+static int32_t find_own_tid(const Process *process)
+{
+    clockid_t clock;
+    if (getpid() != process->pid && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        return ~(clock >> 3);
+    return gettid();
+}
+
 static Thread *take_over_from_the_dead(Process *process, int32_t tid)
 {
     for (Thread *thread = process->threads; thread; thread = thread->next) {
         int32_t former = thread->tid;
-        if (!thread->is_ending || syscall(SYS_tgkill, process->pid, former, 0) == 0 ||
-            errno != ESRCH)
+        if (!thread->is_ending || !is_dead(process, former))
             continue;
         if (atomic_compare_exchange_strong(&thread->tid, &former, tid)) {
             thread->is_ending = false;
@@ -46,9 +77,14 @@ static Thread *take_over_from_the_dead(Process *process, int32_t tid)
 Thread *thread_adopt(void)
 {
     Process *process = collector.process;
-    int32_t tid = gettid();
+    int32_t tid = find_own_tid(process);
     Thread *thread = take_over_from_the_dead(process, tid);
     if (!thread) {
+        call_roll(process);
+        thread = take_over_from_the_dead(process, tid);
+    }
+    if (!thread) {
+        process->thread_count++;
         /* After a fork it has its parent's, of which only the ring is not its own. */
         thread = current_thread ? current_thread : collector_map(sizeof *thread);
         if (!thread)

@@ -59,6 +59,21 @@
     OPERATOR_WRAPPERS(NAMED, one, "_Znw", "_ZdlPv") \
     OPERATOR_WRAPPERS(NAMED, array, "_Zna", "_ZdaPv")
 
+/* Calls to the first posix_spawn, which runs a script that has no "#!", pass by. */
+#ifdef LIBC_FIRST
+#define SPAWN_WRAPPERS(PLAIN, VERSIONED) \
+    VERSIONED(posix_spawn, posix_spawn, "@@", "GLIBC_2.15") \
+    VERSIONED(posix_spawnp, posix_spawnp, "@@", "GLIBC_2.15")
+#else
+#define SPAWN_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(posix_spawn) PLAIN(posix_spawnp)
+#endif
+
+#define EXEC_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(execl) PLAIN(execle) PLAIN(execlp) \
+    PLAIN(execv) PLAIN(execve) PLAIN(execvp) PLAIN(execvpe) PLAIN(fexecve) \
+    SPAWN_WRAPPERS(PLAIN, VERSIONED)
+
 #define EXIT_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(exit)
 
@@ -153,7 +168,8 @@
     TIMER_WRAPPERS(PLAIN, VERSIONED) \
     SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
     EXIT_WRAPPERS(PLAIN, VERSIONED) \
-    CORE_WRAPPERS(PLAIN, VERSIONED)
+    CORE_WRAPPERS(PLAIN, VERSIONED) \
+    EXEC_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */
 
 #define WRAPPER_NUMBER(id, ...) WRAPPED_##id,

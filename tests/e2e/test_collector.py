@@ -39,6 +39,17 @@ def test_more_threads_than_rings_one_after_another(sonde, heap):
     assert_amounts(sonde, "allocations", briefly=3000)
 
 
+def test_threads_that_first_call_it_as_they_end(sonde, heap):
+    assert "dropped" not in sonde("record", "--heap=exact", heap, "detached_threads").stderr
+    assert_amounts(sonde, "allocations", briefly=1)
+
+
+def test_a_program_with_a_false_clock(sonde, program, heap):
+    library = program("false_clock.c", "-shared", "-fPIC")
+    sonde("record", "--heap=exact", "sh", "-c", f"LD_PRELOAD=$LD_PRELOAD:{library} {heap} later")
+    assert_amounts(sonde, "allocated", later=2000)
+
+
 def test_stacks_of_coroutines_handlers_and_deep_recursion(sonde, heap):
     sonde("record", "--heap=exact", heap, "other_stacks")
     stacks = {stack[-1]: stack for stack in sonde.folded("--metric", "allocated")}
@@ -149,6 +160,19 @@ def test_a_build_without_a_32_bit_collector(sonde, tool, program):
 def test_a_child_that_cannot_reach_the_channel(sonde, heap):
     stderr = sonde("record", "--heap", "env", "SONDE_CHANNEL=0:0", heap, "later").stderr
     assert "no results for heap, whose collector could not reach" in stderr
+
+
+@pytest.mark.parametrize("theirs", ["", "libm.so.6"])
+def test_a_child_that_cannot_read_the_collector(sonde, tool, program, theirs):
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+    Path("private").mkdir(mode=0o700)
+    shutil.copytree(sonde.path.with_name("sonde-collector"), "private/sonde-collector")
+    result = tool(Path(shutil.copy(sonde.path, "private")).absolute())(
+        "record", "--heap", program("starts.c"),
+        env={"LD_PRELOAD": theirs, "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert result.stdout == f"[{theirs}]\n" * 10
+    assert "ld.so" not in result.stderr and "no results for sh" in result.stderr
 
 
 def test_another_pid_namespace(sonde, heap, private_mounts):

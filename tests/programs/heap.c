@@ -163,6 +163,27 @@ static void *allocate_briefly(void *unused)
 
 SITE(many_threads, TIMES(3000) run_thread(allocate_briefly))
 
+static void *do_nothing(void *unused)
+{
+    return NULL;
+}
+
+/* Each has a stack too large for libc to keep, so it frees that of an earlier one as it ends. */
+static void detached_threads(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    TIMES(3000)
+    {
+        pthread_t thread;
+        pthread_attr_setstacksize(&attributes, (50 << 20) + i * 4096);
+        CHECK(pthread_create(&thread, &attributes, do_nothing, NULL) == 0);
+        usleep(50);
+    }
+    run_thread(allocate_briefly);
+}
+
 SITE(earlier, TIMES(10) kept[i] = malloc(100))
 SITE(later, TIMES(20) held = malloc(100))
 SITE(in_child, TIMES(10) free(kept[i]); TIMES(30) held = malloc(100))
@@ -247,25 +268,16 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        SCENE(entries),
-        SCENE(lost_in_other_thread),
-        SCENE(peak),
-        SCENE(maps),
-        SCENE(lost),
-        SCENE(lost_among_threads),
-        SCENE(volumes),
-        SCENE(handover),
-        SCENE(many_threads),
-        SCENE(later),
-        SCENE(crash),
-        SCENE(quit),
-        SCENE(closed),
-        SCENE(forked),
-        SCENE(forked_behind_libc),
-        SCENE(plugins),
-        SCENE(other_stacks),
-        SCENE(flood),
-        SCENE(repeated),
+        SCENE(entries),      SCENE(lost_in_other_thread),
+        SCENE(peak),         SCENE(maps),
+        SCENE(lost),         SCENE(lost_among_threads),
+        SCENE(volumes),      SCENE(handover),
+        SCENE(many_threads), SCENE(detached_threads),
+        SCENE(later),        SCENE(crash),
+        SCENE(quit),         SCENE(closed),
+        SCENE(forked),       SCENE(forked_behind_libc),
+        SCENE(plugins),      SCENE(other_stacks),
+        SCENE(flood),        SCENE(repeated),
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
