@@ -19,6 +19,7 @@ typedef struct {
     uint64_t details;
     uint64_t unblamed; /* The time of those that gave up. */
     int32_t owner;     /* 0 if unknown. */
+    bool is_stuck;     /* The owner waits itself, and has been charged there. */
 } Contest;
 
 TABLE_DEFINE(WaiterTable, waiter_table, int32_t, Waiter *, hash_u64, TABLE_SAME)
@@ -107,7 +108,7 @@ static void leave_contest(const Locks *locks, Image *image, Waiter *waiter, bool
     g_queue_unlink(&contest->waiters, &waiter->link);
     if (has_won)
         contest->owner = waiter->wait.charge.tid;
-    else
+    else if (!contest->is_stuck)
         contest->unblamed += take_blame(locks, image, waiter);
     if (contest->waiters.length == 0 && contest->unblamed == 0)
         contest_table_remove(contests, waiter->mutex);
@@ -170,6 +171,7 @@ static void release(const Locks *locks, Image *image, int32_t tid, const LockMes
         return;
     blame(locks, image, contest, tid, image_stack(image, lock->stack));
     contest->owner = 0;
+    contest->is_stuck = false;
     if (contest->waiters.length == 0)
         contest_table_remove(contests, lock->address);
 }
@@ -195,9 +197,10 @@ static void flush(Listener *self, Image *image)
         ongoing_settle(&slot->value->wait, image, self->parameter);
     TABLE_FOREACH(slot, &contention->contests) {
         Waiter **owner = waiter_table_find(&contention->waiters, slot->value.owner);
-        if (owner && (*owner)->mutex && (*owner)->wait.current.charged)
-            blame((Locks *)self, image, &slot->value, slot->value.owner,
-                  (*owner)->wait.charge.stack);
+        if (!owner || !(*owner)->mutex || !(*owner)->wait.current.charged)
+            continue;
+        slot->value.is_stuck = true;
+        blame((Locks *)self, image, &slot->value, slot->value.owner, (*owner)->wait.charge.stack);
     }
 }
 

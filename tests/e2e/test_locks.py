@@ -64,6 +64,7 @@ def test_a_deadlock_shows_with_its_holders(sonde, program):
             found = waits(sonde, metric, f'lock == "mutex {lock}"')
             total = sum(amount for stack, amount in found.items() if "cross" in stack)
             assert total == pytest.approx(timed(result)["cross"] / 2, rel=0.1), (metric, lock)
+    assert all("cross" in stack for stack in waits(sonde, "lock-held", 'operation == "lock"'))
 
 
 def test_free_locks_are_no_waits_and_errors_stay(sonde, program):
