@@ -54,7 +54,7 @@ static ImageStacks *stacks_of(Image *image)
     if (!image->stacks) {
         image->stacks = g_new0(ImageStacks, 1);
         image->stacks->nodes = g_array_new(FALSE, FALSE, sizeof(Node));
-        g_array_append_val(image->stacks->nodes, ((Node){.end = UNWIND_END_NO_RULE}));
+        g_array_append_val(image->stacks->nodes, ((Node){.end = UNWIND_END_NOT_TAKEN}));
     }
     return image->stacks;
 }

@@ -67,6 +67,13 @@ def test_a_deadlock_shows_with_its_holders(sonde, program):
     assert all("cross" in stack for stack in waits(sonde, "lock-held", 'operation == "lock"'))
 
 
+def test_a_holder_that_never_lets_go_has_no_stack(sonde, program):
+    sonde("record", "--locks", program("locks.c"), "abandoned")
+    wait = sum(waits(sonde, "lock-wait", 'lock == "mutex ledger"').values())
+    assert by_function(sonde, "lock-held")["[no stack]"] == pytest.approx(wait, rel=0.1)
+    assert wait > 0 and "unmapped" not in sonde("report").stdout
+
+
 def test_free_locks_are_no_waits_and_errors_stay(sonde, program):
     sonde("record", "--locks", program("locks.c"), "answers")
     assert not waits(sonde, "lock-wait", 'lock == "mutex account"')

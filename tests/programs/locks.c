@@ -148,6 +148,16 @@ static void beyond_recovery(void)
         assert(pthread_mutex_timedlock(&mutex, &(struct timespec){0}) == ENOTRECOVERABLE);
 }
 
+static void never_released(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, abandon, &ledger);
+    pthread_join(thread, NULL);
+    struct timespec *deadline = TIMED;
+    deadline->tv_sec -= 59;
+    assert(pthread_mutex_timedlock(&ledger, deadline) == ETIMEDOUT);
+}
+
 /* Whatever libc answers without waiting, it must still answer. */
 static void answers(void)
 {
@@ -177,6 +187,8 @@ int main(int argc, char **argv)
         mutex_plain();
     else if (strcmp(argv[1], "deadlock") == 0)
         deadlock();
+    else if (strcmp(argv[1], "abandoned") == 0)
+        never_released();
     else
         answers();
     return 0;
