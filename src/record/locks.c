@@ -216,8 +216,10 @@ static void end(Listener *self, Image *image, int32_t tid)
     g_autofree Contention *contention = g_steal_pointer(&image->topics[TOPIC_LOCKS]);
     if (!contention)
         return;
-    TABLE_FOREACH(slot, &contention->contests)
-        blame((Locks *)self, image, &slot->value, tid, NO_STACK);
+    TABLE_FOREACH(slot, &contention->contests) {
+        if (!slot->value.is_stuck)
+            blame((Locks *)self, image, &slot->value, tid, NO_STACK);
+    }
     TABLE_FOREACH(slot, &contention->waiters)
         g_free(slot->value);
     waiter_table_clear(&contention->waiters);
