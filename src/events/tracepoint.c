@@ -190,3 +190,47 @@ const char *trace_formats_print(TraceFormats *formats, const Record *sample)
     memset(formats->payload, 0, size);
     return *safe ? formats->text.buffer : NULL;
 }
+
+/* Failed if the format or the payload lacks the field. */
+static Cursor find_field(TraceFormats *formats, const Record *sample, const char *name)
+{
+    struct tep_event *format = find_format(formats, sample->event);
+    const struct tep_format_field *field = format ? tep_find_any_field(format, name) : NULL;
+    if (!field || !sample->sample.raw)
+        return (Cursor){.failed = true};
+    Cursor payload = cursor_make(sample->sample.raw, sample->sample.raw_size, formats->swap);
+    Cursor place = payload;
+    cursor_bytes(&place, (uint32_t)field->offset);
+    if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+        return cursor_slice(&place, (uint32_t)field->size);
+    uint32_t extent = cursor_u32(&place);
+    cursor_bytes(&payload, extent & UINT16_MAX);
+    return cursor_slice(&payload, extent >> 16);
+}
+
+uint64_t trace_formats_number(TraceFormats *formats, const Record *sample, const char *field)
+{
+    Cursor value = find_field(formats, sample, field);
+    switch (cursor_remaining(&value)) {
+    case sizeof(uint8_t):
+        return cursor_u8(&value);
+    case sizeof(uint16_t):
+        return cursor_u16(&value);
+    case sizeof(uint32_t):
+        return cursor_u32(&value);
+    default:
+        return cursor_u64(&value);
+    }
+}
+
+bool trace_formats_text(TraceFormats *formats, const Record *sample, const char *field, char *text,
+                        size_t size)
+{
+    Cursor value = find_field(formats, sample, field);
+    size_t length = MIN(cursor_remaining(&value), size - 1);
+    if (length == 0)
+        return false;
+    memcpy(text, value.at, length);
+    text[length] = '\0';
+    return true;
+}

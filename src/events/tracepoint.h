@@ -20,4 +20,11 @@ void trace_formats_set_resolver(TraceFormats *formats, TraceResolver *resolver, 
  * payload does not fit that. The text is untrusted, and lasts until the next call. */
 const char *trace_formats_print(TraceFormats *formats, const Record *sample);
 
+/* A field of the sample's payload, unsigned; 0 if there is none such. */
+uint64_t trace_formats_number(TraceFormats *formats, const Record *sample, const char *field);
+
+/* Copies a text field, cut to fit. False if there is none such. */
+bool trace_formats_text(TraceFormats *formats, const Record *sample, const char *field, char *text,
+                        size_t size);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceFormats, trace_formats_free)

@@ -20,6 +20,9 @@ typedef enum {
     EXTENSION_JIT_FUNCTION = 8,
     EXTENSION_DETAILS = 9,
     EXTENSION_NOTICE = 10,
+    EXTENSION_COUNTER = 16,
+    EXTENSION_READINGS = 17,
+    EXTENSION_MARK = 18,
 } ExtensionKind;
 
 /* An object that samples were taken in. It comes before its symbols and those samples. */

@@ -12,5 +12,6 @@ sources += files(
   'record.c',
   'splitter.c',
   'synthetic.c',
+  'tracks.c',
   'writer.c',
 )

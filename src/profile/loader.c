@@ -2,6 +2,7 @@
 
 #include "perfdata/attr.h"
 #include "perfdata/synthetic.h"
+#include "profile/chronicle.h"
 
 enum {
     FRAMES_BETWEEN_UPDATES = 64,
@@ -19,6 +20,7 @@ struct Loader {
     uint64_t resume_time;   /* Where its samples begin, if others came before. */
     uint64_t time_shift;
 
+    Chronicle *chronicle;
     FrameTable *frames; /* The recording's own. */
     GArray *frame_ids;  /* If that is not the profile's: of FrameId, by its ids. */
     /* Each sample waits for the next, while its place in the table of stacks is fetched. */
@@ -175,15 +177,24 @@ void loader_finish(Loader *loader, const Tally *tally)
     }
 }
 
+static void observe(void *data, const Record *record)
+{
+    chronicle_observe(((Loader *)data)->chronicle, record);
+}
+
 static bool add_recording(Profile *profile, Recording *recording, LoadMode mode, GError **error)
 {
     g_ptr_array_add(profile->recordings, recording);
     g_autoptr(Loader) loader = loader_new(profile, recording_header(recording));
+    g_autoptr(Chronicle) chronicle = chronicle_new(recording);
+    loader->chronicle = chronicle;
     loader->frames = recording_frames(recording);
+    recording_set_observer(recording, observe);
     if (!recording_replay(recording, mode == LOAD_SAMPLES ? add_sample : add_branches, loader,
                           error))
         return false;
     add_waiting_sample(loader);
+    chronicle_finish(chronicle, profile->timeline, loader->time_shift);
     if (mode == LOAD_SAMPLES)
         loader_finish(loader, recording_tally(recording));
     else

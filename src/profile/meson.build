@@ -1,6 +1,7 @@
 sources += files(
   'archive.c',
   'census.c',
+  'chronicle.c',
   'frames.c',
   'health.c',
   'live.c',
@@ -8,5 +9,8 @@ sources += files(
   'packing.c',
   'profile.c',
   'recording.c',
+  'roster.c',
+  'schedule.c',
+  'timeline.c',
   'whereabouts.c',
 )

@@ -35,6 +35,7 @@ Profile *profile_new(FrameTable *frames)
         .tasks = g_array_new(FALSE, FALSE, sizeof(Task)),
         .details = g_ptr_array_new(),
         .chunks = g_ptr_array_new_with_free_func(g_free),
+        .timeline = timeline_new(),
         .index = g_new0(struct ProfileIndex, 1),
     };
     g_ptr_array_add(profile->details, arena_new(&profile->arena, Details, 1));
@@ -60,6 +61,7 @@ void profile_free(Profile *profile)
     g_array_unref(profile->stacks);
     g_array_unref(profile->tasks);
     g_ptr_array_unref(profile->chunks);
+    timeline_free(profile->timeline);
     arena_clear(&profile->arena);
     g_free(profile);
 }

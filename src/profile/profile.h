@@ -4,6 +4,7 @@
 
 #include "profile/frames.h"
 #include "profile/recording.h"
+#include "profile/timeline.h"
 
 /* All are dense, from 0. */
 typedef uint32_t StackId;
@@ -65,6 +66,7 @@ typedef struct {
     GArray *tasks;         /* Of Task, by TaskId. */
     GPtrArray *details;    /* Of Details, by DetailsId. */
     GPtrArray *chunks;     /* Of SampleChunk, in time order. */
+    Timeline *timeline;    /* Counters, marks and spells. Empty for a live stream. */
     uint64_t first_time;
     uint64_t last_time;
     uint32_t thread_count;

@@ -1,6 +1,5 @@
 #include "profile/recording.h"
 
-#include "events/tracepoint.h"
 #include "stream/replay.h"
 
 struct Recording {
@@ -123,6 +122,11 @@ static bool dispatch(void *data, const Record *record, GError **error)
     return pipeline_dispatch(recording->pipeline, record, error);
 }
 
+void recording_set_observer(Recording *recording, RecordObserver *observer)
+{
+    recording->observer = observer;
+}
+
 bool recording_observe(Recording *recording, RecordObserver *observer, void *data, GError **error)
 {
     recording->observer = observer;
@@ -216,6 +220,12 @@ GPtrArray *recording_objects_hit(Recording *recording)
             g_ptr_array_add(objects, object);
     }
     return objects;
+}
+
+TraceFormats *recording_trace_formats(Recording *recording)
+{
+    load_trace_formats(recording);
+    return recording->trace_formats;
 }
 
 const char *recording_trace_text(Recording *recording, const Record *sample)

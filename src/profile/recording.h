@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "events/tracepoint.h"
 #include "profile/frames.h"
 #include "profile/whereabouts.h"
 #include "unwind/pipeline.h"
@@ -31,6 +32,9 @@ bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, 
 
 typedef void RecordObserver(void *data, const Record *record);
 
+/* Has the next replay show it every record too, with the visitor's data. */
+void recording_set_observer(Recording *recording, RecordObserver *observer);
+
 /* A replay that shows every record as it is, in time order, and finds no stacks. */
 bool recording_observe(Recording *recording, RecordObserver *observer, void *data, GError **error);
 
@@ -58,6 +62,9 @@ const GArray *recording_samples_at(const Recording *recording);
 
 /* The objects in the stacks replayed so far, in the order of their first appearance. */
 GPtrArray *recording_objects_hit(Recording *recording);
+
+/* NULL while the recording has shown none. */
+TraceFormats *recording_trace_formats(Recording *recording);
 
 /* A tracepoint sample's payload as text, or NULL. It lasts until the next call. */
 const char *recording_trace_text(Recording *recording, const Record *sample);
