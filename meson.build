@@ -36,12 +36,14 @@ libraries = [
   # Its compiler flags ask for less than _GNU_SOURCE gives.
   dependency('ncursesw').partial_dependency(link_args: true),
   dependency('libdw'),
+  dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('libzstd'),
   dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libxxhash'),
   dependency('threads'),
+  dependency('zlib'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

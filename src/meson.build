@@ -14,6 +14,10 @@ subdir('views')
 subdir('cli')
 subdir('collector')
 
+sources += custom_target(input: 'views/export/pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c', native: true), '--c_out=@OUTDIR@',
+            '--proto_path=@CURRENT_SOURCE_DIR@/views/export', '@INPUT@'])
+
 internal = declare_dependency(
   link_with: static_library('internal', sources, dependencies: libraries),
   include_directories: include_directories('.'),

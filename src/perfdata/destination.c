@@ -94,6 +94,23 @@ void destination_confirm(Destination *destination)
     g_clear_pointer(&destination->spare_path, g_free);
 }
 
+bool destination_replace(Destination *destination, mode_t mode, GError **error)
+{
+    if (!destination->spare_path)
+        return true;
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat earlier;
+    /* Some file systems have no permissions, and the file is no worse for that. */
+    fchmod(destination->fd,
+           stat(destination->path, &earlier) == 0 ? earlier.st_mode & ACCESSPERMS : mode & ~mask);
+    if (rename(destination->spare_path, destination->path) != 0)
+        return error_set(error, "cannot create %s: %s; name another file with -o",
+                         destination->name, g_strerror(errno));
+    g_clear_pointer(&destination->spare_path, g_free);
+    return true;
+}
+
 void destination_clear(Destination *destination)
 {
     if (destination->spare_path) {

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 typedef struct {
     int fd;
@@ -20,6 +21,10 @@ bool destination_open(Destination *destination, const char *path, GError **error
 /* Gives the file its name, and an earlier one the name PATH.old. */
 bool destination_publish(Destination *destination, GError **error);
 void destination_confirm(Destination *destination);
+
+/* In place of those two, for a file that can be made again: it replaces an earlier one and takes
+ * its permissions, or else has `mode` less the umask. */
+bool destination_replace(Destination *destination, mode_t mode, GError **error);
 
 /* Unless it was confirmed, removes the file and puts earlier ones back as they were. */
 void destination_clear(Destination *destination);

@@ -165,6 +165,13 @@ void encode_lost(GByteArray *out, const Record *record)
     end_with_trailer(out, start, record);
 }
 
+void encode_kernel_record(GByteArray *out, const Record *record, const void *body, size_t size)
+{
+    size_t start = encode_begin(out, record->type, record->misc);
+    encode_bytes(out, body, size);
+    end_with_trailer(out, start, record);
+}
+
 void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char *path)
 {
     size_t start = encode_begin(out, PERF_RECORD_CGROUP, 0);
@@ -177,7 +184,8 @@ void encode_plain_sample(GByteArray *out, const Record *record)
 {
     const Sample *sample = &record->sample;
     uint64_t fields = record->event->attr.sample_type;
-    size_t count = MIN(sample->chain.count, LONGEST_PLAIN_CHAIN);
+    size_t raw_size = fields & PERF_SAMPLE_RAW ? MIN(sample->raw_size, LONGEST_TEXT) : 0;
+    size_t count = MIN(sample->chain.count, LONGEST_PLAIN_CHAIN - raw_size / WORD);
     UnwindEnd end = count < sample->chain.count ? UNWIND_END_DEPTH : sample->end;
     size_t start =
         encode_begin(out, PERF_RECORD_SAMPLE, record->misc | end << MISC_UNWIND_END_SHIFT);
@@ -185,6 +193,8 @@ void encode_plain_sample(GByteArray *out, const Record *record)
     encode_u64(out, sample->ip);
     encode_task(out, record);
     encode_u64(out, record->time);
+    if (fields & PERF_SAMPLE_ADDR)
+        encode_u64(out, sample->address);
     if (fields & PERF_SAMPLE_CPU) {
         encode_u32(out, (uint32_t)record->cpu);
         encode_u32(out, 0);
@@ -194,6 +204,16 @@ void encode_plain_sample(GByteArray *out, const Record *record)
         encode_u64(out, count);
         encode_bytes(out, sample->chain.bytes, count * WORD);
     }
+    if (fields & PERF_SAMPLE_RAW) {
+        size_t padded = round_to_word(sizeof(uint32_t) + raw_size) - sizeof(uint32_t);
+        encode_u32(out, (uint32_t)padded);
+        encode_bytes(out, sample->raw, raw_size);
+        encode_padding(out, padded - raw_size);
+    }
+    if (fields & PERF_SAMPLE_WEIGHT)
+        encode_u64(out, sample->weight);
+    if (fields & PERF_SAMPLE_DATA_SRC)
+        encode_u64(out, sample->data_source);
     if (fields & PERF_SAMPLE_CGROUP)
         encode_u64(out, sample->cgroup);
     encode_end(out, start);

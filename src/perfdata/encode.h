@@ -23,10 +23,14 @@ void encode_fork_or_exit(GByteArray *out, const Record *record);
 void encode_kernel_symbol(GByteArray *out, const Record *record);
 void encode_lost(GByteArray *out, const Record *record);
 
+/* The same for any other of the kernel's types. The body is a whole number of words. */
+void encode_kernel_record(GByteArray *out, const Record *record, const void *body, size_t size);
+
 void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char *path);
 
 /* A sample made from its decoded fields. Its event must have the identifier, IP, TID, TIME and
- * PERIOD, and beyond those at most the CPU, call chain and cgroup. */
+ * PERIOD, and beyond those at most the address, CPU, call chain, raw data, weight, data source and
+ * cgroup. */
 void encode_plain_sample(GByteArray *out, const Record *record);
 
 /* The sample with only the bytes of its stack copy that the kernel filled. */

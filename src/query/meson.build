@@ -13,6 +13,7 @@ sources += files(
   'expression.c',
   'flat_sheet.c',
   'grouping.c',
+  'journal.c',
   'lens.c',
   'lens_replay.c',
   'lineage.c',

@@ -132,6 +132,18 @@ const Metric *metrics_default(const GPtrArray *metrics, const Profile *profile)
     return NULL;
 }
 
+double *metric_factors(const Metric *metric, const Profile *profile)
+{
+    double *factors = g_new(double, profile->events->len);
+    for (EventId id = 0; id < profile->events->len; id++)
+        factors[id] = FACTOR_LEFT_OUT;
+    for (guint i = 0; i < metric->terms->len; i++) {
+        MetricTerm term = g_array_index(metric->terms, MetricTerm, i);
+        factors[term.event] = term.factor;
+    }
+    return factors;
+}
+
 const char *unit_name(Unit unit)
 {
     static const char *const names[] = {

@@ -35,6 +35,18 @@ static inline const ProfileEvent *metric_first_event(const Metric *metric, const
     return profile_event(profile, g_array_index(metric->terms, MetricTerm, 0).event);
 }
 
+#define FACTOR_LEFT_OUT (-1.0)
+
+/* By EventId, the factor of its term or else FACTOR_LEFT_OUT. Free it with g_free. */
+double *metric_factors(const Metric *metric, const Profile *profile);
+
+static inline uint64_t metric_weigh(uint64_t period, double factor)
+{
+    if (factor == 1)
+        return period;
+    return factor == 0 ? 1 : (uint64_t)MIN((double)period * factor + 0.5, 0x1p63);
+}
+
 /* That of "cycles" in "cycles:u" or "cycles/period=9/". */
 size_t event_name_length_without_modifiers(const char *name);
 

@@ -2,7 +2,6 @@
 
 #include "query/sieve.h"
 
-#define LEFT_OUT (-1.0)
 #define NO_CLASS UINT32_MAX
 
 static uint64_t context_hash(Context context)
@@ -45,25 +44,6 @@ typedef struct {
     GArray *picks;          /* Otherwise. */
     ContextTableSlot last;
 } Picker;
-
-static double *list_factors(const Profile *profile, const Metric *metric)
-{
-    double *factors = g_new(double, profile->events->len);
-    for (EventId id = 0; id < profile->events->len; id++)
-        factors[id] = LEFT_OUT;
-    for (guint i = 0; i < metric->terms->len; i++) {
-        MetricTerm term = g_array_index(metric->terms, MetricTerm, i);
-        factors[term.event] = term.factor;
-    }
-    return factors;
-}
-
-static inline uint64_t weigh(uint64_t period, double factor)
-{
-    if (factor == 1)
-        return period;
-    return factor == 0 ? 1 : (uint64_t)MIN((double)period * factor + 0.5, 0x1p63);
-}
 
 static uint64_t weigh_square(uint64_t weight, double scale)
 {
@@ -154,8 +134,8 @@ static void pick_chunk(Picker *picker, const SampleChunk *chunk)
     uint64_t weights[SAMPLE_CHUNK_SIZE];
     for (uint32_t row = 0; row < chunk->count; row++) {
         double factor = picker->factors[chunk->event[row]];
-        kept[row] = factor != LEFT_OUT;
-        weights[row] = kept[row] ? weigh(chunk->period[row], factor) : 0;
+        kept[row] = factor != FACTOR_LEFT_OUT;
+        weights[row] = kept[row] ? metric_weigh(chunk->period[row], factor) : 0;
         if (G_UNLIKELY(selection->query.square_scale > 0))
             weights[row] = weigh_square(weights[row], selection->query.square_scale);
         cost_add(&selection->whole, (Cost){weights[row], kept[row]});
@@ -245,7 +225,7 @@ static void pick_samples(Selection *selection)
 {
     const Profile *profile = selection->catalog->profile;
     Reads reads = keys_reads(&selection->query.keys) & ~(READS_LINES | READS_CGROUP);
-    g_autofree double *factors = list_factors(profile, selection->query.metric);
+    g_autofree double *factors = metric_factors(selection->query.metric, profile);
     g_autoptr(Sieve) sieve = sieve_new(profile, selection->query.lens.where);
     g_autofree Cut *cuts = cut_paths(selection);
     g_autofree ClassId *class_of_task = NULL;

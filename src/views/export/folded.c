@@ -1,5 +1,7 @@
 #include "views/export/folded.h"
 
+#include "query/journal.h"
+
 #include <stdlib.h>
 
 /* A stack as the ranks of its labels, root first, so that comparing ranks sorts the text. */
@@ -32,11 +34,7 @@ TABLE_DEFINE(PathValues, path_values, Folded, uint64_t, hash_path, same_path)
 
 static char *label_text(const Function *function, Arena *arena)
 {
-    bool has_name = function->inlined || (function->symbol && !function->symbol->unnamed);
-    g_autofree char *name =
-        has_name || !function->object
-            ? g_strdup(function->name)
-            : g_strdup_printf("%s (%s)", function->name, object_short_name(function->object));
+    g_autofree char *name = function_label(function);
     g_autofree char *text = printable(name);
     return arena_string(arena, g_strdelimit(text, ";", ':'));
 }
