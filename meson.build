@@ -54,4 +54,6 @@ collector = custom_target(output: 'sonde-collector', command: collector_layout,
   install: true, install_dir: get_option('bindir') / '../lib')
 executable('sonde', 'src/cli/main.c', dependencies: internal, link_depends: collector, install: true)
 
+install_headers('include/sonde/mark.h', subdir: 'sonde')
+
 subdir('tests/unit')

@@ -19,7 +19,8 @@ sources += custom_target(input: 'views/export/pprof.proto', output: ['pprof.pb-c
             '--proto_path=@CURRENT_SOURCE_DIR@/views/export', '@INPUT@'])
 
 internal = declare_dependency(
-  link_with: static_library('internal', sources, dependencies: libraries),
+  link_with: static_library('internal', sources, dependencies: libraries,
+    include_directories: include_directories('../include')),
   include_directories: include_directories('.'),
   dependencies: libraries,
 )

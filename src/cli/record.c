@@ -7,6 +7,8 @@
 #include "record/heap.h"
 #include "record/io.h"
 #include "record/locks.h"
+#include "record/marks.h"
+#include "record/metering.h"
 #include "record/off_cpu.h"
 #include "record/recorder.h"
 #include "record/timer.h"
@@ -36,6 +38,8 @@ typedef struct {
     bool quiet;
     bool off_cpu;
     bool io;
+    bool no_counters;
+    bool no_marks;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
 } Settings;
@@ -134,6 +138,10 @@ static const Option options[] = {
     {0, "heap", "BYTES|exact",
      "Record allocations: one in so many bytes (default: 64K), or every call", parse_heap,
      offsetof(Settings, heap), VALUE_ATTACHED},
+    {0, "no-counters", NULL, "Keep no timeline of CPU use, memory, faults and I/O", option_flag,
+     offsetof(Settings, no_counters)},
+    {0, "no-marks", NULL, "Ignore the spans that the program marks with sonde/mark.h", option_flag,
+     offsetof(Settings, no_marks)},
     {0, "follow", "REGEX", "Of the descendants, keep only those whose program matches",
      parse_follow, offsetof(Settings, recorder.follow)},
     {0, "control", "fifo:CTL[,ACK]", "Obey enable, disable and stop from there, or from fd:N[,M]",
@@ -285,6 +293,10 @@ static GPtrArray *choose_instruments(const Settings *settings)
         collection_add(instruments, io_listener_new());
     if (settings->heap.is_wanted)
         collection_add(instruments, heap_listener_new(settings->heap.interval));
+    if (!settings->no_counters)
+        g_ptr_array_add(instruments, metering_new());
+    if (!settings->no_marks)
+        g_ptr_array_add(instruments, marks_new());
     return instruments;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/browse.h"
 #include "cli/table.h"
+#include "profile/chronicle.h"
+#include "query/timeline_sheets.h"
 #include "query/views.h"
 #include "views/text/header.h"
 #include "views/text/stats.h"
@@ -19,6 +21,8 @@ typedef struct {
     bool list;
     bool stats;
     bool tasks;
+    bool marks;
+    bool counters;
     bool header_only;
     TableSettings perf;
     QuerySettings query;
@@ -33,6 +37,8 @@ static const Option options[] = {
     {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
      FIELD(list)},
     {0, "tasks", NULL, "show the process tree, with command lines", option_flag, FIELD(tasks)},
+    {0, "marks", NULL, "sum up the spans that the program marked", option_flag, FIELD(marks)},
+    {0, "counters", NULL, "sum up CPU use, memory, faults and I/O", option_flag, FIELD(counters)},
     {0, "stats", NULL, "count the records of each type", option_flag, FIELD(stats)},
     {0, "header-only", NULL, "print only what the recording says of itself", option_flag,
      FIELD(header_only)},
@@ -130,7 +136,8 @@ static bool print_for_programs(const ReportSettings *settings, Sheet *sheet, Out
 static bool wants_printing(const ReportSettings *settings)
 {
     return settings->shown.has_format || settings->list || settings->stats || settings->tasks ||
-           settings->header_only || table_is_only_printed(&settings->perf);
+           settings->marks || settings->counters || settings->header_only ||
+           table_is_only_printed(&settings->perf);
 }
 
 /* Without --view, perf's options say which window is nearest to what perf would show. */
@@ -214,6 +221,24 @@ static bool report_tasks(ReportSettings *settings, Output *output, GError **erro
     return true;
 }
 
+static bool report_timeline(ReportSettings *settings, Output *output, GError **error)
+{
+    g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
+    g_autoptr(Timeline) timeline = recording ? chronicle_read(recording, error) : NULL;
+    if (!timeline)
+        return false;
+    g_autoptr(Sheet) sheet = settings->marks ? marks_sheet(timeline) : counters_sheet(timeline);
+    if (sheet_row_count(sheet) == 0)
+        diagnostics_add(recording_diagnostics(recording), "the recording has no %s",
+                        settings->marks ? "marks; a command that sonde starts can make them with "
+                                          "sonde/mark.h"
+                                        : "counters; sonde record reads them every 50 ms, unless "
+                                          "it is given --no-counters");
+    terminal_warn(recording_diagnostics(recording));
+    sheet_print(output, sheet, settings->shown.format, terminal_width());
+    return true;
+}
+
 static bool report_header(ReportSettings *settings, Output *output, GError **error)
 {
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
@@ -231,6 +256,10 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
     if ((settings->stats || settings->tasks) && is_asked)
         return error_set(error, "--stats and --tasks show the whole recording; to filter it or "
                                 "choose a metric, use --sort event or --sort process");
+    if ((settings->marks || settings->counters) &&
+        (is_asked || settings->marks == settings->counters))
+        return error_set(error, "--marks and --counters each sum up the whole recording; give one, "
+                                "without a filter or a metric");
     if (settings->shown.view == &views[VIEW_CALLERS] && !settings->shown.callers_of)
         return error_set(error, "say whose callers to show, with --callers FUNCTION");
     if (settings->tui && wants_printing(settings))
@@ -242,6 +271,8 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
         return report_stats(settings, output, error);
     if (settings->tasks)
         return report_tasks(settings, output, error);
+    if (settings->marks || settings->counters)
+        return report_timeline(settings, output, error);
     if (settings->tui)
         return console_check(error) && report_interface(settings, error);
     if (!wants_printing(settings) && console_check(NULL))

@@ -29,6 +29,7 @@ sources += files(
   'sheet.c',
   'sieve.c',
   'spelling.c',
+  'timeline_sheets.c',
   'tree_sheet.c',
   'unfolding.c',
   'verdict.c',

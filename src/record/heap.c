@@ -2,6 +2,7 @@
 
 #include "core/heap_message.h"
 #include "perfdata/extension.h"
+#include "record/heap_curve.h"
 #include "record/ledger.h"
 
 #include <math.h>
@@ -27,6 +28,7 @@ typedef struct {
 /* What it keeps for an image. */
 typedef struct {
     Ledger *ledger;
+    HeapCurve curve;
     bool was_forked;
     bool has_allocated;
     bool was_searched;
@@ -121,6 +123,8 @@ static void receive(Listener *self, Image *image, const Message *message)
     default:
         break;
     }
+    heap_curve_add(&account->curve, image->pid, *image->now, ledger_in_use(ledger),
+                   image->outlet->out);
 }
 
 typedef struct {
@@ -137,8 +141,10 @@ static void add_sum(void *data, SyntheticKind kind, int32_t tid, StackIndex stac
 
 static void flush(Listener *self, Image *image)
 {
-    if (image->topics[TOPIC_HEAP])
-        ledger_take_flows(account_of(image)->ledger, add_sum, &(Tab){(Heap *)self, image});
+    if (!image->topics[TOPIC_HEAP])
+        return;
+    ledger_take_flows(account_of(image)->ledger, add_sum, &(Tab){(Heap *)self, image});
+    heap_curve_flush(&account_of(image)->curve, image->outlet->out);
 }
 
 static void note_program(Programs *programs, const char *name)
@@ -161,6 +167,9 @@ static void end(Listener *self, Image *image, int32_t tid)
              !account->was_forked)
         note_program(&heap->unsearched, name);
     ledger_close(account->ledger, tid, account->was_searched, add_sum, &(Tab){heap, image});
+    if (!image->runs_on)
+        heap_curve_add(&account->curve, image->pid, *image->now, 0, image->outlet->out);
+    heap_curve_flush(&account->curve, image->outlet->out);
 }
 
 static void warn_of(const Programs *programs, const char *before, const char *after,

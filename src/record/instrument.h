@@ -50,6 +50,8 @@ struct Instrument {
 
     size_t
         backlog; /* Set before each `drain`: the bytes that the scribe has yet to work through. */
+    bool has_no_events; /* Its records are all extensions, so samples need no id to tell them apart.
+                         */
 };
 
 /* Runs a statement for each instrument in a GPtrArray that has the function `step`. */

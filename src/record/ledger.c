@@ -232,6 +232,11 @@ void ledger_unmap(Ledger *ledger, int32_t tid, uint64_t start, uint64_t size)
     habit->unmapped_a_region = cut_regions(ledger, start, size);
 }
 
+uint64_t ledger_in_use(const Ledger *ledger)
+{
+    return ledger->in_use;
+}
+
 void ledger_take_flows(Ledger *ledger, LedgerSink *sink, void *data)
 {
     TABLE_FOREACH(slot, &ledger->flows) {

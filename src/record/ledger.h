@@ -34,6 +34,8 @@ void ledger_add_root(Ledger *ledger, uint64_t start, uint64_t size);
  * False if the process's memory cannot be read. */
 bool ledger_find_lost(Ledger *ledger, const Image *image, ReachRequest request);
 
+uint64_t ledger_in_use(const Ledger *ledger);
+
 typedef void LedgerSink(void *data, SyntheticKind kind, int32_t tid, StackIndex stack,
                         uint64_t amount);
 

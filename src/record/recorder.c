@@ -228,7 +228,8 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
     if (options->jit)
         recorder->runtimes = jit_runtimes_enable(options->scope.command);
     SamplerOptions sampler = options->sampler;
-    sampler.has_company = options->instruments->len > 0;
+    INSTRUMENTS_FOREACH(instrument, options->instruments, free)
+        sampler.has_company |= !instrument->has_no_events;
     INSTRUMENTS_FOREACH(instrument, options->instruments, prepare) {
         if (!instrument->prepare(instrument, &options->scope, &sampler, diagnostics, error))
             return false;

@@ -5,4 +5,5 @@ sources += files(
   'procfs.c',
   'replay.c',
   'rings.c',
+  'usage.c',
 )

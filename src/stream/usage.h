@@ -1,0 +1,37 @@
+/* What a process and the machine have used so far, as the kernel counts it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bytes that went through calls such as read and write, whatever the kind of file. */
+typedef struct {
+    uint64_t read;
+    uint64_t written;
+} Transfers;
+
+typedef struct {
+    uint64_t threads;
+    uint64_t resident;
+    uint64_t faults; /* Major ones included. */
+    uint64_t major_faults;
+    uint64_t child_faults; /* It grows whenever the process has waited for a child. */
+    bool has_transfers;    /* Only its own user may see them. */
+    Transfers transfers;   /* With those of the children that it has waited for. */
+    Transfers main_thread_transfers;
+} ProcessUsage;
+
+typedef struct {
+    uint64_t busy_ticks;
+    uint64_t all_ticks;
+    uint64_t memory_in_use; /* What is not available to a new program. */
+    Transfers disk;
+    Transfers network; /* On all interfaces but the loopback. */
+} MachineUsage;
+
+/* In ns, and far cheaper than the rest. Both are false if the process has gone. */
+bool usage_cpu_time(int32_t pid, uint64_t *ns);
+bool usage_of_process(int32_t pid, ProcessUsage *usage);
+
+/* What cannot be read is 0. */
+MachineUsage usage_of_machine(void);
