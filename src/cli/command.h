@@ -57,7 +57,7 @@ typedef struct {
     char **operands; /* What follows the options; ends with NULL. */
 } Invocation;
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *summary;
     const char *operands; /* For the usage line; NULL if it takes none. */
@@ -73,6 +73,8 @@ typedef struct {
     /* If not NULL, it gets the settings and each operand in turn, and options may follow those. */
     OptionParser *take_operand;
     int error_status; /* If not 0, the exit status of every error. */
+    /* If not NULL, it takes over when the last word of its name comes first. */
+    const struct Command *subcommand;
 } Command;
 
 extern const Command config_command;
@@ -86,6 +88,8 @@ extern const Command annotate_command;
 extern const Command diff_command;
 extern const Command script_command;
 extern const Command export_command;
+extern const Command timechart_command;
+extern const Command timechart_record_command;
 extern const Command evlist_command;
 extern const Command buildid_list_command;
 extern const Command buildid_cache_command;

@@ -88,17 +88,14 @@ static const Format *format_of_file(const char *path, GError **error)
 
 static bool check_inputs(const Settings *settings, GError **error)
 {
-    struct stat output;
-    bool exists = stat(settings->output_path, &output) == 0;
+    if (!input_check_output(&settings->input, settings->output_path, error))
+        return false;
     for (uint32_t i = 0; i < input_count(&settings->input); i++) {
         const char *path = input_path(&settings->input, i);
         bool is_stdin = g_str_equal(path, "-");
         struct stat input;
         if ((is_stdin ? fstat(STDIN_FILENO, &input) : stat(path, &input)) != 0)
             continue;
-        if (exists && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return error_set(error, "%s is the recording itself; name another file with -o",
-                             settings->output_path);
         if (settings->format == &formats[FORMAT_PERF] && (is_stdin || S_ISFIFO(input.st_mode)))
             return error_set(error, "--format perf reads a recording twice, and so not from a "
                                     "pipe; save it to a file first");

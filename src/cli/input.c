@@ -1,5 +1,8 @@
 #include "cli/input.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 static bool add_rule(void *field, const char *value, GError **error)
 {
     const char **rules = field;
@@ -24,6 +27,21 @@ bool input_add(InputSettings *settings, const char *path, GError **error)
         return error_set(error, "at most %d recordings can be read at once", INPUTS_LIMIT);
     settings->paths[settings->path_count++] = path;
     settings->path = settings->paths[0];
+    return true;
+}
+
+bool input_check_output(const InputSettings *settings, const char *path, GError **error)
+{
+    struct stat output;
+    if (stat(path, &output) != 0)
+        return true;
+    for (uint32_t i = 0; i < input_count(settings); i++) {
+        const char *name = input_path(settings, i);
+        struct stat input;
+        if ((g_str_equal(name, "-") ? fstat(STDIN_FILENO, &input) : stat(name, &input)) == 0 &&
+            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return error_set(error, "%s is the recording itself; name another file with -o", path);
+    }
     return true;
 }
 

@@ -37,6 +37,9 @@ Recording *input_open_one(InputSettings *settings, uint32_t index, Naming naming
 /* For a command that reads only one recording. */
 Recording *input_open(InputSettings *settings, Naming naming, GError **error);
 
+/* Fails if writing to `path` would destroy one of the recordings. */
+bool input_check_output(const InputSettings *settings, const char *path, GError **error);
+
 /* As -i does. */
 bool input_add(InputSettings *settings, const char *path, GError **error);
 

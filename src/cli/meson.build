@@ -23,6 +23,7 @@ sources += files(
   'table.c',
   'targets.c',
   'terminal.c',
+  'timechart.c',
   'top.c',
   'top_frame.c',
   'top_screen.c',

@@ -1,6 +1,7 @@
 #include "cli/targets.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "events/tracefs.h"
 #include "perfdata/attr.h"
 #include "profile/health.h"
 #include "query/amount.h"
@@ -40,6 +41,12 @@ typedef struct {
     bool io;
     bool no_counters;
     bool no_marks;
+    struct {
+        bool is_wanted;
+        bool command_only;
+        bool power_only;
+        bool tasks_only;
+    } timechart;
     uint64_t default_frequency;
     uint32_t default_stack_copy_size;
 } Settings;
@@ -244,7 +251,7 @@ static char *describe_findings(const Header *header, const Tally *tally)
     return g_string_free(text, FALSE);
 }
 
-static void say_what_was_written(const Recorder *recorder, const char *path,
+static void say_what_was_written(const Recorder *recorder, const char *path, const char *next,
                                  Diagnostics *diagnostics)
 {
     const Header *header = recorder_header(recorder);
@@ -270,9 +277,9 @@ static void say_what_was_written(const Recorder *recorder, const char *path,
     bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
     g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
     if (g_str_equal(path, "perf.data"))
-        terminal_say("next: sonde report");
+        terminal_say("next: sonde %s", next);
     else if (!piped)
-        terminal_say("next: sonde report -i %s", quoted);
+        terminal_say("next: sonde %s -i %s", next, quoted);
 }
 
 static void free_instrument(void *data)
@@ -323,7 +330,8 @@ static int run(void *data, const Invocation *invocation, GError **error)
     if (!recorder_run(recorder, &failure))
         terminal_say("%s", failure->message);
     else if (!settings->quiet)
-        say_what_was_written(recorder, settings->recorder.output, diagnostics);
+        say_what_was_written(recorder, settings->recorder.output,
+                             settings->timechart.is_wanted ? "timechart" : "report", diagnostics);
     int32_t running = scope_running_command(recorder_scope(recorder));
     if (running && !settings->quiet)
         terminal_say("the recording has ended; waiting for the program (pid %d), which runs on",
@@ -350,15 +358,12 @@ static void keep_default_frequency(void *data)
     *frequency = 0;
 }
 
-static const Settings defaults = {
-    .recorder =
-        {
-            .sampler.request = {.call_graph = CALL_GRAPH_DWARF, .clock = CLOCK_MONOTONIC},
-            .output = "perf.data",
-            .cache.size = CACHE_DEFAULT_SIZE,
-            .compression_level = DEFAULT_COMPRESSION,
-        },
-};
+#define RECORDER_DEFAULTS(stacks)                                                                  \
+    {                                                                                              \
+        .sampler.request = {.call_graph = (stacks), .clock = CLOCK_MONOTONIC},                     \
+        .output = "perf.data", .cache.size = CACHE_DEFAULT_SIZE,                                   \
+        .compression_level = DEFAULT_COMPRESSION,                                                  \
+    }
 
 const Command record_command = {
     .name = "record",
@@ -375,9 +380,85 @@ const Command record_command = {
                {target_options, offsetof(Settings, recorder.scope)},
                {perf_options},
                {cache_options, offsetof(Settings, recorder.cache)}},
-    .defaults = &defaults,
+    .defaults = &(const Settings){.recorder = RECORDER_DEFAULTS(CALL_GRAPH_DWARF)},
     .settings_size = sizeof(Settings),
     .run = run,
     .clear = clear,
     .configured = keep_default_frequency,
+};
+
+static const Option timechart_options[] = {
+    {0, "command-only", NULL, "Record only the command, without wake-ups; this needs no privilege",
+     option_flag, offsetof(Settings, timechart.command_only)},
+    {'P', "power-only", NULL, "Record only the CPUs' idle states and frequencies", option_flag,
+     offsetof(Settings, timechart.power_only)},
+    {'T', "tasks-only", NULL, "Record only switches and wake-ups", option_flag,
+     offsetof(Settings, timechart.tasks_only)},
+    {'g', "callchain", NULL, "Record stacks too, for report and script", parse_stacks,
+     REQUEST(call_graph)},
+    {'o', "output", "FILE", "Write to this file, or - for standard output (default: perf.data)",
+     option_string, offsetof(Settings, recorder.output)},
+    {0, "duration", "TIME", "Stop after this long, as in 10 or 500ms; the program runs on",
+     option_duration, offsetof(Settings, recorder.duration_us)},
+    {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
+     option_ring_size, offsetof(Settings, recorder.sampler.ring_size)},
+    {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
+    {'I', "io-only", .parse = option_unsupported},
+    {0},
+};
+
+/* A kernel may lack the tracepoints of power management. */
+static bool choose_timechart_events(Settings *settings, GError **error)
+{
+    static const char *const power_events[] = {"power:cpu_idle", "power:cpu_frequency"};
+    g_autofree char *root = tracefs_root(error);
+    if (!root)
+        return false;
+    GPtrArray *specs = settings->events.specs = event_specs_new();
+    if (!settings->timechart.power_only &&
+        !event_specs_parse(specs, "sched:sched_switch,sched:sched_waking,sched:sched_wakeup_new",
+                           error))
+        return false;
+    for (size_t i = 0; !settings->timechart.tasks_only && i < G_N_ELEMENTS(power_events); i++) {
+        uint64_t id;
+        if (tracefs_id(root, power_events[i], &id, NULL) &&
+            !event_specs_parse(specs, power_events[i], error))
+            return false;
+    }
+    return specs->len || error_set(error, "there are no events to record; leave out -P");
+}
+
+static int run_for_timechart(void *data, const Invocation *invocation, GError **error)
+{
+    Settings *settings = data;
+    SamplingRequest *request = &settings->recorder.sampler.request;
+    keep_default_frequency(settings);
+    if (settings->timechart.command_only) {
+        request->switch_events = request->sample_cpu = true;
+        if (invocation->operands[0])
+            return run(settings, invocation, error);
+        error_format(error, 0, "--command-only needs a command, such as ./app");
+        return EXIT_USAGE;
+    }
+    settings->recorder.scope.all_cpus = true;
+    g_autoptr(GError) failure = NULL;
+    if (choose_timechart_events(settings, &failure))
+        return run(settings, invocation, error);
+    error_format(error, 0, "%s; --command-only needs no tracepoints", failure->message);
+    return EXIT_FAILURE;
+}
+
+const Command timechart_record_command = {
+    .name = "timechart record",
+    .summary = "Record the whole system's switches and wake-ups, for sonde timechart",
+    .operands = "[COMMAND [ARGUMENT]...]",
+    .examples = "sudo sonde timechart record ./app\n"
+                "sudo sonde timechart record --duration 2\n"
+                "sonde timechart record --command-only ./app\n",
+    .groups = {{timechart_options}, {cache_options, offsetof(Settings, recorder.cache)}},
+    .defaults = &(const Settings){.recorder = RECORDER_DEFAULTS(CALL_GRAPH_NONE),
+                                  .timechart.is_wanted = true},
+    .settings_size = sizeof(Settings),
+    .run = run_for_timechart,
+    .clear = clear,
 };

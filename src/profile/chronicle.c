@@ -7,6 +7,7 @@
 enum {
     /* Marks that overlap beyond this share the last row. */
     MARK_ROWS = 64,
+    FIRST_POWER_COUNTER = 1 << 30,
 };
 
 TABLE_DEFINE(Counters, counters, uint32_t, StoredCounter, hash_u64, TABLE_SAME)
@@ -117,10 +118,32 @@ static bool take_extension(Chronicle *chronicle, Extension extension)
     }
 }
 
+/* Each CPU's idle states and frequencies become counters of the machine. */
+static void take_power_sample(Chronicle *chronicle, const Record *record, TraceFormats *formats)
+{
+    bool is_idle = g_str_has_prefix(record->event->name, "power:cpu_idle");
+    if (!is_idle && !g_str_equal(record->event->name, "power:cpu_frequency"))
+        return;
+    uint16_t cpu = (uint16_t)trace_formats_number(formats, record, "cpu_id");
+    uint32_t state = (uint32_t)trace_formats_number(formats, record, "state");
+    uint32_t id = FIRST_POWER_COUNTER + 2U * cpu + is_idle;
+    if (!counters_find(&chronicle->counters, id)) {
+        g_autofree char *name = g_strdup_printf("CPU %u %s", cpu, is_idle ? "idle depth" : "MHz");
+        counters_insert(&chronicle->counters, id, NULL)->value =
+            (StoredCounter){id, COUNTER_PLAIN, keep(chronicle, name)};
+    }
+    /* The state is -1 when a CPU wakes, and frequencies are in kHz. */
+    take_reading(chronicle,
+                 &(StoredReading){record->time, 0, id, is_idle ? state + 1U : state / 1e3});
+}
+
 void chronicle_observe(Chronicle *chronicle, const Record *record)
 {
     roster_observe(chronicle->roster, record);
-    schedule_observe(chronicle->schedule, record, recording_trace_formats(chronicle->recording));
+    TraceFormats *formats = recording_trace_formats(chronicle->recording);
+    schedule_observe(chronicle->schedule, record, formats);
+    if (formats && record->type == PERF_RECORD_SAMPLE && record->sample.raw)
+        take_power_sample(chronicle, record, formats);
     if (record->type == RECORD_EVENT_TYPE &&
         !take_extension(chronicle, extension_open(record->payload)))
         diagnostics_add(recording_diagnostics(chronicle->recording),

@@ -3,6 +3,7 @@ sources += files(
   'call_tree.c',
   'calls.c',
   'calls_sheet.c',
+  'cast.c',
   'catalog.c',
   'classes.c',
   'columns.c',

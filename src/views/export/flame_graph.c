@@ -34,24 +34,6 @@ typedef struct {
     uint64_t amount;
 } Box;
 
-/* Cuts it to `columns`. XML also forbids the last two characters of the basic plane. */
-static void print_text(Output *output, const char *name, size_t columns)
-{
-    g_autofree char *safe = printable(name);
-    g_autoptr(GString) text = g_string_new(safe);
-    g_string_replace(text, "\xef\xbf\xbe", "\\xef\\xbf\\xbe", 0);
-    g_string_replace(text, "\xef\xbf\xbf", "\\xef\\xbf\\xbf", 0);
-    if (printable_width(text->str) > columns) {
-        const char *end = text->str;
-        for (size_t used = 1; (used += 1 + g_unichar_iswide(g_utf8_get_char(end))) <= columns;)
-            end = g_utf8_next_char(end);
-        g_string_truncate(text, (size_t)(end - text->str));
-        g_string_append(text, "…");
-    }
-    g_autofree char *escaped = g_markup_escape_text(text->str, -1);
-    output_text(output, escaped);
-}
-
 /* The hue tells the kind of code, and within user code the object. Inlined calls are paler. */
 static uint32_t colour_of(const JournalFunction *known)
 {
@@ -86,7 +68,7 @@ static void print_box(const Canvas *canvas, Box box)
     double width = width_of(canvas, box.amount);
     uint32_t y = HEADING_HEIGHT + box.row * ROW_HEIGHT;
     output_format(output, "<g data-amount=\"%" G_GUINT64_FORMAT "\"><title>", box.amount);
-    print_text(output, box.label, SIZE_MAX);
+    output_xml_text(output, box.label, SIZE_MAX);
     output_format(output, "%s\n%s, %.2f%%</title>",
                   box.function && box.function->function->inlined ? " (inlined)" : "",
                   amount_text(box.amount, canvas->unit).text, 100 * width / INNER_WIDTH);
@@ -96,7 +78,7 @@ static void print_box(const Canvas *canvas, Box box)
     double columns = (width - 2 * PADDING) / COLUMN_WIDTH;
     if (columns >= FEWEST_COLUMNS) {
         output_format(output, "<text x=\"%.2f\" y=\"%u\">", x + PADDING, y + BASELINE);
-        print_text(output, box.label, (size_t)columns);
+        output_xml_text(output, box.label, (size_t)columns);
         output_text(output, "</text>");
     }
     output_text(output, "</g>\n");
@@ -115,10 +97,10 @@ static void print_heading(const Canvas *canvas, const Journal *journal)
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
                   "<text x=\"%d\" y=\"24\" font-size=\"16\" font-weight=\"bold\">",
                   WIDTH, height, WIDTH, height, MARGIN);
-    print_text(output, profile_title(journal->catalog->profile), TITLE_COLUMNS);
+    output_xml_text(output, profile_title(journal->catalog->profile), TITLE_COLUMNS);
     output_format(output, "</text>\n<text x=\"%d\" y=\"43\" fill=\"#5c6169\">", MARGIN);
     if (canvas->total) {
-        print_text(output, journal_metric(journal, 0)->name, TITLE_COLUMNS / 2);
+        output_xml_text(output, journal_metric(journal, 0)->name, TITLE_COLUMNS / 2);
         output_format(output,
                       ": %s. The kernel is blue, generated code green and inlined calls pale.",
                       amount_text(canvas->total, canvas->unit).text);

@@ -104,3 +104,21 @@ const char *counter_owner(const CounterSeries *series)
 {
     return series->pid ? series->process_name : "Machine";
 }
+
+/* XML also forbids the last two characters of the basic plane. */
+void output_xml_text(Output *output, const char *name, size_t columns)
+{
+    g_autofree char *safe = printable(name);
+    g_autoptr(GString) text = g_string_new(safe);
+    g_string_replace(text, "\xef\xbf\xbe", "\\xef\\xbf\\xbe", 0);
+    g_string_replace(text, "\xef\xbf\xbf", "\\xef\\xbf\\xbf", 0);
+    if (printable_width(text->str) > columns) {
+        const char *end = text->str;
+        for (size_t used = 1; (used += 1 + g_unichar_iswide(g_utf8_get_char(end))) <= columns;)
+            end = g_utf8_next_char(end);
+        g_string_truncate(text, (size_t)(end - text->str));
+        g_string_append(text, "…");
+    }
+    g_autofree char *escaped = g_markup_escape_text(text->str, -1);
+    output_text(output, escaped);
+}

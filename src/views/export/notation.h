@@ -22,6 +22,9 @@ static inline void output_comma(Output *output, uint64_t index)
 /* `,"key":"text"` */
 void output_json_member(Output *output, const char *key, const char *text);
 
+/* `printable(name)`, cut to `columns`, as the text of an XML element. */
+void output_xml_text(Output *output, const char *name, size_t columns);
+
 /* What was profiled. Untrusted. */
 const char *profile_title(const Profile *profile);
 
