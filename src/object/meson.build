@@ -15,6 +15,7 @@ sources += files(
   'go_module.c',
   'go_table.c',
   'holds.c',
+  'kallsyms.c',
   'kernel_image.c',
   'locate.c',
   'object.c',

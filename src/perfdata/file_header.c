@@ -164,19 +164,25 @@ static bool is_magic(uint64_t word)
     return word == PERFDATA_MAGIC || word == PERFDATA_OLD_MAGIC;
 }
 
-bool file_header_read(int fd, uint64_t file_size, const char *name, Header *header,
-                      Diagnostics *diagnostics, GError **error)
+FileStart file_header_start(int fd)
 {
-    uint8_t start[PERFDATA_PIPE_HEADER_SIZE] = {0};
-    size_t got = read_fully(fd, start, sizeof start);
-    if (got == 0)
+    FileStart start = {0};
+    start.size = read_fully(fd, start.bytes, sizeof start.bytes);
+    return start;
+}
+
+bool file_header_read(int fd, const FileStart *first, uint64_t file_size, const char *name,
+                      Header *header, Diagnostics *diagnostics, GError **error)
+{
+    const uint8_t *start = first->bytes;
+    if (first->size == 0)
         return error_set(error, "%s is empty; make a recording with 'sonde record COMMAND'", name);
     if (!is_magic(load_u64(start, false)) && !is_magic(load_u64(start, true)))
         return error_set(error,
                          "%s is not a perf.data recording; make one with 'sonde record "
                          "COMMAND'",
                          name);
-    if (got < sizeof start)
+    if (first->size < sizeof first->bytes)
         return error_set(error, "%s is truncated within its header; copy it or record it again",
                          name);
 

@@ -25,6 +25,8 @@ struct Reader {
     Diagnostics *diagnostics;
     Splitter *splitter;
     Directory *directory; /* NULL for a single file. */
+    const ForeignFormat *foreign;
+    void *source; /* Of a foreign file, which has no splitter. */
     GBytes *held; /* The last record's block, which taking a tail could otherwise release. */
 };
 
@@ -59,10 +61,25 @@ static bool open_file(Reader *reader, const char *path, bool force, GError **err
 Reader *reader_open(const char *path, bool force, Header *header, Diagnostics *diagnostics,
                     GError **error)
 {
+    return reader_open_either(path, force, NULL, header, diagnostics, error);
+}
+
+Reader *reader_open_either(const char *path, bool force, const ForeignFormat *foreign,
+                           Header *header, Diagnostics *diagnostics, GError **error)
+{
     g_autoptr(Reader) reader = g_new(Reader, 1);
-    *reader = (Reader){.fd = -1, .header = header, .diagnostics = diagnostics};
-    if (!open_file(reader, path, force, error) ||
-        !file_header_read(reader->fd, reader->size, reader->name, header, diagnostics, error))
+    *reader = (Reader){.fd = -1, .header = header, .diagnostics = diagnostics, .foreign = foreign};
+    if (!open_file(reader, path, force, error))
+        return NULL;
+    FileStart start = file_header_start(reader->fd);
+    if (foreign && foreign->has_magic(start.bytes)) {
+        ForeignFile file = {reader->fd,  reader->size, reader->name,
+                            diagnostics, start.bytes,  start.size};
+        reader->source = foreign->open(&file, header, error);
+        return reader->source ? g_steal_pointer(&reader) : NULL;
+    }
+    if (!file_header_read(reader->fd, &start, reader->size, reader->name, header, diagnostics,
+                          error))
         return NULL;
     uint64_t size = header->data_size ? header->data_size : UINT64_MAX;
     reader->splitter = splitter_new(reader->fd, size, header->swap);
@@ -76,6 +93,8 @@ Reader *reader_open(const char *path, bool force, Header *header, Diagnostics *d
 
 void reader_free(Reader *reader)
 {
+    if (reader->source)
+        reader->foreign->free(reader->source);
     g_clear_pointer(&reader->directory, directory_free);
     g_clear_pointer(&reader->splitter, splitter_free);
     g_bytes_unref(reader->held);
@@ -184,6 +203,8 @@ static void note_end(const Reader *reader, SplitResult result)
 
 bool reader_next(Reader *reader, RawRecord *record, GError **error)
 {
+    if (reader->source)
+        return reader->foreign->next(reader->source, record);
     g_clear_pointer(&reader->held, g_bytes_unref);
     SplitResult result = reader->directory ? directory_next(reader->directory, record)
                                            : splitter_next(reader->splitter, record);
@@ -207,6 +228,8 @@ bool reader_next(Reader *reader, RawRecord *record, GError **error)
 
 uint64_t reader_position(const Reader *reader)
 {
+    if (reader->source)
+        return reader->foreign->position(reader->source);
     uint64_t in_parts = reader->directory ? directory_position(reader->directory) : 0;
     return reader->header->data_offset + splitter_position(reader->splitter) + in_parts;
 }

@@ -38,7 +38,7 @@ static GHashTable *find_hot_objects(const char *path)
     Counts counts = {0};
     pipeline_set_sink(pipeline,
                       &(Sink){.sample = count_leaf, .data = &counts, .leaves_only = true});
-    Reader *reader = reader_open(path, true, &header, NULL, NULL);
+    Reader *reader = replay_open(path, true, &header, NULL, NULL);
     if (reader && replay_file(reader, &header, pipeline_dispatch, pipeline, NULL, NULL, NULL))
         pipeline_finish(pipeline, NULL);
 

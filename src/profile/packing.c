@@ -1,9 +1,9 @@
 #include "profile/packing.h"
 
 #include "object/file_identity.h"
+#include "object/kallsyms.h"
 #include "profile/archive.h"
 #include "stream/host.h"
-#include "target/kallsyms.h"
 
 typedef struct {
     Recording *recording;

@@ -64,7 +64,7 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
     jit_set_recording(target_jit(recording->target), path);
     recording->pipeline = pipeline_new(&recording->header, recording->target);
     recording->reader =
-        reader_open(path, options->force, &recording->header, recording->diagnostics, error);
+        replay_open(path, options->force, &recording->header, recording->diagnostics, error);
     return recording->reader ? g_steal_pointer(&recording) : NULL;
 }
 

@@ -5,5 +5,12 @@ sources += files(
   'procfs.c',
   'replay.c',
   'rings.c',
+  'sysprof/capture.c',
+  'sysprof/counters.c',
+  'sysprof/files.c',
+  'sysprof/heap.c',
+  'sysprof/names.c',
+  'sysprof/source.c',
+  'sysprof/tasks.c',
   'usage.c',
 )

@@ -1,5 +1,7 @@
 #include "stream/replay.h"
 
+#include "stream/sysprof/source.h"
+
 #include <inttypes.h>
 
 enum {
@@ -8,6 +10,12 @@ enum {
      * others. */
     RECORDS_IN_DIRECTORY_ROUND = 1024,
 };
+
+Reader *replay_open(const char *path, bool force, Header *header, Diagnostics *diagnostics,
+                    GError **error)
+{
+    return reader_open_either(path, force, &sysprof_format, header, diagnostics, error);
+}
 
 bool replay_file(Reader *reader, const Header *header, RecordHandler *handler, void *data,
                  Progress *progress, Diagnostics *diagnostics, GError **error)

@@ -5,6 +5,10 @@
 #include "perfdata/reader.h"
 #include "stream/merger.h"
 
+/* As `reader_open`, for every format that sonde reads. */
+Reader *replay_open(const char *path, bool force, Header *header, Diagnostics *diagnostics,
+                    GError **error);
+
 /* Hands every record to `handler`. Records that cannot be decoded get one notice. */
 bool replay_file(Reader *reader, const Header *header, RecordHandler *handler, void *data,
                  Progress *progress, Diagnostics *diagnostics, GError **error);

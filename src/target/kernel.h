@@ -1,9 +1,9 @@
 /* The recorded kernel: where it, its modules and its generated code were. */
 #pragma once
 
+#include "object/kallsyms.h"
 #include "perfdata/record.h"
 #include "target/address_space.h"
-#include "target/kallsyms.h"
 
 typedef struct Kernel Kernel;
 

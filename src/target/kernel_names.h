@@ -3,9 +3,9 @@
  * read only when a frame needs it. */
 #pragma once
 
+#include "object/kallsyms.h"
 #include "object/object.h"
 #include "perfdata/header.h"
-#include "target/kallsyms.h"
 
 typedef struct KernelNames KernelNames;
 

@@ -7,7 +7,6 @@ sources += files(
   'jit_map.c',
   'jit_stored.c',
   'jit_table.c',
-  'kallsyms.c',
   'kernel.c',
   'kernel_names.c',
   'replaced.c',

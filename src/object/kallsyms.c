@@ -1,4 +1,4 @@
-#include "target/kallsyms.h"
+#include "object/kallsyms.h"
 
 #include "object/symbol_rank.h"
 
