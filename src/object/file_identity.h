@@ -13,6 +13,9 @@ enum {
     FILE_STAMP_LOST = 1, /* The file that was mapped was never seen, so none matches. */
 };
 
+/* As the major device number beside that stamp: the file was another machine's or a container's. */
+#define FILE_DEVICE_FOREIGN UINT32_MAX
+
 uint32_t file_identity_stamp(const struct stat *status);
 void file_identity_set_stamp(FileId *id, uint32_t stamp);
 

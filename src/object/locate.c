@@ -126,7 +126,11 @@ ElfFile *locate_binary(const ObjectKey *key, uint64_t fingerprint, int32_t pid,
                              : locate_recorded_binary(key, fingerprint, search);
     g_autofree char *other = file ? NULL : search_find_file(search, key->path);
     g_autoptr(ElfFile) impostor = other ? elf_file_open(other, ELF_ACCESS_MAP) : NULL;
-    if (impostor)
+    if (impostor && key->file.major == FILE_DEVICE_FOREIGN)
+        diagnostics_add(options->diagnostics,
+                        "some code ran on another machine or in a container and has no build id, "
+                        "so the files here are not used for it; give the right ones with --symfs");
+    else if (impostor)
         diagnostics_add(options->diagnostics,
                         "%s has changed since it was recorded, so it is not used: put back the "
                         "file that ran, or record again",

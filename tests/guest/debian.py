@@ -107,3 +107,17 @@ def root_tree(architecture: str, packages: Sequence[str]) -> Path:
 
     digest = hashlib.sha256(" ".join(sorted(packages)).encode()).hexdigest()
     return cached(f"root-{digest[:12]}-for-{architecture}", fill)
+
+
+def package_tree(packages: Sequence[str]) -> Path:
+    """A tree with the packages for the host's architecture, and nothing that they depend on."""
+    architecture = output_of("dpkg", "--print-architecture").decode().strip()
+
+    def fill(root: Path) -> None:
+        with tempfile.TemporaryDirectory() as state:
+            apt = _Apt(architecture, Path(state))
+            apt.download(*packages)
+            apt.unpack(root)
+
+    digest = hashlib.sha256(" ".join(sorted(packages)).encode()).hexdigest()
+    return cached(f"packages-{digest[:12]}-for-{architecture}", fill)

@@ -172,7 +172,6 @@ bool capture_init(Capture *capture, const ForeignFile *file, GError **error)
     if (!read_header(capture, &bytes, error))
         return false;
     find_frames(capture, bytes);
-    capture_sort(capture);
     return true;
 }
 

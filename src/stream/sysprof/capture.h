@@ -23,17 +23,18 @@ typedef enum {
 /* What a frame means, where only other frames can tell. */
 typedef enum {
     NOTE_IDLE = 1 << 0,   /* It changes nothing. */
-    NOTE_EXEC = 1 << 1,   /* Of a process's new name. */
-    NOTE_LEAKED = 1 << 2, /* These three are of an allocation. */
-    NOTE_AT_PEAK = 1 << 3,
-    NOTE_TEMPORARY = 1 << 4,
+    NOTE_LISTED = 1 << 1, /* It was read from procfs, and not reported as it happened. */
+    NOTE_EXEC = 1 << 2,   /* Of a process's new name. */
+    NOTE_LEAKED = 1 << 3, /* These three are of an allocation. */
+    NOTE_AT_PEAK = 1 << 4,
+    NOTE_TEMPORARY = 1 << 5,
 } CaptureNote;
 
 typedef struct {
     uint64_t time;       /* 0 only for what was so before the capture began. */
     const uint8_t *body; /* Long enough for the fixed fields of its type. */
     int32_t pid;
-    int16_t cpu; /* Negative unless the kernel reported the frame as it happened. */
+    int16_t cpu; /* Negative when unknown, as it is throughout some captures. */
     uint8_t type;
     uint8_t notes;
 } CaptureFrame;
@@ -44,7 +45,7 @@ typedef struct {
     GBytes *bytes;
     bool is_big_endian;
     ClockReference began; /* To the second, rounded down. */
-    GArray *frames;       /* Of CaptureFrame, in time order. */
+    GArray *frames;       /* Of CaptureFrame, in file order until they are sorted. */
     GArray *facts;        /* The same, for the types whose time means nothing, in file order. */
     uint64_t damaged;     /* How many frames were passed over. */
 } Capture;

@@ -15,12 +15,15 @@ enum {
     LONGEST_CHAIN = 8000,
 };
 
+TABLE_DEFINE(Collectors, collectors, int32_t, MapRecord, hash_u64, TABLE_SAME)
+
 typedef struct {
     Capture capture;
     CaptureTasks *tasks;
     CaptureFiles *files;
     CaptureNames *names;
     CaptureCounters counters;
+    Collectors collectors; /* By process: where Sysprof's own malloc and the like are mapped. */
     const Event *event;
     const Event *heap_events[SYNTHETIC_COUNT];
 
@@ -118,6 +121,23 @@ static bool take_sample(Source *source, const CaptureFrame *frame)
     return true;
 }
 
+static void drop_collector_frames(const Source *source, const CaptureFrame *frame, Words *chain)
+{
+    const MapRecord *map = collectors_find(&source->collectors, frame->pid);
+    for (; map && chain->count > 1 && words_at(chain, 0) - map->start < map->size; chain->count--)
+        chain->bytes += sizeof(uint64_t);
+}
+
+/* Its segments follow one another. */
+static void note_collector(Source *source, const CaptureFrame *frame, const MapRecord *segment)
+{
+    MapRecord *map = &collectors_insert(&source->collectors, frame->pid, NULL)->value;
+    if (map->start + map->size == segment->start)
+        map->size += segment->size;
+    else
+        *map = *segment;
+}
+
 /* Every amount has the time of the allocation, when the maps were right for its stack. */
 static bool take_allocation(Source *source, const CaptureFrame *frame)
 {
@@ -126,6 +146,7 @@ static bool take_allocation(Source *source, const CaptureFrame *frame)
         return false;
     if (call.size <= 0)
         return true;
+    drop_collector_frames(source, frame, &call.chain);
     take_chain(source, frame, &call);
     /* The stack begins with a return address, but a leaf is looked up as it is. */
     source->chain[1] -= source->chain[1] != 0;
@@ -159,8 +180,11 @@ static bool take_map(Source *source, const CaptureFrame *frame)
         return false;
     /* Maps that were read from procfs include data, and do not say so. */
     const char *path = record.map.path;
-    if (frame->cpu < 0 && (g_str_equal(path, "[heap]") || g_str_has_prefix(path, "[stack")))
+    if ((frame->notes & NOTE_LISTED) &&
+        (g_str_equal(path, "[heap]") || g_str_has_prefix(path, "[stack")))
         return true;
+    if (strstr(path, "/libsysprof-memory-"))
+        note_collector(source, frame, &record.map);
     capture_files_judge(source->files, frame, &record.map);
     if (!*path)
         record.map.path = "//anon";
@@ -246,6 +270,17 @@ static const char *copy_metadata(const Capture *capture, const char *key, Header
     return value ? arena_string(&header->arena, value) : NULL;
 }
 
+/* Before release 45 it is among the recorder's settings. */
+static char *find_command(const Capture *capture)
+{
+    const char *settings = capture_metadata(capture, "local-profiler");
+    g_autoptr(GKeyFile) keys = g_key_file_new();
+    if (!settings || !g_key_file_load_from_data(keys, settings, strlen(settings), 0, NULL))
+        return g_strdup(capture_metadata(capture, "spawnable.argv"));
+    g_auto(GStrv) words = g_key_file_get_string_list(keys, "profiler", "spawn-argv", NULL, NULL);
+    return words ? g_strjoinv(" ", words) : NULL;
+}
+
 static void describe_run(const Capture *capture, Header *header)
 {
     header->is_pipe = true; /* It has no sections. */
@@ -258,31 +293,42 @@ static void describe_run(const Capture *capture, Header *header)
     const char *release = capture_metadata(capture, "org.gnome.sysprof.version");
     g_autofree char *version = g_strjoin(" ", "Sysprof", release, NULL);
     header->version = arena_string(&header->arena, version);
-    const char *command = copy_metadata(capture, "spawnable.argv", header);
-    header->run = (RunNotes){.version = EXTENSION_VERSION,
-                             .call_graph = CALL_GRAPH_FRAME_POINTER,
-                             .target = command ? command : "a Sysprof capture"};
+    g_autofree char *command = find_command(capture);
+    header->run =
+        (RunNotes){.version = EXTENSION_VERSION,
+                   .call_graph = CALL_GRAPH_FRAME_POINTER,
+                   .target = command ? arena_string(&header->arena, command) : "a Sysprof capture"};
     for (guint i = 0; i < capture->frames->len; i++) {
         const CaptureFrame *frame = capture_frame(capture->frames, i);
         if (frame->type != CAPTURE_SAMPLE && frame->type != CAPTURE_ALLOCATION)
             continue;
-        header->last_sample_time = frame->time;
-        if (!header->first_sample_time)
+        header->last_sample_time = MAX(header->last_sample_time, frame->time);
+        if (!header->first_sample_time || frame->time < header->first_sample_time)
             header->first_sample_time = frame->time;
     }
 }
 
+static bool knows_cpus(const Capture *capture)
+{
+    for (guint i = 0; i < capture->frames->len; i++) {
+        const CaptureFrame *frame = capture_frame(capture->frames, i);
+        if (frame->type == CAPTURE_SAMPLE && frame->cpu >= 0)
+            return true;
+    }
+    return false;
+}
+
 /* Sysprof samples on cycles, or on a timer where it must, and a capture says neither which nor how
  * often. So samples are counted, and never turned into time. */
-static const Event *add_event(Header *header)
+static const Event *add_event(const Capture *capture, Header *header)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_HARDWARE,
         .config = PERF_COUNT_HW_CPU_CYCLES,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
-                       PERF_SAMPLE_CALLCHAIN,
+                       PERF_SAMPLE_TIME | (knows_cpus(capture) ? PERF_SAMPLE_CPU : 0) |
+                       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
         .sample_id_all = true,
         .comm_exec = true,
         .use_clockid = true,
@@ -319,6 +365,7 @@ static void source_free(void *data)
     g_clear_pointer(&source->names, capture_names_free);
     g_clear_pointer(&source->files, capture_files_free);
     g_clear_pointer(&source->tasks, capture_tasks_free);
+    collectors_clear(&source->collectors);
     capture_counters_clear(&source->counters);
     capture_clear(&source->capture);
     g_byte_array_unref(source->out);
@@ -335,7 +382,7 @@ static void *source_open(const ForeignFile *file, Header *header, GError **error
         return NULL;
     }
     describe_run(&source->capture, header);
-    source->event = add_event(header);
+    source->event = add_event(&source->capture, header);
     source->tasks = capture_tasks_new(&source->capture, source->event);
     source->files = capture_files_new(&source->capture, header);
     source->names = capture_names_new(&source->capture, source->files);

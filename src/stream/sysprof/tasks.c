@@ -49,17 +49,44 @@ static int32_t child_of(const CaptureTasks *tasks, const CaptureFrame *fork)
     return (int32_t)cursor_u32(&body);
 }
 
+static bool is_only_in_procfs(const MapRecord *map)
+{
+    return map->file.inode || g_str_equal(map->path, "[vvar]");
+}
+
+/* A listing lies together in the file: a command line, then maps in the order of their addresses.
+ * It has no CPU. Nor have some releases' live frames, but those lack inodes and data too. */
+static guint note_listing(const Capture *capture, guint first)
+{
+    const CaptureFrame *head = capture_frame(capture->frames, first);
+    guint end = first + (head->type == CAPTURE_PROCESS);
+    bool is_listing = false;
+    for (uint64_t reached = 0; end < capture->frames->len; end++) {
+        const CaptureFrame *frame = capture_frame(capture->frames, end);
+        MapRecord map;
+        if (frame->type != CAPTURE_MAP || frame->pid != head->pid || frame->cpu >= 0 ||
+            !capture_map(capture, frame, &map) || map.start < reached)
+            break;
+        reached = map.start + map.size;
+        is_listing |= head->cpu < 0 && is_only_in_procfs(&map);
+    }
+    for (guint i = first; is_listing && i < end; i++)
+        capture_frame(capture->frames, i)->notes |= NOTE_LISTED;
+    return MAX(end, first + 1);
+}
+
 /* An exec is a new name that a new vDSO follows. Where each thread's exit is given as its
  * process's, the last one is the true one. */
 static void look_back_at(CaptureTasks *tasks, CaptureFrame *frame)
 {
     Task *task = task_of(tasks, frame->pid);
     task->is_process |= frame->type != CAPTURE_FORK;
+    bool is_live = !(frame->notes & NOTE_LISTED);
     MapRecord map;
     CaptureStack stack;
-    if (frame->type == CAPTURE_MAP && frame->cpu >= 0 && capture_map(tasks->capture, frame, &map)) {
+    if (frame->type == CAPTURE_MAP && is_live && capture_map(tasks->capture, frame, &map)) {
         task->vdso_follows |= g_str_equal(map.path, "[vdso]");
-    } else if (frame->type == CAPTURE_PROCESS && frame->cpu >= 0) {
+    } else if (frame->type == CAPTURE_PROCESS && is_live) {
         frame->notes |= task->vdso_follows ? NOTE_EXEC : 0;
         task->vdso_follows = false;
     } else if (frame->type == CAPTURE_EXIT) {
@@ -74,7 +101,7 @@ static void look_back_at(CaptureTasks *tasks, CaptureFrame *frame)
     }
 }
 
-/* A description is one command line, and maps in the order of their addresses. */
+/* Only the first listing of a process that was already running does. */
 static bool describes_start(CaptureTasks *tasks, const CaptureFrame *frame)
 {
     if (frame->type == CAPTURE_FORK && child_of(tasks, frame) != frame->pid)
@@ -83,9 +110,11 @@ static bool describes_start(CaptureTasks *tasks, const CaptureFrame *frame)
         return false;
     Task *task = task_of(tasks, frame->pid);
     MapRecord map;
-    if (frame->cpu >= 0) {
+    if (!(frame->notes & NOTE_LISTED)) {
         task->has_history |= frame->notes & NOTE_EXEC;
-        return false;
+        /* A kernel thread's listing has no maps to be known by. */
+        bool may_be_listed = frame->type == CAPTURE_PROCESS && frame->cpu < 0;
+        return may_be_listed && !task->has_history && !task->is_described;
     }
     if (frame->type == CAPTURE_PROCESS) {
         task->has_history |= task->is_described;
@@ -105,6 +134,9 @@ CaptureTasks *capture_tasks_new(Capture *capture, const Event *event)
         .event = event,
         .renames_leaders_only = capture_metadata(capture, "org.gnome.sysprof.version") != NULL,
     };
+    for (guint i = 0; i < capture->frames->len;)
+        i = note_listing(capture, i);
+    capture_sort(capture);
     for (guint i = capture->frames->len; i-- > 0;)
         look_back_at(tasks, capture_frame(capture->frames, i));
     for (guint i = 0; i < capture->frames->len; i++) {
@@ -203,7 +235,7 @@ static void encode_name(CaptureTasks *tasks, const CaptureFrame *frame, const ch
     task->is_named = true;
 }
 
-/* The words of the command line are joined by spaces. A kernel thread has its name instead. */
+/* The words of the command line are joined by spaces. */
 static void encode_description(CaptureTasks *tasks, const CaptureFrame *frame, const char *line,
                                GByteArray *out)
 {
@@ -237,7 +269,7 @@ bool capture_tasks_encode(CaptureTasks *tasks, const CaptureFrame *frame, GByteA
         const char *text = cursor_string(&body);
         if (body.failed)
             return false;
-        (frame->cpu < 0 ? encode_description : encode_name)(tasks, frame, text, out);
+        (frame->notes & NOTE_LISTED ? encode_description : encode_name)(tasks, frame, text, out);
     }
     return true;
 }

@@ -8,7 +8,8 @@
 
 typedef struct CaptureTasks CaptureTasks;
 
-/* Notes execs and exits in the frames, and moves what describes running processes to the start. */
+/* Notes execs and exits in the frames, and sorts them, with what describes running processes
+ * at the start. */
 CaptureTasks *capture_tasks_new(Capture *capture, const Event *event);
 void capture_tasks_free(CaptureTasks *tasks);
 
