@@ -27,9 +27,8 @@ struct Schedule {
     GArray *courses;     /* Of Course, by ThreadId. */
     Occupants occupants; /* The thread on each CPU, as sched_switch last said. */
     guint events_seen;
-    bool has_records; /* Where there are switch records, they say when threads run. */
-    bool has_switches;
-    uint64_t first_time;
+    bool has_records;      /* Where there are switch records, they say when threads run. */
+    uint64_t first_switch; /* 0 until there has been one. */
     uint64_t now;
 };
 
@@ -67,12 +66,12 @@ static void enter(Schedule *schedule, Course *course, SpellState state, int32_t 
     *spell = (Spell){.start = schedule->now, .thread = spell->thread, .cpu = cpu, .state = state};
 }
 
-/* A thread that is first seen as it leaves a CPU has run there since the recording began. Of any
+/* A thread that is first seen as it leaves a CPU has run there since the first switch. Of any
  * other that was not known to run, records are missing, and so its last spell is unknown. */
 static void assume_running(const Schedule *schedule, Course *course, int32_t cpu)
 {
     if (course->open.state == NO_STATE && !course->open.start)
-        course->open = (Spell){schedule->first_time, 0, course->open.thread, cpu, SPELL_RUNNING};
+        course->open = (Spell){schedule->first_switch, 0, course->open.thread, cpu, SPELL_RUNNING};
     else if (course->open.state != SPELL_RUNNING)
         course->open.state = NO_STATE;
 }
@@ -89,9 +88,15 @@ static void leave_cpu(Schedule *schedule, const Record *record, int32_t tid, Spe
     enter(schedule, course, course->has_exited ? NO_STATE : state, -1);
 }
 
+static void note_switch(Schedule *schedule)
+{
+    if (!schedule->first_switch)
+        schedule->first_switch = schedule->now;
+}
+
 static void take_switch_record(Schedule *schedule, const Record *record)
 {
-    schedule->has_switches = true;
+    note_switch(schedule);
     if (record->tid <= 0)
         return;
     if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
@@ -134,7 +139,7 @@ static void take_switch(Schedule *schedule, const Record *record, TraceFormats *
             find_course(schedule, -1, previous)->stalls = state == SPELL_BLOCKED;
         return;
     }
-    schedule->has_switches = true;
+    note_switch(schedule);
     int32_t *occupant = &occupants_insert(&schedule->occupants, record->cpu, NULL)->value;
     if (*occupant > 0 && *occupant != previous) {
         /* It left unseen, at a time that is unknown. */
@@ -196,8 +201,6 @@ void schedule_observe(Schedule *schedule, const Record *record, TraceFormats *fo
     if (!record->event || !record->time || record->time >= FIRST_MADE_UP_TIME)
         return;
     schedule->now = MAX(schedule->now, record->time);
-    if (!schedule->first_time)
-        schedule->first_time = record->time;
     for (; schedule->events_seen < schedule->header->events->len; schedule->events_seen++)
         schedule->has_records |=
             header_event(schedule->header, schedule->events_seen)->attr.context_switch;
@@ -215,6 +218,6 @@ void schedule_finish(Schedule *schedule)
 {
     for (guint i = 0; i < schedule->courses->len; i++)
         enter(schedule, &g_array_index(schedule->courses, Course, i), NO_STATE, -1);
-    if (!schedule->has_switches)
+    if (!schedule->first_switch)
         g_array_set_size(schedule->timeline->spells, 0);
 }

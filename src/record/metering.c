@@ -6,8 +6,9 @@
 
 enum {
     INTERVAL_US = 50 * 1000,
-    /* It rests this many times as long as it worked, however many processes there are. */
+    /* Where there are many processes, it rests this many times as long as it worked. */
     REST_FACTOR = 100,
+    LONGEST_INTERVAL_US = 1000 * 1000,
 };
 
 typedef enum {
@@ -56,7 +57,8 @@ static void read_gauges(Metering *metering, GByteArray *out)
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
     gauges_read(metering->gauges, host_clock(metering->clock), out);
     int64_t work_us = (int64_t)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before) / 1000;
-    metering->due_us = g_get_monotonic_time() + MAX(INTERVAL_US, work_us * REST_FACTOR);
+    metering->due_us =
+        g_get_monotonic_time() + CLAMP(work_us * REST_FACTOR, INTERVAL_US, LONGEST_INTERVAL_US);
 }
 
 static void obey(Metering *metering, const Order *order, GByteArray *out)
@@ -72,6 +74,7 @@ static void obey(Metering *metering, const Order *order, GByteArray *out)
         read_gauges(metering, out);
     } else if (order->kind != ORDER_RESUME && metering->resumed) {
         metering->resumed = 0;
+        read_gauges(metering, out);
         gauges_pause(metering->gauges, host_clock(metering->clock), out);
     }
 }

@@ -38,13 +38,11 @@ def test_spans_nest_and_last_as_long_as_their_work(sonde, program, compiler, fla
 @records
 def test_marks_are_on_the_samples_clock(sonde, marked):
     sonde("record", "-k", "realtime", marked)
-    times = [sample.time for sample in sonde.samples() if "nest" in sample.symbols]
-    assert len(times) > 10
-    [outer] = [event for event in
-               json.loads(sonde("export", "--format", "chrome").stdout)["traceEvents"]
-               if event.get("name") == "outer" and event["ph"] != "e"]
-    assert "the detail" in json.dumps(outer)
-    assert outer["ts"] < 60e6 or outer["ts"] / 1e6 == pytest.approx(float(times[0]), abs=60)
+    times = [float(sample.time) for sample in sonde.samples() if "main" in sample.symbols]
+    events = json.loads(sonde("export", "--format", "chrome").stdout)["traceEvents"]
+    begin, end = (event for event in events if event["name"] == "outer")
+    assert begin["args"]["detail"] == "the detail"
+    assert begin["ts"] / 1e6 < times[len(times) // 2] < end["ts"] / 1e6
 
 
 @records

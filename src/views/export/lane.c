@@ -11,6 +11,7 @@ enum {
 
 #define COLUMN_WIDTH 6.1 /* Of the usual monospaced fonts, at 10px. */
 #define THINNEST 0.3
+#define INSTANT_WIDTH 0.9
 
 const StyleLook style_looks[STYLE_COUNT] = {
     [SPELL_RUNNING] = {"#6aa6e8", "running"},
@@ -68,7 +69,7 @@ void lane_draw(Lane *lane, const Axis *axis, const Span *span)
     if (!lane->height)
         return;
     double from = axis_x(axis, span->start);
-    double to = MAX(axis_x(axis, span->end), span->start == span->end ? from + THINNEST : 0);
+    double to = MAX(axis_x(axis, span->end), span->start == span->end ? from + INSTANT_WIDTH : 0);
     bool is_wide = to - from >= 1;
     if (lane->gathered_to && (is_wide || from - lane->gathered_from >= 1))
         lane_flush(lane, axis);
