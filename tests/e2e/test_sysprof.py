@@ -142,6 +142,7 @@ def test_later_releases_fork_by_thread(sonde, capture, app):
     capture.add("fork", 11, 11, 20)
     capture.add("sample", 12, 20, 20, USER, *app.stack("in_child"))
     capture.add("process", 13, 10, "renamed")
+    capture.add("process", 13, 10, "")
     capture.add("sample", 14, 10, 10, USER, *app.stack("in_main"))
     capture.write()
     assert [(sample.comm, sample.symbols) for sample in sonde.samples()] == [
@@ -216,7 +217,8 @@ def test_a_name_is_not_believed_where_two_files_were_mapped_in_turn(sonde, captu
     assert stacks(sonde) == [["[unknown]"], ["[unknown]"]]
 
 
-@pytest.mark.parametrize("doubt", ["inode", "newer", "host", "inodes", "overlay", "flatpak"])
+@pytest.mark.parametrize("doubt", ["inode", "saved", "dated", "host", "inodes", "overlay",
+                                   "flatpak"])
 def test_a_file_that_may_differ_gives_no_names(sonde, capture, app, writer, doubt):
     if doubt == "inode":
         running(capture, 1, 30, "other", writer, writer.stat().st_ino)
@@ -233,10 +235,12 @@ def test_a_file_that_may_differ_gives_no_names(sonde, capture, app, writer, doub
         capture.embed("/proc/10/root/.flatpak-info", b"[Application]\n")
     capture.add("sample", 10, 10, 10, USER, *app.stack("in_main"))
     path = capture.write()
-    if doubt == "newer":
+    if doubt == "dated":
+        path.write_bytes(path.read_bytes()[:8] + b"2001" + path.read_bytes()[12:])
+    if doubt == "saved":
         os.utime(path, (app.path.stat().st_ctime - 1,) * 2)
     assert stacks(sonde) == [["[unknown]"]]
-    cause = "has changed since" if doubt in ("inode", "newer") else "another machine or in a"
+    cause = "has changed" if doubt in ("inode", "saved", "dated") else "or in a container"
     assert cause in sonde("script").stderr
     assert stacks(sonde, "--symfs", "/") == [["in_main"]]
 

@@ -230,6 +230,9 @@ static void encode_name(CaptureTasks *tasks, const CaptureFrame *frame, const ch
         task->is_alone = true;
         task->is_claimed = false;
     }
+    /* A process that was gone when it was listed has no name. */
+    if (!*name && !record.misc)
+        return;
     if (!task->is_named || task->is_alone || tasks->renames_leaders_only)
         encode_comm(out, &record);
     task->is_named = true;
