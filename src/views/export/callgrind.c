@@ -64,14 +64,29 @@ static bool *find_recursion(const Journal *journal)
     return recurs;
 }
 
-static Item *item_at(Printer *printer, NodeId id, uint32_t callee)
+/* One beyond the journal's functions stands for a caller of all roots. Without it, a root that is
+ * also a callee would have only those calls for its total. */
+static const JournalFunction *function_at(const Journal *journal, uint32_t index)
 {
-    const Journal *journal = printer->journal;
+    static const JournalFunction all = {.label = "[all]", .object = NO_OBJECT};
+    return index < journal->functions->len ? journal_function(journal, index) : &all;
+}
+
+static Position position_of(const Journal *journal, NodeId id, uint32_t callee)
+{
+    if (id == NO_NODE)
+        return (Position){journal->functions->len, 0, callee};
     const StackNode *node = journal_node(journal, id);
     const Place *place = &journal->catalog->places[node->place];
     /* Readers would take a function's lines in another file for another function. */
     bool is_home = g_strcmp0(place->file, journal_function(journal, node->function)->file) == 0;
-    Position position = {node->function, is_home ? place->line : 0, callee};
+    return (Position){node->function, is_home ? place->line : 0, callee};
+}
+
+static Item *item_at(Printer *printer, NodeId id, uint32_t callee)
+{
+    const Journal *journal = printer->journal;
+    Position position = position_of(journal, id, callee);
     bool added;
     Item *item = &item_table_insert(&printer->items, position, &added)->value;
     if (added)
@@ -89,7 +104,7 @@ static void add_metric(Printer *printer, uint32_t metric, const bool *recurs)
         const StackNode *node = journal_node(journal, id);
         if (own[id].samples)
             item_at(printer, id, NO_CALLEE)->amounts[metric] += own[id].period;
-        if (!totals[id].samples || node->parent == NO_NODE)
+        if (!totals[id].samples)
             continue;
         Item *call = item_at(printer, node->parent, node->function);
         call->samples += metric == 0 ? totals[id].samples : 0;
@@ -119,8 +134,8 @@ static void print_path(Output *output, const char *key, GHashTable *numbers, con
 
 static void print_function(Printer *printer, uint32_t index, const JournalFunction *caller)
 {
-    const JournalFunction *function = journal_function(printer->journal, index);
-    const Object *object = function->function->object;
+    const JournalFunction *function = function_at(printer->journal, index);
+    const Object *object = function->object == NO_OBJECT ? NULL : function->function->object;
     print_path(printer->output, caller ? "cob" : "ob", printer->objects,
                object ? object_key(object)->path : NULL);
     /* callgrind_annotate shortens a caller's path but not a callee's, and then takes them for two
@@ -190,7 +205,7 @@ static void print_items(Printer *printer)
         }
         if (item->position.callee != NO_CALLEE) {
             print_function(printer, item->position.callee,
-                           journal_function(printer->journal, item->position.function));
+                           function_at(printer->journal, item->position.function));
             output_format(printer->output, "calls=%" G_GUINT64_FORMAT " 0\n",
                           MAX(item->samples, 1));
         }

@@ -10,6 +10,7 @@ enum {
     PHASE_INTERVAL = 1,
     RESOURCE_LIBRARY = 1,
     GUID_SIZE = 16,
+    NS_PER_US = 1000,
 };
 
 /* One of the viewer's threads. */
@@ -168,6 +169,31 @@ static void print_delta(Output *output, uint64_t time, uint64_t *last)
     *last = MAX(*last, time);
 }
 
+static bool is_cpu_time(const Journal *journal, const Track *track, EventId event)
+{
+    return journal_metric(journal, track->metric)->unit == UNIT_NANOSECONDS &&
+           profile_event(journal->catalog->profile, event)->cpu_ns > 0;
+}
+
+static void print_cpu_time(const Journal *journal, const Track *track, uint32_t row, Output *output)
+{
+    Entry entry = journal_entry(journal, track, row);
+    output_decimal(output, is_cpu_time(journal, track, entry.event) ? entry.weight / NS_PER_US : 0,
+                   0);
+}
+
+/* From this column the viewer draws how busy the thread was. */
+static void print_cpu_times(const Journal *journal, const Track *track, Output *output)
+{
+    const GArray *terms = journal_metric(journal, track->metric)->terms;
+    bool has_any = false;
+    for (guint i = 0; i < terms->len; i++)
+        has_any |= is_cpu_time(journal, track, g_array_index(terms, MetricTerm, i).event);
+    if (has_any)
+        COLUMN(output, "threadCPUDelta", track->rows->len,
+               print_cpu_time(journal, track, i, output));
+}
+
 static void print_samples(Printer *printer, const Track *track)
 {
     static const char *const weight_types[] = {
@@ -189,6 +215,8 @@ static void print_samples(Printer *printer, const Track *track)
            print_delta(output, journal_entry(journal, track, i).time, &last));
     COLUMN(output, "weight", count,
            output_decimal(output, journal_entry(journal, track, i).weight, digits));
+    if (track)
+        print_cpu_times(journal, track, output);
     output_text(output, "}");
 }
 
@@ -424,10 +452,13 @@ static void print_meta(const Printer *printer)
     const Profile *profile = journal->catalog->profile;
     const Header *header = recording_header(profile_recording(profile));
     Output *output = printer->output;
-    output_text(output, "{\"meta\":{\"version\":31,\"preprocessedProfileVersion\":56,"
-                        "\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
-                        "\"symbolicationNotSupported\":true,\"usesOnlyOneStackType\":true,"
-                        "\"sourceCodeIsNotOnSearchfox\":true,\"importedFrom\":\"sonde\"");
+    output_text(
+        output,
+        "{\"meta\":{\"version\":31,\"preprocessedProfileVersion\":56,"
+        "\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
+        "\"symbolicationNotSupported\":true,\"usesOnlyOneStackType\":true,"
+        "\"sourceCodeIsNotOnSearchfox\":true,\"importedFrom\":\"sonde\","
+        "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"µs\"}");
     output_json_member(output, "product", profile_title(profile));
     if (header->os_release)
         output_json_member(output, "oscpu", header->os_release);
