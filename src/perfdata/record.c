@@ -210,7 +210,7 @@ static void read_sample(const Header *header, Cursor *body, Record *record)
         g_str_equal(record->event->name, "offcpu-time"))
         unwrap_off_cpu_sample(record, body->swap);
 
-    if (header->run.version) {
+    if (header->run.version || attr->sample_max_stack == MAX_STACK_OF_SONDES_CHAINS) {
         unsigned end = (record->misc & MISC_UNWIND_END_MASK) >> MISC_UNWIND_END_SHIFT;
         sample->end = end < UNWIND_END_COUNT ? end : UNWIND_END_BAD_FRAME;
     }

@@ -43,6 +43,8 @@ typedef struct {
 
 /* sonde's recorder keeps a sample's UnwindEnd in bits of `misc` that the kernel does not use. */
 enum {
+    /* An event with this limit has them too, in a copy of another recorder's file. */
+    MAX_STACK_OF_SONDES_CHAINS = UINT16_MAX,
     MISC_UNWIND_END_SHIFT = 8,
     MISC_UNWIND_END_MASK = 0xf << MISC_UNWIND_END_SHIFT,
 };

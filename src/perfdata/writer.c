@@ -184,7 +184,8 @@ Writer *writer_new(const Destination *destination, Header *header, GError **erro
         begin_pipe(writer);
     else
         begin_file(writer);
-    extension_encode_run_start(writer->records, &header->run);
+    if (header->run.target)
+        extension_encode_run_start(writer->records, &header->run);
     for (guint i = 0; i < header->labels->len; i++)
         extension_encode_label(writer->records, header->labels->pdata[i]);
     stream_features(writer);
@@ -289,7 +290,8 @@ static void encode_feature_sections(Writer *writer, uint64_t *bits)
 bool writer_finish(Writer *writer, GError **error)
 {
     Header *header = writer->header;
-    extension_encode_run_end(writer->records, &header->run);
+    if (header->run.target)
+        extension_encode_run_end(writer->records, &header->run);
     if (!writer_flush(writer, error))
         return false;
     if (writer->destination->is_pipe)

@@ -10,7 +10,7 @@
 typedef struct Writer Writer;
 
 /* Writes the beginning. The header, with its events, and the destination must outlive the writer.
- */
+ * Without a target in its notes of the run, the file reads as another recorder's. */
 Writer *writer_new(const Destination *destination, Header *header, GError **error);
 void writer_free(Writer *writer);
 

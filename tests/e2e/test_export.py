@@ -243,13 +243,13 @@ class TestRealRecordings:
             assert any("city::Tower::Stair::step" in stack for stack in stacks)
             for format in "firefox", "speedscope", "chrome", "pprof":
                 assert exported(format, "cpu", *flags) == stacks, format
-        assert "inlined.cc:26 (inline)" in pprof("-top", "-lines", "out")
+        assert "inlined.cc:16 (inline)" in pprof("-top", "-lines", "out")
 
     def test_waits_total_what_the_report_says(self, sonde, exported, annotate):
         sonde("record", "--off-cpu", "sleep", "0.1")
         for metric in "off-cpu", "wall":
-            rows = json.loads(sonde("report", "--format", "json", "--metric", metric).stdout)["rows"]
-            total = sum(row[f"{metric}.self"] for row in rows)
+            report = json.loads(sonde("report", "--format", "json", "--metric", metric).stdout)
+            total = sum(row[f"{metric}.self"] for row in report["rows"])
             assert total > 50 * MS
             for format in WITH_STACKS:
                 assert sum(exported(format, metric).values()) == total, format
@@ -272,6 +272,17 @@ class TestRealRecordings:
         sonde("export", "-o", "out.data")
         assert sonde.folded("-i", "out.data") == sonde.folded()
         assert any("sixty" in stack for stack in sonde.folded("-i", "out.data"))
+
+
+def test_a_copy_of_perfs_file_trusts_no_other_binary(sonde, program):
+    stage = Stage(program, ["main"])
+    data = Recording()
+    data.mmap(0x400000, 0x100000, str(stage.binary))
+    data.build_id(str(stage.binary), b"another build".ljust(20))
+    data.sample(*[stage.address("main")] * 127)
+    data.write()
+    sonde("export", "-o", "out.data")
+    assert sonde.folded("-i", "out.data") == {("[truncated]", *["[unknown] (demo)"] * 127): 1}
 
 
 def test_perf_gets_the_other_byte_order_as_its_own_and_through_a_pipe(sonde, each_perf):

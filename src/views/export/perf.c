@@ -39,13 +39,19 @@ static void add_event(Header *header, const ProfileEvent *source)
     struct perf_event_attr attr = *source->attr;
     bool has_callers = (attr.sample_type & PERF_SAMPLE_STACK_USER) ||
                        (attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+    /* perf wraps these samples in raw data, from which they have been taken. */
+    if (g_str_equal(source->name, "offcpu-time")) {
+        attr.sample_type &= ~(uint64_t)PERF_SAMPLE_RAW;
+        has_callers = true;
+    }
     attr.sample_type =
         (attr.sample_type & FIELDS_KEPT) | FIELDS_ADDED | (has_callers ? PERF_SAMPLE_CALLCHAIN : 0);
     attr.sample_id_all = attr.mmap2 = true;
     attr.exclude_callchain_user &= !has_callers;
     attr.read_format = attr.branch_sample_type = attr.sample_regs_user = attr.sample_regs_intr = 0;
     attr.sample_stack_user = attr.aux_sample_size = attr.write_backward = attr.__reserved_1 = 0;
-    attr.sample_max_stack = attr.sample_type & PERF_SAMPLE_CALLCHAIN ? UINT16_MAX : 0;
+    attr.sample_max_stack =
+        attr.sample_type & PERF_SAMPLE_CALLCHAIN ? MAX_STACK_OF_SONDES_CHAINS : 0;
     Event *event = header_add_event(header, &attr);
     header_name_event(header, event, source->name);
     header_add_event_id(header, event, event->index + 1);
@@ -73,7 +79,6 @@ static void make_header(Header *header, const Journal *journal)
     header_init(header);
     describe_machine(header, first);
     header->run = first->run;
-    header->run.target = first->run.target ? first->run.target : "";
     /* A reader would take the samples that are left out for CPU time that was missed. */
     if (journal->processes || profile->recordings->len > 1)
         header->run.user_ns = header->run.system_ns = 0;
@@ -81,6 +86,9 @@ static void make_header(Header *header, const Journal *journal)
         add_event(header, profile_event(profile, id));
     for (guint i = 0; i < profile->recordings->len; i++) {
         const Header *source = recording_header(profile->recordings->pdata[i]);
+        /* Another recorder's maps are told by the table of build ids, and sonde's are not. */
+        if (!source->run.version)
+            header->run = (RunNotes){0};
         g_array_append_vals(header->build_ids, source->build_ids->data, source->build_ids->len);
         g_ptr_array_extend(header->labels, source->labels, NULL, NULL);
         if (source->tracing_data && !header->tracing_data)
@@ -233,6 +241,14 @@ static void take_frames(Copier *copier, const Stack *stack, StackId id, Record *
     record->misc = (record->misc & PERF_RECORD_MISC_EXACT_IP) | chain_mode(copier->frames[0].kind);
 }
 
+static void note_time(Header *header, uint64_t time)
+{
+    if (time >= FIRST_MADE_UP_TIME)
+        return;
+    header->first_sample_time = header->first_sample_time ? header->first_sample_time : time;
+    header->last_sample_time = MAX(header->last_sample_time, time);
+}
+
 static bool copy_sample(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
                         GError **error)
 {
@@ -245,6 +261,7 @@ static bool copy_sample(void *data, const Hit *hit, const FrameId *frames, uint3
         Record record = *hit->record;
         record.event = header_event(&copier->header, chunk->event[row]);
         record.time = move_time(copier, record.time);
+        note_time(&copier->header, record.time);
         take_frames(copier, hit->stack, chunk->stack[row], &record);
         encode_plain_sample(writer_buffer(copier->writer), &record);
         writer_commit(copier->writer, &copier->failure);
