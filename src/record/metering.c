@@ -112,6 +112,8 @@ static bool start(Instrument *self, const Scope *scope, Header *live, GError **e
     if (metering->sees_processes && scope->kind == SCOPE_OF_COMMAND && attr->enable_on_exec)
         metering->command = scope->workload.pid;
     g_autoptr(GArray) processes = subjects_processes(scope->subjects);
+    if (scope->kind == SCOPE_OF_CPUS && scope->workload.pid)
+        g_array_append_val(processes, scope->workload.pid);
     for (guint i = 0; metering->sees_processes && !metering->command && i < processes->len; i++)
         gauges_watch(metering->gauges, g_array_index(processes, int32_t, i), 0);
     metering->thread = g_thread_new("sonde-counters", run, metering);

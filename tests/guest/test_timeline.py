@@ -15,7 +15,7 @@ def test_the_machines_counters(guest, sonde, puppet):
     machine = counters(sonde, "[machine]")
     assert 25 <= float(machine["All CPUs"]["peak"]) <= 100
     assert 10e6 < float(machine["Memory in use"]["peak"]) < 2e9
-    assert "Resident memory" in counters(sonde, "sonde")
+    assert "Resident memory" in counters(sonde, "puppet")
 
 
 def test_wake_ups_through_a_pipe(guest, sonde):
