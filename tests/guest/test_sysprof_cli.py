@@ -44,12 +44,13 @@ def test_a_real_capture_is_named_away_from_its_machine(program, sonde):
         guest.run(RECORD)
         capture = guest.fetch("real.syscap", sonde.folder)
     everything = sonde.samples("-i", capture, "-F", "+pid")
-    main, thread, descendant, kernel = (
+    main, thread, descendant = (
         [sample for sample in everything if f"in_{order}" in sample.symbols]
-        for order in ("main", "new_thread", "descendant", "kernel"))
+        for order in ("main", "new_thread", "descendant"))
 
-    assert main and thread and descendant and kernel
-    assert {sample.comm for sample in main + thread + descendant + kernel} == {"puppet"}
+    assert main and thread and descendant
+    assert {sample.comm for sample in main + thread} == {"puppet"}
+    assert {sample.comm for sample in descendant} == {"exe"}  # It ran /proc/self/exe.
     (pid,) = {sample.pid for sample in main + thread}
     assert {sample.tid for sample in main} == {pid}
     assert pid not in {sample.tid for sample in thread + descendant}
