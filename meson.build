@@ -48,6 +48,7 @@ libraries = [
   cc.find_library('m'),
 ]
 
+subdir('web')
 subdir('src')
 # sonde looks for this folder beside itself, and in ../lib.
 collector = custom_target(output: 'sonde-collector', command: collector_layout,

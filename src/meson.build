@@ -1,4 +1,4 @@
-sources = []
+sources = [viewer]
 subdir('core')
 subdir('base')
 subdir('perfdata')

@@ -86,6 +86,7 @@ extern const Command doctor_command;
 extern const Command report_command;
 extern const Command annotate_command;
 extern const Command diff_command;
+extern const Command html_command;
 extern const Command script_command;
 extern const Command export_command;
 extern const Command timechart_command;

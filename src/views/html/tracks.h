@@ -1,0 +1,21 @@
+/* What the page's timeline has beside samples: threads, counters, marks and spells. */
+#pragma once
+
+#include "views/html/tree.h"
+
+typedef struct {
+    uint64_t origin; /* The page's time 0: no sample, wait or mark begins before it. */
+    json_object *list;
+    PageNumbers numbers; /* By pid and tid. */
+} PageThreads;
+
+void page_threads_init(PageThreads *threads, Page *page, const Profile *profile);
+void page_threads_clear(PageThreads *threads);
+
+/* The thread's number. It is added if it is new. */
+uint32_t page_thread(PageThreads *threads, TimelineThread thread);
+
+/* With `only_known`, threads that have not been added yet are left out. */
+void page_add_tracks(Page *page, PageThreads *threads, const Timeline *timeline, bool only_known);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PageThreads, page_threads_clear)
