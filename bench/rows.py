@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
+from .page import Page, in_browser
 from .terminal import on_terminal
 
 ENTRY_POINT = re.compile(r"(_start|_dl_start_user|(__GI_)?_*clone3?)\b")
@@ -179,6 +180,37 @@ def interface(bench: Bench) -> Iterator[Figure]:
                      seconds < 0.1)
 
 
+def page_times(page: Page) -> dict[str, float]:
+    times = {"first drawn": page.load()}
+    zoomed = page.first_callees(8)
+    for work, state, expected in [
+        ("zoom out", "zoom=", "100.0%"),
+        ("zoom", zoomed, "flame graph zoomed"),
+        ("range", "range=1000000000-900000000000", "1 s to 900 s"),
+        ("zoom the timeline", "span=1000000000-9000000000", "timeline zoomed"),
+    ]:
+        times[work] = page.go(state, expected)
+    return times
+
+
+def html(bench: Bench) -> Iterator[Figure]:
+    """the HTML page's size, writing, first drawing and answers, on a million samples"""
+    recording = prepare(MILLION, bench.perf, bench.inputs / "million")
+    [cost] = interleave(bench.repeats, [lambda: bench.sonde.run("html", "-i", recording)])
+    path = bench.sonde.folder / "profile.html"
+    size = path.stat().st_size / 1e6
+    yield Figure(f"html, {sample_count(bench.perf, recording):,} samples: size", "-",
+                 f"{size:.1f} MB", None, "10 MB", size < 10)
+    yield Figure("html: written", "-", f"{cost.seconds:.2f} s", None, "3 s", cost.seconds < 3)
+    with in_browser(path) as page:
+        runs = [page_times(page) for _ in range(bench.repeats)]
+    for work in runs[0]:
+        milliseconds = 1000 * statistics.median(run[work] for run in runs)
+        target = 1000 if work == "first drawn" else 100
+        yield Figure(f"html: {work}", "-", f"{milliseconds:.0f} ms", None, f"{target} ms",
+                     milliseconds < target)
+
+
 def script(bench: Bench) -> Iterator[Figure]:
     """script with inlines, on 28,000 stack copies of a C++ program"""
     recording = prepare(INLINED, bench.perf, bench.inputs)
@@ -224,6 +256,6 @@ def instruments(bench: Bench) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
-    for row in (python, compiler, startup, stat, make, report, interface, script, heap,
+    for row in (python, compiler, startup, stat, make, report, interface, html, script, heap,
                 instruments)
 }

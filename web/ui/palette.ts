@@ -55,7 +55,7 @@ export class Palette {
   /** `strength` runs from 0, next to the background, to 1. */
   shade(hue: number | undefined, strength: number): string {
     const lightness = this.isDark ? 17 + 27 * strength : 96 - 27 * strength;
-    return `hsl(${hue ?? 220} ${hue === undefined ? 8 : this.isDark ? 46 : 78}% ${lightness}%)`;
+    return `hsl(${hue ?? 220} ${hue === undefined ? 8 : this.isDark ? 40 : 68}% ${lightness}%)`;
   }
 
   group(fn: number): string {

@@ -154,8 +154,7 @@ export class FlameView implements View {
     fill(
       this.legend,
       ...entries.map(([name, colour]) => element("span", "", swatch(colour), name)),
-      boxes.some(({ fn }) => profile.index.functions[fn].inlined) &&
-        element("em", "", "pale: inlined"),
+      boxes.some(({ fn }) => profile.index.functions[fn].inlined) && element("em", "", "inlined"),
     );
   }
 

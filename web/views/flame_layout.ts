@@ -119,7 +119,7 @@ export function layOutInTime(app: App, width: number): Box[] {
   const lanes = candidates
     .map((thread) => fillLane(app, thread, range, width))
     .filter((lane) => lane.sum > 0)
-    .sort((a, b) => b.sum - a.sum);
+    .sort((a, b) => rows[b.thread].length - rows[a.thread].length);
   const boxes: Box[] = [];
   let row = 0;
   const addTitle = (title: string, cost: number) =>

@@ -24,10 +24,7 @@ function sectionTable({ name, caption, columns }: Section): HTMLElement {
 
 function fact(label: string, parts: readonly string[]): Content {
   const text = parts.filter(Boolean).join(" · ");
-  return (
-    text !== "" &&
-    element("div", "", element("dt", "", label), titled(element("dd", "", text), text))
-  );
+  return text !== "" && element("div", "", element("dt", "", label), element("dd", "", text));
 }
 
 export class OverviewView implements View {

@@ -9,6 +9,7 @@ import type { Surface } from "../ui/canvas";
 import { amount, percent } from "../ui/text";
 
 const TRACK_HEIGHT = 22;
+const BIN_WIDTH = 2;
 const MARK_HEIGHT = 17;
 const MARK_ROWS = 8;
 
@@ -42,18 +43,19 @@ function activityTrack(
     height: TRACK_HEIGHT,
     picks: { field: by === "cpu" ? "cpus" : "threads", members },
     draw({ context }, span, width) {
-      const bins = lastBins([span, width], () => app.activity.bin(by, members, span, width));
+      const count = Math.ceil(width / BIN_WIDTH);
+      const bins = lastBins([span, width], () => app.activity.bin(by, members, span, count));
       drawn = { bins, span };
       const busy = bins[0].map((running, x) => running + (bins.at(1)?.[x] ?? 0));
       const full = members.length > 1 || !app.activity.isTimed ? Math.max(1, largest(busy)) : 1;
       const room = TRACK_HEIGHT - 4;
-      const filled = new Float32Array(width);
+      const filled = new Float32Array(count);
       bins.forEach((shares, activity) => {
         context.fillStyle = app.palette.activities[activity];
         shares.forEach((share, x) => {
           const height = Math.min(room - filled[x], (room * share) / full);
           filled[x] += height;
-          if (height > 0) context.fillRect(x, 2 + room - filled[x], 1, height);
+          if (height > 0) context.fillRect(x * BIN_WIDTH, 2 + room - filled[x], BIN_WIDTH, height);
         });
       });
     },

@@ -8,6 +8,7 @@ enum {
     HOTTEST_COUNT = 24, /* By self cost. */
     CALLER_COUNT = 16,  /* Of the rest, by total cost. */
     INSTRUCTION_BUDGET = 60000,
+    PATHS_WEIGHED = 2000,
 };
 
 #define LEAST_SELF_PERCENT 0.2
@@ -108,7 +109,18 @@ static void assign_slots(Coder *coder, const Listing *listing)
     coder->next_slot += listing->lines->len + listing->instruction_count;
 }
 
-static void add_listing(Coder *coder, const Selections *selections, const Routine *routine)
+/* The listing's own costs only decide which inlined calls are opened, and a part of the paths
+ * tells that much sooner. */
+static void thin_out(GArray *paths)
+{
+    guint stride = paths->len / PATHS_WEIGHED + 1;
+    guint count = 0;
+    for (guint i = 0; i < paths->len; i += stride)
+        g_array_index(paths, uint32_t, count++) = g_array_index(paths, uint32_t, i);
+    g_array_set_size(paths, count);
+}
+
+static void add_listing(Coder *coder, const Selections *selections, Routine *routine)
 {
     if (coder->next_slot > INSTRUCTION_BUDGET)
         return;
@@ -120,6 +132,7 @@ static void add_listing(Coder *coder, const Selections *selections, const Routin
     json_object *notices = json_set_array(entry, "notices");
     json_object *source = json_set_array(entry, "source");
     json_object *mixed = json_set_array(entry, "mixed");
+    thin_out(routine->paths[0]);
     g_autoptr(GError) trouble = NULL;
     g_autoptr(Listing) listing = listing_new(selections, routine, SYNTAX_ATT, &trouble);
     if (!listing) {

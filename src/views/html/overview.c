@@ -105,7 +105,8 @@ static const DigestStep *deepest_step(const Digest *digest, const Function *exce
     const DigestStep *deepest = NULL;
     for (guint i = 0; i < digest->path->len; i++) {
         const DigestStep *step = &g_array_index(digest->path, DigestStep, i);
-        if (step->function != except && step->function->kind != FRAME_TRUNCATED &&
+        if (step->function != except && !step->function->inlined &&
+            step->function->kind != FRAME_TRUNCATED &&
             cost_percent(step->cost, digest->total) >= PATH_PERCENT)
             deepest = step;
     }
@@ -174,7 +175,7 @@ void page_add_findings(Page *page, PageTree *tree, const Catalog *catalog, const
         SyntheticKind kind;
         const char *verb;
     } culprits[] = {
-        {SYNTHETIC_OFF_CPU, "waits longest"},
+        {SYNTHETIC_OFF_CPU, "is off the CPU longest"},
         {SYNTHETIC_LOCK_WAIT, "waits longest for locks"},
         {SYNTHETIC_IO_WAIT, "waits longest for I/O"},
         {SYNTHETIC_ALLOCATED, "allocates most"},
