@@ -1,5 +1,6 @@
 #include "query/journal.h"
 
+#include "base/fingerprint.h"
 #include "query/selection.h"
 #include "query/sieve.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     uint32_t *function_of_place; /* Plus one; 0 until it is met. */
     IndexTable indices;          /* Of functions and of objects. */
     NodeTable children;
+    FingerprintIds known; /* The nodes of whole stacks. */
+    GArray *keys;         /* Of uint32_t: one stack, as places or as functions. */
     GArray *steps;
     uint32_t step_count;
 } Builder;
@@ -100,15 +103,36 @@ const KeptFrame *journal_keep_frames(const Journal *journal, StackId stack, uint
     return keep_frames(journal, profile_stack(journal->catalog->profile, stack), count, &end);
 }
 
-/* Stacks in a row mostly begin alike, and that part needs no look-up. */
-static inline NodeId descend(Builder *builder, NodeId parent, uint32_t depth, PlaceId place)
+static uint32_t function_of(Builder *builder, PlaceId place)
 {
-    Journal *journal = builder->journal;
     if (G_UNLIKELY(!builder->function_of_place[place]))
         builder->function_of_place[place] =
-            intern_function(builder, &journal->catalog->places[place]) + 1;
-    uint32_t function = builder->function_of_place[place] - 1;
-    uint32_t key = builder->by_place ? place : function;
+            intern_function(builder, &builder->journal->catalog->places[place]) + 1;
+    return builder->function_of_place[place] - 1;
+}
+
+/* Fills `keys` from the root, and gives their number. */
+static uint32_t spell_stack(Builder *builder, ProfileStack stack)
+{
+    uint32_t count;
+    PlaceId outermost_end = 0;
+    const KeptFrame *kept = keep_frames(builder->journal, stack, &count, &outermost_end);
+    uint32_t length = 0;
+    for (uint32_t i = count; i-- > 0;) {
+        FramePlaces frame = builder->journal->catalog->frames[stack.frames[kept[i].index]];
+        if (G_UNLIKELY(length + frame.count > builder->keys->len))
+            g_array_set_size(builder->keys, 2 * (length + frame.count));
+        PlaceId end = i + 1 == count ? outermost_end : frame.first + frame.count;
+        for (PlaceId place = end; place-- > innermost_place(frame, kept[i]);)
+            g_array_index(builder->keys, uint32_t, length++) =
+                builder->by_place ? place : function_of(builder, place);
+    }
+    return length;
+}
+
+/* Stacks in a row mostly begin alike, and that part needs no look-up. */
+static NodeId descend(Builder *builder, NodeId parent, uint32_t depth, uint32_t key)
+{
     if (G_UNLIKELY(depth == builder->steps->len))
         g_array_set_size(builder->steps, depth + 1);
     Step *step = &g_array_index(builder->steps, Step, depth);
@@ -119,29 +143,30 @@ static inline NodeId descend(Builder *builder, NodeId parent, uint32_t depth, Pl
     NodeTableSlot *slot =
         node_table_insert(&builder->children, (uint64_t)parent << 32 | key, &added);
     if (added) {
-        StackNode node = {parent, function, place, depth};
-        slot->value = journal->nodes->len;
-        g_array_append_val(journal->nodes, node);
+        StackNode node = builder->by_place
+                             ? (StackNode){parent, function_of(builder, key), key, depth}
+                             : (StackNode){parent, key, .depth = depth};
+        slot->value = builder->journal->nodes->len;
+        g_array_append_val(builder->journal->nodes, node);
     }
     *step = (Step){key, slot->value};
     builder->step_count = depth + 1;
     return slot->value;
 }
 
+/* Most stacks differ from an earlier one only in addresses, and cost one look-up. */
 static NodeId add_stack(Builder *builder, ProfileStack stack)
 {
-    uint32_t count;
-    PlaceId outermost_end = 0;
-    const KeptFrame *kept = keep_frames(builder->journal, stack, &count, &outermost_end);
-    NodeId node = NO_NODE;
-    uint32_t depth = 0;
-    for (uint32_t i = count; i-- > 0;) {
-        FramePlaces frame = builder->journal->catalog->frames[stack.frames[kept[i].index]];
-        PlaceId end = i + 1 == count ? outermost_end : frame.first + frame.count;
-        for (PlaceId place = end; place-- > innermost_place(frame, kept[i]);)
-            node = descend(builder, node, depth++, place);
-    }
-    return node;
+    uint32_t length = spell_stack(builder, stack);
+    if (length == 0)
+        return NO_NODE;
+    const uint32_t *keys = &g_array_index(builder->keys, uint32_t, 0);
+    bool added;
+    FingerprintIdsSlot *slot = fingerprint_ids_insert(
+        &builder->known, fingerprint_of(keys, length * sizeof *keys, 0), &added);
+    for (uint32_t depth = 0; added && depth < length; depth++)
+        slot->value = descend(builder, depth ? slot->value : NO_NODE, depth, keys[depth]);
+    return slot->value;
 }
 
 /* A thread that changes its name is several tasks, which share `thread_name`. */
@@ -193,15 +218,17 @@ static void fill(Journal *journal, const char *where, bool by_place)
 {
     const Profile *profile = journal->catalog->profile;
     g_autofree uint32_t *function_of_place = g_new0(uint32_t, journal->catalog->place_count + 1);
+    g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GArray) steps = g_array_new(FALSE, TRUE, sizeof(Step));
     g_autoptr(Sieve) sieve = sieve_new(profile, where);
-    Builder builder = {journal, by_place, function_of_place, .steps = steps};
+    Builder builder = {journal, by_place, function_of_place, .keys = keys, .steps = steps};
     for (uint32_t i = 0; i < journal->metrics->len; i++) {
         journal->factors[i] = metric_factors(journal_metric(journal, i), profile);
         add_tracks(&builder, i, sieve);
     }
     index_table_clear(&builder.indices);
     node_table_clear(&builder.children);
+    fingerprint_ids_clear(&builder.known);
 }
 
 Journal *journal_new(const Catalog *catalog, GPtrArray *metrics, const Lens *lens, bool by_place)

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     NodeId parent; /* Its caller, which comes before it in the table; NO_NODE for a root. */
     uint32_t function;
-    PlaceId place;  /* Unless the journal is by place, just one of the function's. */
+    PlaceId place;  /* Only in a journal by place. */
     uint32_t depth; /* 0 for a root. */
 } StackNode;
 
