@@ -240,14 +240,18 @@ static char *describe_findings(const Header *header, const Tally *tally)
         [SYNTHETIC_ALLOCATED] = "of allocations",
     };
     GString *text = g_string_new(NULL);
+    gssize last = -1;
     for (guint i = 0; i < header->events->len; i++) {
         SyntheticKind kind = synthetic_kind(&header_event(header, i)->attr);
         uint64_t amount = tally_amount(tally, kind);
-        if (phrases[kind] && amount)
-            g_string_append_printf(text, " and %s %s",
-                                   amount_text(amount, synthetic_events[kind].unit).text,
-                                   phrases[kind]);
+        if (!phrases[kind] || !amount)
+            continue;
+        last = (gssize)text->len;
+        g_string_append_printf(
+            text, ", %s %s", amount_text(amount, synthetic_events[kind].unit).text, phrases[kind]);
     }
+    if (last >= 0)
+        g_string_insert(g_string_erase(text, last, 1), last, " and");
     return g_string_free(text, FALSE);
 }
 
