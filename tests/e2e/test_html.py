@@ -314,7 +314,7 @@ def test_counters_and_marks(sonde, show, tool):
     assert page.text(".labels .marks .faint") == str(3 * 40 + 4)
 
     def under_pointer(across):
-        page.point(".plot", across, 22 + 8).perform()
+        page.point(".plot", across, 40 + 8).perform()
         return page.text(".timeline .tooltip b")
     assert any("frame, number " in under_pointer(step / 200) for step in range(60, 190))
 

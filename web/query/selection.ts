@@ -49,7 +49,5 @@ export function findMatches(profile: Profile, text: string): Uint8Array | undefi
   } catch {
     /* It is not all typed yet, so it is taken as it stands. */
   }
-  return Uint8Array.from(profile.index.functions, (fn) =>
-    Number(test(fn.name) || fn.object === text),
-  );
+  return Uint8Array.from(profile.index.functions, (fn) => Number(test(fn.name) || test(fn.object)));
 }

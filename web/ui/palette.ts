@@ -41,11 +41,11 @@ export class Palette {
     const { functions } = profile.index;
     this.known = functions.map(() => undefined);
     const weights = new Map<string, number>();
-    const nodeCounts = new Uint32Array(functions.length);
-    for (let node = 1; node < profile.tree.size; node++) nodeCounts[profile.tree.fn[node]]++;
+    const counts = new Uint32Array(functions.length);
+    const { stack } = profile.samples;
+    for (let i = 0; i < stack.length; i++) counts[profile.stacks.self[stack[i]]]++;
     functions.forEach((fn, id) => {
-      if (fn.kind === "user")
-        weights.set(fn.object, (weights.get(fn.object) ?? 0) + nodeCounts[id]);
+      if (fn.kind === "user") weights.set(fn.object, (weights.get(fn.object) ?? 0) + counts[id]);
     });
     [...weights]
       .sort((a, b) => b[1] - a[1])

@@ -95,8 +95,8 @@ export class CodeView implements View {
       notices.push("There is no source to show: build with -g, or install the debug symbols.");
     refill(
       this.text,
-      ...notices.map((notice) => element("p", "note", notice)),
       table(headings, this.fold(rows, total, draw)),
+      element("div", "remarks", ...notices.map((notice) => element("p", "note", notice))),
     );
     const shown = `${listing.fn} ${app.state.code}`;
     if (shown !== this.shown)

@@ -4,7 +4,7 @@ const KEYS = [
   ["1 to 5", "Flame graph, functions, call tree, callers and callees, code"],
   ["o", "The next order: top-down, bottom-up, in time"],
   ["m", "The next metric"],
-  ["/", "Search for part of a name, an object, or a /regular expression/"],
+  ["/", "Search for part of a function's or object's name, or a /regular expression/"],
   ["Arrows, Enter", "Move among frames or rows; zoom in or open"],
   ["t", "Go to the timeline, where ← and → move the range, and with Shift its end"],
   ["Tab, Enter", "Pick a track on the timeline; with Shift, one more"],

@@ -1,6 +1,7 @@
 /* The sortable table of functions. In a comparison it has the verdicts. */
 
 import type { App, View } from "../app";
+import { largest } from "../data/profile";
 import { activeRow, costCell, functionCells, moreRow, refill, rowPane, table } from "../ui/cells";
 import { button, element, emptyNote, titled } from "../ui/dom";
 import { amount, change } from "../ui/text";
@@ -37,6 +38,7 @@ function comparisonColumns(app: App, before: Float64Array, after: Float64Array):
     cell: (fn) => element("td", "number", amount(costs[fn], metric.unit)),
   });
   const isSure = (fn: number) => (verdicts.get(fn)?.verdict ?? "cannot tell") !== "cannot tell";
+  const beyondAny = largest(before) + largest(after);
   const verdictCell = (fn: number) => {
     const { verdict, text } = verdicts.get(fn) ?? { verdict: "", text: "" };
     const badge = element("span", isSure(fn) ? `badge ${verdict}` : "faint", verdict);
@@ -47,8 +49,7 @@ function comparisonColumns(app: App, before: Float64Array, after: Float64Array):
       name: "verdict",
       heading: "Verdict",
       style: "verdict",
-      key: (fn) =>
-        (isSure(fn) ? 1 : -1) * Math.abs(after[fn] - before[fn]) ** (isSure(fn) ? 1 : -1),
+      key: (fn) => Math.abs(after[fn] - before[fn]) + (isSure(fn) ? beyondAny : 0),
       cell: verdictCell,
     },
     side("old", "Old self", before),
@@ -128,7 +129,7 @@ export class FunctionsView implements View {
       return keys[a] < keys[b] === (typeof keys[a] === "string") ? -1 : 1;
     };
     return [...keys.keys()]
-      .filter((fn) => costs.total[fn] || costs.self[fn] || other?.total[fn])
+      .filter((fn) => costs.self[fn] || (other ? other.self[fn] : costs.total[fn]))
       .filter((fn) => !matches || matches[fn])
       .sort(compare);
   }

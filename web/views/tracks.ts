@@ -9,6 +9,7 @@ import type { Surface } from "../ui/canvas";
 import { amount, percent } from "../ui/text";
 
 const TRACK_HEIGHT = 22;
+const LONE_TRACK_HEIGHT = 40;
 const BIN_WIDTH = 2;
 const MARK_HEIGHT = 17;
 const MARK_ROWS = 8;
@@ -35,12 +36,13 @@ function activityTrack(
 ): Track {
   const lastBins = remembered<Bins>();
   const by = kind === "cpu" ? "cpu" : "thread";
+  const trackHeight = app.profile.index.threads?.length === 1 ? LONE_TRACK_HEIGHT : TRACK_HEIGHT;
   let drawn: { bins: Bins; span: Range } | undefined;
   return {
     kind,
     name,
     detail,
-    height: TRACK_HEIGHT,
+    height: trackHeight,
     picks: { field: by === "cpu" ? "cpus" : "threads", members },
     draw({ context }, span, width) {
       const count = Math.ceil(width / BIN_WIDTH);
@@ -48,7 +50,7 @@ function activityTrack(
       drawn = { bins, span };
       const busy = bins[0].map((running, x) => running + (bins.at(1)?.[x] ?? 0));
       const full = members.length > 1 || !app.activity.isTimed ? Math.max(1, largest(busy)) : 1;
-      const room = TRACK_HEIGHT - 4;
+      const room = trackHeight - 4;
       const filled = new Float32Array(count);
       bins.forEach((shares, activity) => {
         context.fillStyle = app.palette.activities[activity];
@@ -73,7 +75,7 @@ function activityTrack(
   };
 }
 
-function counterTrack(app: App, { name, unit, times, values }: Counter): Track {
+function counterTrack(app: App, { name, unit, times, values }: Counter, end: number): Track {
   const peak = largest(values);
   const indexAt = (time: number) => firstFrom(times, time + 1) - 1;
   const hue = unit === "bytes" ? 268 : 172;
@@ -85,7 +87,7 @@ function counterTrack(app: App, { name, unit, times, values }: Counter): Track {
     draw({ context }, span, width) {
       const step = (span[1] - span[0]) / width;
       const outline = new Path2D();
-      for (let x = 0; x < width && span[0] + x * step <= times[times.length - 1]; x++) {
+      for (let x = 0; x < width && span[0] + x * step <= end; x++) {
         const first = Math.max(0, indexAt(span[0] + x * step));
         const value = largest(values.slice(first, indexAt(span[0] + (x + 1) * step) + 1));
         const height = ((TRACK_HEIGHT - 5) * value) / (peak || 1);
@@ -160,10 +162,14 @@ export class Tracks {
   constructor(app: App) {
     const { threads = [], counters = [] } = app.profile.index;
     const marks = groupRows(app.profile.marks.thread);
-    const countersOf = (pid: number) =>
-      counters
-        .filter((counter) => counter.pid === pid && counter.values.some(Boolean))
-        .map((counter) => counterTrack(app, counter));
+    const countersOf = (pid: number) => {
+      const own = counters.filter((counter) => counter.pid === pid);
+      const end = pid ? largest(own.map(({ times }) => times[times.length - 1])) : Infinity;
+      return own
+        .filter((counter) => counter.values.some(Boolean))
+        .sort((a, b) => Number(b.unit === "bytes") - Number(a.unit === "bytes"))
+        .map((counter) => counterTrack(app, counter, end));
+    };
     this.processes = listProcesses(app).map((members) => {
       const { pid, process } = threads[members[0]];
       const isAlone = members.length === 1 && threads[members[0]].name === process;
