@@ -182,12 +182,13 @@ def interface(bench: Bench) -> Iterator[Figure]:
 
 def page_times(page: Page) -> dict[str, float]:
     times = {"first drawn": page.load()}
+    most = "1000000000-900000000000"
     zoomed = page.first_callees(8)
     for work, state, expected in [
         ("zoom out", "zoom=", "100.0%"),
         ("zoom", zoomed, "flame graph zoomed"),
-        ("range", "range=1000000000-900000000000", "1 s to 900 s"),
-        ("zoom the timeline", "span=1000000000-9000000000", "timeline zoomed"),
+        ("range", f"range={most}", "1 s to 900 s"),
+        ("zoom the timeline", f"range={most}&span={most}", "timeline zoomed"),
     ]:
         times[work] = page.go(state, expected)
     return times

@@ -3,6 +3,8 @@
 declare const DecompressionStream: new (format: "deflate") => TransformStream<Uint8Array>;
 
 function fromBase64(text: string): Uint8Array {
+  const { fromBase64: native } = Uint8Array as { fromBase64?: (text: string) => Uint8Array };
+  if (native) return native(text);
   const characters = atob(text);
   const bytes = new Uint8Array(characters.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = characters.charCodeAt(i);
@@ -20,38 +22,36 @@ export async function readBlocks(): Promise<Map<string, Uint8Array>> {
   return new Map(await Promise.all(Array.from(scripts, inflate)));
 }
 
-function countNumbers(bytes: Uint8Array): number {
-  let count = 0;
-  for (let i = 0; i < bytes.length; i++) count += 1 - (bytes[i] >> 7);
-  return count;
-}
-
-/** ULEB128 numbers below 2^32. */
+/** ULEB128 numbers below 2^31. */
 export function indices(bytes: Uint8Array): Uint32Array {
-  const values = new Uint32Array(countNumbers(bytes));
-  for (let i = 0, at = 0; i < values.length; i++) {
-    let value = 0;
-    for (let shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+  const values = new Uint32Array(bytes.length);
+  let count = 0;
+  for (let at = 0; at < bytes.length; ) {
+    let byte = bytes[at++];
+    let value = byte & 0x7f;
+    for (let shift = 7; byte & 0x80; shift += 7) {
       byte = bytes[at++];
       value |= (byte & 0x7f) << shift;
     }
-    values[i] = value;
+    values[count++] = value;
   }
-  return values;
+  return values.subarray(0, count);
 }
 
 /** ULEB128 numbers of any size. */
 export function amounts(bytes: Uint8Array): Float64Array {
-  const values = new Float64Array(countNumbers(bytes));
-  for (let i = 0, at = 0; i < values.length; i++) {
-    let value = 0;
-    for (let scale = 1, byte = 0x80; byte & 0x80; scale *= 0x80) {
+  const values = new Float64Array(bytes.length);
+  let count = 0;
+  for (let at = 0; at < bytes.length; ) {
+    let byte = bytes[at++];
+    let value = byte & 0x7f;
+    for (let scale = 0x80; byte & 0x80; scale *= 0x80) {
       byte = bytes[at++];
       value += (byte & 0x7f) * scale;
     }
-    values[i] = value;
+    values[count++] = value;
   }
-  return values;
+  return values.subarray(0, count);
 }
 
 /** Each is stored as its distance from the one before. */

@@ -69,16 +69,21 @@ export class Activity {
   private addSamples(bins: Bins, rows: Uint32Array, origin: number, scale: number): void {
     const { running, waiting, waitStarts } = this.profile;
     const { time, period, event } = this.profile.samples;
+    const [busy] = bins;
+    const count = busy.length;
     for (let n = 0; n < rows.length; n++) {
       const i = rows[n];
       const to = (time[i] - origin) * scale;
+      if (to < 0) continue;
       if (running[event[i]] >= 0) {
-        spread(bins[0], to - period[i] * running[event[i]] * scale, to, 1);
+        const length = period[i] * running[event[i]] * scale;
+        if (to < count && to - length >= (to | 0)) busy[to | 0] += length;
+        else if (to - length < count) spread(busy, to - length, to, 1);
       } else if (waiting[event[i]] >= 0) {
         const density = period[i] / Math.max(1, time[i] - waitStarts[i]);
         spread(bins[event[i] & 1 ? 1 : 2], (waitStarts[i] - origin) * scale, to, density);
       } else if (!this.isTimed) {
-        spread(bins[0], to - 1, to, 1);
+        spread(busy, to - 1, to, 1);
       }
     }
   }

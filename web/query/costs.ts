@@ -88,8 +88,10 @@ export function sumCosts(profile: Profile, terms: readonly Term[], filter: Filte
   const total = new Float64Array(self.length);
   const { parent, fn, isOutermost } = tree;
   for (let node = tree.size - 1; node > ROOT; node--) {
-    under[parent[node]] += under[node];
-    if (isOutermost[node]) total[fn[node]] += under[node];
+    const cost = under[node];
+    if (cost === 0) continue;
+    under[parent[node]] += cost;
+    if (isOutermost[node]) total[fn[node]] += cost;
   }
   return { sum: under[ROOT], byStack, own, under, self, total };
 }

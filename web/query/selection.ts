@@ -18,7 +18,7 @@ export class Selection {
     private readonly profile: Profile,
     readonly metric: Metric,
     readonly filter: Filter,
-    readonly showsOld: boolean,
+    showsOld: boolean,
   ) {
     const { comparison } = metric;
     const costs = sumCosts(profile, metric.terms, filter);

@@ -5,6 +5,7 @@ import type { Profile } from "../data/profile";
 
 /** Orange is kept for the kernel, and green for generated code. */
 const OBJECT_HUES = [212, 268, 178, 335, 50, 236, 302, 195, 2];
+const RANKING_SAMPLES = 10000;
 const KERNEL_HUE = 26;
 const JIT_HUE = 115;
 const SLOWER_HUE = 4;
@@ -43,7 +44,8 @@ export class Palette {
     const weights = new Map<string, number>();
     const counts = new Uint32Array(functions.length);
     const { stack } = profile.samples;
-    for (let i = 0; i < stack.length; i++) counts[profile.stacks.self[stack[i]]]++;
+    const stride = Math.ceil(stack.length / RANKING_SAMPLES);
+    for (let i = 0; i < stack.length; i += stride) counts[profile.stacks.self[stack[i]]]++;
     functions.forEach((fn, id) => {
       if (fn.kind === "user") weights.set(fn.object, (weights.get(fn.object) ?? 0) + counts[id]);
     });

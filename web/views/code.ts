@@ -90,13 +90,10 @@ export class CodeView implements View {
       heading("label", ""),
       heading("wide", "Code"),
     ];
-    const notices = [...listing.notices];
-    if (listing.mixed.length && !listing.source.length && app.state.code !== "assembly")
-      notices.push("There is no source to show: build with -g, or install the debug symbols.");
     refill(
       this.text,
       table(headings, this.fold(rows, total, draw)),
-      element("div", "remarks", ...notices.map((notice) => element("p", "note", notice))),
+      element("div", "remarks", ...listing.notices.map((notice) => element("p", "note", notice))),
     );
     const shown = `${listing.fn} ${app.state.code}`;
     if (shown !== this.shown)

@@ -117,7 +117,7 @@ export class FlameView implements View {
 
   private sides(box: Box): [before: number, after: number] {
     const other = box.branch?.other ?? 0;
-    return this.app.selection.showsOld ? [box.cost, other] : [other, box.cost];
+    return this.app.state.side === "old" ? [box.cost, other] : [other, box.cost];
   }
 
   private describe(box: Box): Content[] {
@@ -158,12 +158,14 @@ export class FlameView implements View {
     );
   }
 
-  private colourOf(box: Box): string {
+  private colourer(): (box: Box) => string {
     const { palette, matches, selection } = this.app;
-    if (box.fn === NO_FUNCTION || (matches && !matches[box.fn])) return palette.muted;
-    if (selection.sides)
-      return palette.ofChange(...this.sides(box), selection.verdicts.get(box.fn));
-    return matches ? palette.shade(318, 1) : palette.ofFunction(box.fn);
+    return (box) => {
+      if (box.fn === NO_FUNCTION || (matches && !matches[box.fn])) return palette.muted;
+      if (selection.sides)
+        return palette.ofChange(...this.sides(box), selection.verdicts.get(box.fn));
+      return matches ? palette.shade(318, 1) : palette.ofFunction(box.fn);
+    };
   }
 
   private draw(): void {
@@ -173,12 +175,13 @@ export class FlameView implements View {
     const height = Math.min(pane.clientHeight, this.content.offsetHeight);
     const context = surface.begin(this.content.clientWidth, height, top);
     const { text } = palette;
+    const colourOf = this.colourer();
     for (const box of this.boxes) {
       const y = ROW * box.row;
       if (y + ROW < top || y > top + height) continue;
       const width = box.right - box.left;
       context.globalAlpha = box.row < this.zoomDepth ? 0.55 : 1;
-      context.fillStyle = this.colourOf(box);
+      context.fillStyle = colourOf(box);
       context.fillRect(box.left, y, width > 3 ? width - 1 : width, ROW - 1);
       if (width < 24) continue;
       const fn = box.fn === NO_FUNCTION ? undefined : profile.index.functions[box.fn];

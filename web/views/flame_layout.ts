@@ -5,7 +5,7 @@ import { factorsOf, ROOT, weigh } from "../data/profile";
 import { type Branch, NO_FUNCTION } from "../query/branches";
 import { picker, type Range } from "../query/costs";
 
-const LEAST_WIDTH = 0.75;
+const LEAST_WIDTH = 1;
 const MOST_LANES = 12;
 
 export interface Box {

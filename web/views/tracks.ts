@@ -86,12 +86,12 @@ function counterTrack(app: App, { name, unit, times, values }: Counter, end: num
     height: TRACK_HEIGHT,
     draw({ context }, span, width) {
       const step = (span[1] - span[0]) / width;
+      context.fillStyle = app.palette.shade(hue, 0.35);
       const outline = new Path2D();
       for (let x = 0; x < width && span[0] + x * step <= end; x++) {
         const first = Math.max(0, indexAt(span[0] + x * step));
         const value = largest(values.slice(first, indexAt(span[0] + (x + 1) * step) + 1));
         const height = ((TRACK_HEIGHT - 5) * value) / (peak || 1);
-        context.fillStyle = app.palette.shade(hue, 0.35);
         context.fillRect(x, TRACK_HEIGHT - 2 - height, 1, height);
         outline.lineTo(x, TRACK_HEIGHT - 2 - height);
       }
@@ -116,6 +116,7 @@ function markTrack(app: App, rows: Uint32Array): Track {
     draw(surface, span, width) {
       const { context } = surface;
       const scale = width / (span[1] - span[0]);
+      const { palette } = app;
       const drawnTo = new Float64Array(MARK_ROWS).fill(-1);
       slack = 2 / scale;
       for (const i of rows) {
@@ -124,9 +125,9 @@ function markTrack(app: App, rows: Uint32Array): Track {
         if (right < left || right <= drawnTo[rowOf(i)]) continue;
         drawnTo[rowOf(i)] = Math.max(right, left + 1);
         const y = 2 + MARK_HEIGHT * rowOf(i);
-        context.fillStyle = app.palette.shade((140 + 67 * name[i]) % 360, 0.7);
+        context.fillStyle = palette.shade((140 + 67 * name[i]) % 360, 0.7);
         context.fillRect(left, y, Math.max(1.5, right - left - 1), MARK_HEIGHT - 1);
-        context.fillStyle = app.palette.text;
+        context.fillStyle = palette.text;
         surface.label(markTexts[name[i]], left + 4, y + MARK_HEIGHT / 2, right - left - 7);
       }
     },

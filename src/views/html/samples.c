@@ -175,7 +175,7 @@ void page_add_metrics(Page *page, const Catalog *catalog, const Metric *first, c
     json_set_text(page->index, "firstMetric", first ? first->name : NULL);
     for (guint i = 0; i < catalog->metrics->len; i++) {
         const Metric *metric = catalog->metrics->pdata[i];
-        if (metric != first && !has_samples(metric, catalog->profile))
+        if (!has_samples(metric, catalog->profile) && metric != first)
             continue;
         json_object *entry = json_append_object(metrics);
         json_set_text(entry, "name", metric->name);
