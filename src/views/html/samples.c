@@ -172,7 +172,6 @@ static bool has_samples(const Metric *metric, const Profile *profile)
 void page_add_metrics(Page *page, const Catalog *catalog, const Metric *first, const Lens *lens)
 {
     json_object *metrics = json_set_array(page->index, "metrics");
-    json_set_text(page->index, "firstMetric", first ? first->name : NULL);
     for (guint i = 0; i < catalog->metrics->len; i++) {
         const Metric *metric = catalog->metrics->pdata[i];
         if (!has_samples(metric, catalog->profile) && metric != first)
@@ -192,4 +191,5 @@ void page_add_metrics(Page *page, const Catalog *catalog, const Metric *first, c
             json_set_real(entry, "whole", (double)selection->whole.period);
         }
     }
+    json_set_text(page->index, "firstMetric", first ? first->name : NULL);
 }
