@@ -1,13 +1,15 @@
 /* C++'s operators new and delete. Those of the C++ library call malloc and free, and are simply
  * passed on. Those of an allocator such as jemalloc do not, so its malloc and free are called in
- * their place. So they are too where the C++ library comes only with a plugin, and is out of reach.
+ * their place. A program that starts without any is left to find those of its plugins.
  *
  * Nothing is held across a call that may throw. */
 #include "collector/heap.h"
 #include "collector/wrappers.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 typedef enum {
     ROUTE_UNDECIDED,
@@ -102,3 +104,30 @@ DEFINE_OPERATORS(one)
 DEFINE_OPERATORS(array)
 
 CXX_WRAPPERS(WRAPPER_ALIAS)
+
+#define WRAPPER_ADDRESS(id, symbol) wrap_##id,
+
+/* These would come before a plugin's own, and cannot tell whose to call. The loader passes over a
+ * local symbol. What it has bound already goes by malloc. */
+__attribute__((constructor)) static void withdraw_if_unused(void)
+{
+    static void *const wrappers[] = { CXX_WRAPPERS(WRAPPER_ADDRESS) };
+    struct dl_find_object self;
+    if (REAL(new_one) || _dl_find_object(&collector, &self) != 0)
+        return;
+    char *start = self.dlfo_map_start;
+    const ElfW(Phdr) *segment = (void *)(start + ((const ElfW(Ehdr) *)start)->e_phoff);
+    while (segment->p_type != PT_LOAD)
+        segment++;
+    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    if ((segment->p_flags & PF_W) || mprotect(start, segment->p_memsz, protection | PROT_WRITE))
+        return;
+    for (size_t i = 0; i < sizeof wrappers / sizeof *wrappers; i++) {
+        Dl_info place;
+        ElfW(Sym) *symbol = NULL;
+        if (dladdr1(wrappers[i], &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+            (char *)(symbol + 1) <= start + segment->p_memsz)
+            symbol->st_info = ELF32_ST_INFO(STB_LOCAL, STT_FUNC);
+    }
+    mprotect(start, segment->p_memsz, protection);
+}

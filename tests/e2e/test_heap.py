@@ -63,6 +63,11 @@ def test_operators_in_a_plugin_of_a_c_program(sonde, program, heap):
     assert_hundred_each(sonde, OPERATOR_SIZES)
 
 
+def test_a_plugin_keeps_its_own_operators(sonde, program, heap):
+    plugin = program("own_operators.cc", "-shared", "-fPIC", name="own_operators")
+    assert "own new" in sonde("record", "--heap=exact", heap, "plugins", plugin).stderr
+
+
 def test_peak_and_leaks(sonde, heap):
     sonde("record", "--heap=exact", heap, "peak")
     assert_amounts(sonde, "peak", before_peak=0, through_peak=100_000, at_peak=1_000_000,
