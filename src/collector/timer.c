@@ -16,13 +16,6 @@ enum {
     GUARD_SIZE = 64 * 1024,
 };
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static bool send_time(Thread *thread, uint16_t kind, uint64_t ns, StackKey stack)
 {
     TimeMessage message = {ns, stack, collector.channel->is_paused};
@@ -42,7 +35,7 @@ static void account(Thread *thread)
 {
     Timer *timer = thread->timer;
     timer_send_name(thread);
-    uint64_t now = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now = collector_read_clock(CLOCK_THREAD_CPUTIME_ID);
     if (send_time(thread, MESSAGE_TIME, now - timer->accounted_ns, timer->last_stack))
         timer->accounted_ns = now;
 }
@@ -104,7 +97,7 @@ static uint16_t load(void)
 /* What came before an exec is known only from the process's clock. */
 static void start_process(Thread *thread, bool by_fork)
 {
-    send_time(thread, MESSAGE_PROGRAM_BEGIN, read_clock(CLOCK_PROCESS_CPUTIME_ID), 0);
+    send_time(thread, MESSAGE_PROGRAM_BEGIN, collector_read_clock(CLOCK_PROCESS_CPUTIME_ID), 0);
 }
 
 static void start_thread(Thread *thread)
@@ -114,7 +107,7 @@ static void start_thread(Thread *thread)
     Timer *timer = thread->timer;
     if (timer) {
         bool is_first = thread->tid == collector.process->pid;
-        timer->accounted_ns = is_first ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
+        timer->accounted_ns = is_first ? collector_read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
         timer->last_stack = 0;
         memset(&timer->name, UINT8_MAX, sizeof timer->name);
         timer_send_name(thread);
@@ -143,7 +136,7 @@ static void end_thread(Thread *thread)
 static void end_process(Thread *thread)
 {
     settle(thread);
-    send_time(thread, MESSAGE_PROGRAM_END, read_clock(CLOCK_PROCESS_CPUTIME_ID), 0);
+    send_time(thread, MESSAGE_PROGRAM_END, collector_read_clock(CLOCK_PROCESS_CPUTIME_ID), 0);
 }
 
 const TopicHooks timer_hooks = {
