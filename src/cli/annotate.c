@@ -1,4 +1,5 @@
 #include "cli/browse.h"
+#include "query/sections.h"
 #include "views/text/listing.h"
 #include "views/tui/annotation.h"
 
@@ -157,6 +158,10 @@ static bool annotate_recording(AnnotateSettings *settings, GError **error)
         analysis_new(&settings->input, &settings->query, (Naming){.inlines = true}, NULL, error);
     if (!analysis)
         return false;
+    /* Every wait ends in the kernel and every allocation in libc, which are not what is meant. */
+    const Metric *first = analysis->measures.items[0].metric;
+    if (!settings->function && first && first->is_synthetic)
+        settings->query.lens = sections_lens(&settings->query.lens);
     g_auto(Selections) selections = {0};
     routines_select(&selections, analysis->catalog, &settings->query.lens, &analysis->measures);
     g_autoptr(GPtrArray) routines = routines_sampled(&selections, settings->function);

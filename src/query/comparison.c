@@ -6,6 +6,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+enum {
+    WAIT_GRAIN_NS = 1000 * 1000,
+};
+
 typedef struct {
     ComparedRow row;
     Weighing run;       /* In the run that is being added. */
@@ -168,6 +172,20 @@ static void charge_path(Walk *walk, ClassId context, const Path *path, Weighing 
     }
 }
 
+/* An instrument's samples are sums, so their sizes say nothing of chance. Such a metric counts as
+ * if it were sampled once in this much; 0 where its samples are all there is to go by. */
+static uint64_t grain_of_sums(const Selection *selection)
+{
+    const Metric *metric = selection->query.metric;
+    if (!metric->is_synthetic)
+        return 0;
+    if (metric->unit == UNIT_NANOSECONDS)
+        return WAIT_GRAIN_NS;
+    uint64_t interval =
+        metric_first_event(metric, selection->catalog->profile)->attr->sample_period;
+    return metric->unit == UNIT_BYTES || interval == 1 ? interval : 0;
+}
+
 static void add_selection(Comparison *comparison, Side side, const Selection *selection)
 {
     /* The same paths again, weighed so that their sum still fits. */
@@ -178,12 +196,16 @@ static void add_selection(Comparison *comparison, Side side, const Selection *se
     g_autoptr(GString) scratch = g_string_new(NULL);
     Walk walk = {comparison, selection, scratch};
     Weighing whole = {0};
+    uint64_t grain = grain_of_sums(selection);
     const uint32_t *starts = selection->context_starts;
     for (ClassId context = 0; context < classes_count(selection->contexts); context++) {
         for (uint32_t i = starts[context]; i < starts[context + 1]; i++) {
             Cost cost = selection->paths[i].cost;
             Weighing weighing = {cost.samples, (double)cost.period,
                                  (double)squared->paths[i].cost.period / query.square_scale};
+            if (grain)
+                weighing = (Weighing){cost.period / grain + (cost.period % grain > 0),
+                                      weighing.weight, weighing.weight * (double)grain};
             weighing_add(&whole, weighing);
             charge_path(&walk, context, &selection->paths[i], weighing);
         }
@@ -281,8 +303,10 @@ bool comparison_add_run(Comparison *comparison, Side side, const Catalog *catalo
     add_selection(comparison, side, selection);
     Trial *trial = &comparison->trials[side];
     trial->runs++;
+    double grain = (double)grain_of_sums(selection);
     trial->grain =
-        MAX(trial->grain, (double)selection->whole.period / (double)selection->whole.samples);
+        MAX(trial->grain,
+            grain ? grain : (double)selection->whole.period / (double)selection->whole.samples);
     return true;
 }
 

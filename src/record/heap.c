@@ -43,8 +43,11 @@ static void start(Listener *self, Header *live)
 {
     Heap *heap = (Heap *)self;
     SyntheticKind last = is_exact(heap) ? SYNTHETIC_LOST : SYNTHETIC_LEAKED;
-    for (SyntheticKind kind = SYNTHETIC_ALLOCATED; kind <= last; kind++)
+    for (SyntheticKind kind = SYNTHETIC_ALLOCATED; kind <= last; kind++) {
         heap->events[kind] = synthetic_add_event(live, kind);
+        if (!is_exact(heap))
+            header_event(live, heap->events[kind]->index)->attr.sample_period = self->parameter;
+    }
 }
 
 /* How many blocks of this size each that is picked stands for. */

@@ -196,3 +196,15 @@ def test_perf_reads_the_same_totals(sonde, heap, each_perf):
 @pytest.mark.parametrize("value", ["0", "all", "2G", ""])
 def test_bad_interval(sonde, value):
     assert "exact" in sonde.error("record", f"--heap={value}", shutil.which("true"))
+
+
+@pytest.mark.parametrize("flag", ["--heap=exact", "--heap=4096"])
+def test_diff_does_not_take_a_sum_for_one_sample(sonde, program, flag):
+    Path("blocks.c").write_text("""#include <stdlib.h>
+        int main(int argc, char **argv) {
+            for (int i = atoi(argv[1]); i > 0; i--) { void *volatile p = malloc(1000); free(p); }
+        }""")
+    for count in 1000, 3000:
+        sonde("record", flag, program(Path("blocks.c").resolve()), count)
+    result = sonde("diff", "--metric", "allocated", "--fail-above", "50%", status=1)
+    assert re.search("slower.* main ", result.stdout)

@@ -85,6 +85,11 @@ def test_wall_time_adds_running_and_waiting(anyone, waits):
     assert waited(anyone, metric="wall") == near(200 * MS + truth.total())
 
 
+def test_annotate_starts_at_the_code_that_waited(sonde, waits):
+    record(sonde, waits, "nap", 200)
+    assert "in_nap" in sonde("annotate", "--stdio", "--metric", "off-cpu").stdout
+
+
 def test_states(anyone, waits):
     truth = record(anyone, waits, "nap", 200, "stall", 200, "crowd", 150)
     assert waited(anyone, "in_nap", "state == asleep") == near(truth["in_nap"])
