@@ -46,12 +46,18 @@ static void print_version(Output *output, bool with_features)
         output_format(output, "%22s: [ on  ]\n", features[i]);
 }
 
+/* What follows the command's name, of one word or two. */
+static char **arguments_of(const Command *command, char **argv)
+{
+    return argv + (strchr(command->name, ' ') ? 3 : 2);
+}
+
 /* The command line is read twice: first to learn whether and how to read the configuration, and
  * then on top of that. */
 static bool preview(const Command *command, char **argv, Parsed *parsed, GError **error)
 {
     g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
-    bool valid = options_parse(command, argv + 2, settings, parsed, error);
+    bool valid = options_parse(command, arguments_of(command, argv), settings, parsed, error);
     if (command->clear)
         command->clear(settings);
     return valid;
@@ -74,7 +80,7 @@ static int run_command(const Command *command, char **argv, Output *output, GErr
             return EXIT_FAILURE;
         config_apply(config, command, settings);
     }
-    int status = options_parse(command, argv + 2, settings, &parsed, error)
+    int status = options_parse(command, arguments_of(command, argv), settings, &parsed, error)
                      ? command->run(settings, &(Invocation){argv, parsed.operands}, error)
                      : EXIT_USAGE;
     if (command->clear)
@@ -102,6 +108,9 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
     const Command *command = find_command(wants_help ? argv[2] : word, error);
     if (!command)
         return EXIT_USAGE;
+    const Command *inner = command->subcommand;
+    if (inner && g_strcmp0(argv[wants_help ? 3 : 2], strchr(inner->name, ' ') + 1) == 0)
+        command = inner;
     if (wants_help) {
         options_print_help(command, output);
         return EXIT_SUCCESS;

@@ -21,5 +21,5 @@ unit_tests = [
 foreach name : unit_tests
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internal, cmocka],
     c_args: '-DTEST_PROGRAMS="@0@"'.format(meson.project_source_root() / 'tests/programs'))
-  test(name, program, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
+  test(name, find_program('run'), args: program, protocol: 'tap', timeout: 120)
 endforeach

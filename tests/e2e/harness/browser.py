@@ -44,7 +44,8 @@ class Browser:
         self._until_redrawn("history.back()")
 
     def _until_redrawn(self, script: str, *arguments: str) -> None:
-        before = self.run(f"{script}; return document.body.dataset.renders", *arguments)
+        before = self.run(f"const {{renders}} = document.body.dataset; {script}; return renders",
+                          *arguments)
         self.wait(f"document.body.dataset.renders > {before}")
 
     def run(self, script: str, *arguments: object) -> Any:

@@ -24,7 +24,7 @@ class Stage:
         path = Path(f"{self.build_id.hex()}.s").resolve()
         path.write_text(source)
         self.binary = program(path, "-g0", "-nostdlib", "-static", f"-Wl,-Ttext={TEXT:#x}",
-                               f"-Wl,-e,{TEXT:#x},--build-id=0x{self.build_id.hex()}", name="demo")
+                              f"-Wl,-e,{TEXT:#x},--build-id=0x{self.build_id.hex()}", name="demo")
         self._addresses = {name: TEXT + FUNCTION_SIZE * index for index, name in enumerate(names)}
         self.data = Recording(*events)
         self.start("demo")
