@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import exports
 from harness.programs import SOURCES
 
 pytestmark = pytest.mark.usefixtures("perf_events")
@@ -33,3 +34,15 @@ def test_perf_opens_the_file(sonde, program, each_perf):
     report = each_perf("report", "--stdio", "-g", "none").stdout
     for event in "off-cpu", "lock-wait", "io-wait", "io-bytes", "io-calls", "allocated":
         assert f"of event '{event}'" in report
+
+
+def test_exports_keep_every_total(sonde, program):
+    sonde("record", *EVERYTHING, program("crowd.c"))
+    readers = {"firefox": exports.read_firefox, "speedscope": exports.read_speedscope,
+               "chrome": exports.read_chrome}
+    for metric in "allocated", "lock-wait", "io-bytes":
+        total = sum(sonde.folded("--metric", metric).values())
+        assert total > 0
+        for format, read in readers.items():
+            sonde("export", "--format", format, "--metric", metric, "-o", "out")
+            assert sum(read("out").values()) == total, (metric, format)

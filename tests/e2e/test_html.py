@@ -319,6 +319,17 @@ def test_counters_and_marks(sonde, show, tool):
     assert any("frame, number " in under_pointer(step / 200) for step in range(60, 190))
 
 
+@pytest.mark.usefixtures("perf_events")
+def test_the_instruments_metrics_equal_the_report(sonde, show, program):
+    sonde("record", "--heap=exact", "--locks", "--io", program("crowd.c"))
+    page = show(state="view=functions")
+    metrics = page.texts("option")
+    assert {"allocated", "temporary", "lock-wait", "io-bytes"} <= set(metrics)
+    for metric in metrics:
+        page.go(f"view=functions&metric={metric}")
+        assert functions(page) == flat(sonde, metric), metric
+
+
 def test_empty_states(show, made_up):
     Recording().write("perf.data")
     assert "has no samples" in show().text("main")

@@ -26,3 +26,14 @@ def test_wake_ups_through_a_pipe(guest, sonde):
     assert {"CPU 0", "CPU 1"} < set(chart.texts)
     assert "cat was woken by sh" in chart.tooltips
     assert any(tip.endswith("was woken by an interrupt") for tip in chart.tooltips)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recorder", ["timechart", "sched"])
+def test_perfs_own_recordings(guest, sonde, recorder):
+    guest.run(f"perf {recorder} record -- sh -c '(sleep 1; echo x) | /busybox/cat'")
+    guest.fetch("perf.data", sonde.folder)
+    sonde("timechart", "-w", "100000", "-n", "100")
+    chart = Chart.read(sonde.folder / "output.svg")
+    assert {"CPU 0", "CPU 1"} < set(chart.texts)
+    assert "cat was woken by sh" in chart.tooltips
