@@ -1,11 +1,14 @@
 """Captures that Sysprof's own library wrote, from descriptions whose right answers are known."""
 
+import base64
 import gzip
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
+import zlib
 from collections import Counter
 
 import pytest
@@ -159,6 +162,12 @@ def test_commands_open_it(sonde, capture, command):
     result = sonde(*command.split())
     assert "damaged" not in result.stdout + result.stderr
     assert "truncated" not in result.stdout + result.stderr
+
+
+def test_the_page_speaks_of_samples(sonde, capture):
+    describe_everything(capture)
+    index = re.search(r'data-block="index">([^<]*)', sonde("html", "-o", "-").stdout)[1]
+    assert b"33.3% of the samples." in zlib.decompress(base64.b64decode(index))
 
 
 def test_it_reads_the_same_from_a_pipe_an_archive_and_an_export(sonde, capture):

@@ -113,16 +113,25 @@ static const DigestStep *deepest_step(const Digest *digest, const Function *exce
     return deepest;
 }
 
+static const char *whole_in_words(const Metric *metric)
+{
+    if (g_str_equal(metric->name, "cpu"))
+        return "the CPU time";
+    /* A Sysprof capture's event counts nothing but its samples. */
+    if (g_str_equal(metric->name, "samples") || g_str_equal(metric->name, "sysprof"))
+        return "the samples";
+    return metric->name;
+}
+
 static void find_costs(const Findings *findings, const Catalog *catalog, const Metric *metric,
                        const Lens *lens)
 {
     g_autoptr(Digest) digest = digest_new(catalog, metric, lens, DIGEST_ROWS);
     if (digest->by_self->len == 0)
         return;
-    const char *what = g_str_equal(metric->name, "cpu") ? "the CPU time" : metric->name;
     const DigestFunction *top = &g_array_index(digest->by_self, DigestFunction, 0);
     add_finding(findings, metric, top->function, "costs most by itself: %.1f%% of %s.",
-                cost_percent(top->self, digest->total), what);
+                cost_percent(top->self, digest->total), whole_in_words(metric));
     const DigestStep *step = deepest_step(digest, top->function);
     if (step)
         add_finding(findings, metric, step->function,
