@@ -3,9 +3,9 @@
 #include <time.h>
 #include <unistd.h>
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    now->tv_sec += 24 * 60 * 60;
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    tp->tv_sec += 24 * 60 * 60;
     return result;
 }

@@ -64,6 +64,7 @@ SITE(by_aligned_alloc, TIMES(100) free(use(aligned_alloc(64, 64))))
 SITE(by_memalign, TIMES(100) free(use(memalign(64, 70))))
 SITE(by_valloc, TIMES(100) free(use(valloc(80))))
 SITE(by_mmap, TIMES(100) munmap(map(9000, PROT_READ | PROT_WRITE), 9000))
+// NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): an empty block is the point.
 SITE(by_nothing, TIMES(100) free(use(malloc(0))))
 SITE(failing, errno = 0; CHECK(!use(malloc(impossible)) && errno == ENOMEM))
 SITE(reserving, held = map(PAGE, PROT_NONE))
@@ -89,6 +90,7 @@ SITE(maps, holed(), to_be_moved(), moved(), covered())
 
 SITE(in_global, kept[0] = malloc(100))
 SITE(in_block, *(void *volatile *)kept[0] = malloc(200))
+// NOLINTNEXTLINE(bugprone-misplaced-pointer-arithmetic-in-alloc): only this pointer is kept.
 SITE(by_its_middle, kept[1] = (char *)malloc(300) + 150)
 SITE(in_thread_local, held_by_thread = malloc(400))
 SITE(in_map, kept[2] = map(PAGE, PROT_READ | PROT_WRITE); *(void *volatile *)kept[2] = malloc(500))

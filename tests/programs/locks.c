@@ -174,7 +174,8 @@ static void answers(void)
     assert(sem_wait(&tokens) == 0);
     assert(sem_timedwait(&tokens, &(struct timespec){0}) == -1 && errno == ETIMEDOUT);
     pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    assert(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    assert(pthread_mutex_lock(&checked) == 0);
+    assert(pthread_mutex_lock(&checked) == EDEADLK);
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,6 @@
 /* usage: timed SCENE [ARGUMENT]...
  * Programs that a profiler's timers and signals could mislead or harm. Each checks what it can
  * itself, and says "ok" at the end. */
-#define _GNU_SOURCE
 #include "burn.h"
 
 #include <assert.h>
