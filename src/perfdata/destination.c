@@ -40,10 +40,12 @@ bool destination_open(Destination *destination, const char *path, GError **error
         destination->fd = open(path, O_WRONLY | O_CLOEXEC);
         destination->is_pipe = !S_ISBLK(status.st_mode);
     }
-    if (destination->fd < 0)
-        return error_set(error, "cannot create %s: %s; name another file with -o", path,
-                         g_strerror(errno));
-    return true;
+    if (destination->fd >= 0)
+        return true;
+    error_format(error, 0, "cannot create %s: %s; name another file with -o", path,
+                 g_strerror(errno));
+    g_clear_pointer(&destination->path, g_free);
+    return false;
 }
 
 enum {

@@ -40,7 +40,7 @@ typedef struct {
     Cut *cuts;              /* By spelled path; NULL if all stay whole. */
     ClassId *class_of_task; /* Where nothing else tells contexts apart. */
     ContextTable classes;   /* Otherwise. */
-    Cost *costs;            /* By spelled path, if there is only one context. */
+    Cost *costs;            /* By context and spelled path, if that is a small table. */
     GArray *picks;          /* Otherwise. */
     ContextTableSlot last;
 } Picker;
@@ -149,16 +149,20 @@ static void pick_chunk(Picker *picker, const SampleChunk *chunk)
     if (!picker->costs)
         g_array_set_size(picker->picks, count + chunk->count);
     Pick *picks = (Pick *)picker->picks->data;
+    size_t width = selection->spelling->paths->len;
+    Cost sum = {0};
     for (uint32_t row = 0; row < chunk->count; row++) {
         if (!kept[row])
             continue;
         uint32_t path = path_of_stack[chunk->stack[row]];
-        cost_add(&selection->kept, (Cost){weights[row], 1});
+        cost_add(&sum, (Cost){weights[row], 1});
+        ClassId context = picker->reads ? classify(picker, chunk, row) : 0;
         if (picker->costs)
-            cost_add(&picker->costs[path], (Cost){weights[row], 1});
+            cost_add(&picker->costs[context * width + path], (Cost){weights[row], 1});
         else
-            picks[count++] = (Pick){weights[row], path, classify(picker, chunk, row)};
+            picks[count++] = (Pick){weights[row], path, context};
     }
+    cost_add(&selection->kept, sum);
     g_array_set_size(picker->picks, count);
 }
 
@@ -177,14 +181,19 @@ static void list_paths(const Picker *picker)
 {
     Selection *selection = picker->selection;
     uint32_t count = selection->spelling->paths->len;
-    intern_context(selection, (Context){0});
-    selection->paths = g_new(Path, MAX(count, 1));
-    for (uint32_t i = 0; i < count; i++) {
-        if (picker->costs[i].samples)
-            add_path(picker, i)->cost = picker->costs[i];
+    if (!picker->reads)
+        intern_context(selection, (Context){0});
+    uint32_t context_count = classes_count(selection->contexts);
+    selection->paths = g_new(Path, (size_t)context_count * count + 1);
+    selection->context_starts = g_new0(uint32_t, (size_t)context_count + 1);
+    const Cost *cost = picker->costs;
+    for (ClassId context = 0; context < context_count; context++) {
+        for (uint32_t i = 0; i < count; i++, cost++) {
+            if (cost->samples)
+                add_path(picker, i)->cost = *cost;
+        }
+        selection->context_starts[context + 1] = selection->path_count;
     }
-    selection->context_starts = g_new0(uint32_t, 2);
-    selection->context_starts[1] = selection->path_count;
 }
 
 static Pick *sort_by_context(const GArray *picks, uint32_t context_count)
@@ -233,7 +242,10 @@ static void pick_samples(Selection *selection)
         class_of_task = g_new(ClassId, profile->tasks->len + 1);
         memset(class_of_task, UINT8_MAX, profile->tasks->len * sizeof(ClassId));
     }
-    g_autofree Cost *costs = reads ? NULL : g_new0(Cost, selection->spelling->paths->len + 1);
+    uint64_t cells = (uint64_t)selection->spelling->paths->len * (reads ? profile->tasks->len : 1);
+    bool is_small =
+        !reads || (class_of_task && cells <= (uint64_t)profile->chunks->len * SAMPLE_CHUNK_SIZE);
+    g_autofree Cost *costs = is_small ? g_new0(Cost, cells + 1) : NULL;
     g_autoptr(GArray) picks = g_array_new(FALSE, FALSE, sizeof(Pick));
     Picker picker = {selection, profile,       reads,          factors, sieve,
                      cuts,      class_of_task, .costs = costs, picks};
