@@ -18,8 +18,15 @@ def test_the_machines_counters(guest, sonde, puppet):
     assert "Resident memory" in counters(sonde, "puppet")
 
 
+# The shell writes only once cat is asleep on the pipe, however slow the guest is.
+WAKE_A_READER = """sh -c 'rm -f /tmp/line; mkfifo /tmp/line
+    /busybox/cat </tmp/line & exec 3>/tmp/line
+    until sleep 0.3; grep -q "(cat) S" /proc/$!/stat; do :; done
+    echo x >&3; sleep 0.3; exec 3>&-; wait'"""
+
+
 def test_wake_ups_through_a_pipe(guest, sonde):
-    guest.run("sonde timechart record -m 8M sh -c '(sleep 1; echo x) | /busybox/cat'")
+    guest.run(f"sonde timechart record -m 8M {WAKE_A_READER}")
     guest.fetch("perf.data", sonde.folder)
     sonde("timechart", "-w", "100000", "-n", "100")
     chart = Chart.read(sonde.folder / "output.svg")
@@ -31,7 +38,8 @@ def test_wake_ups_through_a_pipe(guest, sonde):
 @pytest.mark.slow
 @pytest.mark.parametrize("recorder", ["timechart", "sched"])
 def test_perfs_own_recordings(guest, sonde, recorder):
-    guest.run(f"perf {recorder} record -- sh -c '(sleep 1; echo x) | /busybox/cat'")
+    # sched_wakeup, which perf's timechart records, names the waker only within one CPU.
+    guest.run(f"perf {recorder} record -- taskset 1 {WAKE_A_READER}")
     guest.fetch("perf.data", sonde.folder)
     sonde("timechart", "-w", "100000", "-n", "100")
     chart = Chart.read(sonde.folder / "output.svg")
