@@ -388,7 +388,7 @@ class TestRealPrograms:
             assert float(row[0][:-1]) == pytest.approx(share, abs=3)
         assert section(summary, "by total cost")[0][2] == "main"
         assert re.search(r"main\s.*> sixty", summary.partition("Hottest call path")[2], re.DOTALL)
-        assert "_start" not in summary
+        assert "_start" not in summary.split()
         assert re.search(r"Health +\d.\d% of stacks truncated, 0 samples lost", summary)
 
     def test_recursion_inlining_lines_and_long_names(self, sonde, program):

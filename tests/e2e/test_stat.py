@@ -134,7 +134,8 @@ def test_the_table_has_perfs_rows_and_figures(sonde, puppet):
 @pytest.mark.parametrize("options", [(), ("-r", "2"), ("-I", "1000")], ids=str)
 def test_machine_read_output_has_perfs_shape(sonde, perf, options):
     def shapes(tool):
-        arguments = *options, "-e", "task-clock,page-faults,branches", "true"
+        # With -I, perf prints nothing if the command has gone before it first looks.
+        arguments = *options, "-e", "task-clock,page-faults,branches", "sleep", "0.3"
         separated = tool("stat", "-x;", *arguments).stderr.replace(" ", "")
         separated = re.sub(r"[KMG]/sec", "/sec", re.sub(r"(?<![.\d])\d+", "N", separated))
         objects = rows(tool("stat", "-j", *arguments).stderr)
