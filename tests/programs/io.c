@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -114,6 +115,8 @@ NAMED void slow_pipe(void)
     long long start = now();
     assert(read(ends[0], data, size) == 7);
     printf("%lld\n", now() - start);
+    /* The recording ends with this process, so the child's write must be over by then. */
+    assert(wait(NULL) > 0);
 }
 
 int main(int argc, char **argv)
