@@ -1,0 +1,55 @@
+/* What is probed: a program, a library, the kernel or a module, with its symbols and DWARF. Opening
+ * one needs no privilege. Addresses in this folder are link addresses. */
+#pragma once
+
+#include "core/cpu.h"
+#include "object/object.h"
+
+#include <elfutils/libdw.h>
+
+typedef enum {
+    BINARY_USER,
+    BINARY_KERNEL,
+    BINARY_MODULE,
+} BinaryKind;
+
+typedef struct {
+    const char *name; /* Mangled. */
+    uint64_t address;
+    uint64_t size; /* 0 when unknown. */
+} BinarySymbol;
+
+typedef struct BinaryState BinaryState;
+
+typedef struct {
+    BinaryKind kind;
+    char *path;     /* Absolute. NULL for a kernel or module that is known only from kallsyms. */
+    char *module;   /* Its name, as the kernel has it. */
+    ElfFile *file;  /* NULL without a path. */
+    Dwarf *dwarf;   /* NULL if there is none. */
+    const Cpu *cpu; /* NULL if it is not known. */
+    BinaryState *state;
+} Binary;
+
+/* `search` must outlive the result. */
+Binary *binary_open_program(const char *path, const Search *search, GError **error);
+
+/* The kernel, or a module by its name or path. Without debug information, kallsyms serves. */
+Binary *binary_open_kernel(const char *module, const Search *search, GError **error);
+void binary_free(Binary *binary);
+
+/* Of BinarySymbol, in order of address. Read on first use. */
+const GArray *binary_functions(Binary *binary);
+
+/* The function that covers `address`, or NULL. */
+const BinarySymbol *binary_function_at(Binary *binary, uint64_t address);
+
+/* How the kernel is told of a place in code: "PATH:0xOFFSET", "FUNC+OFFSET", "MODULE:FUNC+OFFSET"
+ * or "_text+OFFSET". Free it with g_free. */
+char *binary_spell_code(Binary *binary, uint64_t address, GError **error);
+
+/* The same for a place in data, as a probe at `site` fetches it: "@+0xOFFSET" or "@SYMBOL+OFFSET".
+ */
+char *binary_spell_data(Binary *binary, uint64_t address, uint64_t site, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)

@@ -1,0 +1,29 @@
+/* From a request to the events that the kernel is asked for. Nothing here needs privilege. */
+#pragma once
+
+#include "probe/fetch.h"
+
+typedef struct {
+    bool is_user;          /* A uprobe, and not a kprobe. */
+    bool is_kernel_return; /* The kernel's return probe. */
+    bool is_return;        /* That, or one of a function's exits. */
+    char *group;
+    char *event;
+    char *place;        /* From `binary_spell_code`, with any semaphore. */
+    char *function;     /* As the source writes it. */
+    char *description;  /* As in "parse:3@parser.c". */
+    GPtrArray *fetches; /* Of Fetch. */
+    /* Sites of one probe share this, which is the first one's `event`. */
+    char *probe;
+} Definition;
+
+enum {
+    PLAN_SITE_LIMIT = 4096,
+};
+
+/* Of Definition, named as perf names them. For MOMENT_LATENCY it has entries and returns. */
+GPtrArray *probe_plan(Binary *binary, const ProbeRequest *request, Diagnostics *diagnostics,
+                      GError **error);
+
+/* The line for kprobe_events or uprobe_events. Free it with g_free. */
+char *definition_line(const Definition *definition);

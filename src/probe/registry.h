@@ -1,0 +1,32 @@
+/* The probes that the running kernel has, through tracefs. */
+#pragma once
+
+#include "probe/plan.h"
+
+typedef struct Registry Registry;
+
+typedef struct {
+    bool is_user;
+    char *group;
+    char *event;
+    char *line; /* As the kernel lists it. */
+} Registered;
+
+/* Where tracefs is not mounted, it is mounted where no other process sees it, the children of this
+ * one included. The error names a missing privilege. */
+Registry *registry_open(GError **error);
+void registry_free(Registry *registry);
+
+/* A path that leads to tracefs in this process, for events/tracefs.h, while `registry` lasts. */
+const char *registry_root(const Registry *registry);
+
+/* Of Registered. */
+GPtrArray *registry_list(Registry *registry, GError **error);
+
+/* Adds all the definitions, or none. */
+bool registry_add(Registry *registry, const GPtrArray *definitions, GError **error);
+
+/* It fails with the code EBUSY while the event is open. */
+bool registry_remove(Registry *registry, const Registered *probe, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
