@@ -38,6 +38,7 @@ sources += files(
   'text/summary.c',
   'text/table.c',
   'text/tasks.c',
+  'text/variables.c',
   'tui/annotation.c',
   'tui/callers.c',
   'tui/commands.c',
