@@ -105,14 +105,32 @@ static void relocate_data(ElfFile *file, const ElfSection *table)
               entry.symbol.st_value + entry.addend);
 }
 
+static uint64_t address_in(const ElfFile *model, size_t index, const char *name)
+{
+    /* Names may repeat, so the section of the same number is tried first. */
+    if (index < model->section_count && g_str_equal(model->sections[index].name, name))
+        return model->sections[index].header.sh_offset;
+    for (size_t i = 0; i < model->section_count; i++) {
+        if (g_str_equal(model->sections[i].name, name))
+            return model->sections[i].header.sh_offset;
+    }
+    return 0;
+}
+
 void relocatable_lay_out(ElfFile *file)
+{
+    relocatable_lay_out_like(file, file);
+}
+
+void relocatable_lay_out_like(ElfFile *file, const ElfFile *model)
 {
     const ElfSection *symbols = elf_file_section_of_type(file, SHT_SYMTAB);
     if (file->header.e_type != ET_REL || !symbols)
         return;
     for (size_t i = 0; i < file->section_count; i++) {
         GElf_Shdr *header = &file->sections[i].header;
-        header->sh_addr = header->sh_flags & SHF_ALLOC ? header->sh_offset : 0;
+        header->sh_addr =
+            header->sh_flags & SHF_ALLOC ? address_in(model, i, file->sections[i].name) : 0;
     }
     place_symbols(file, symbols);
     for (size_t i = 0; i < file->section_count; i++)

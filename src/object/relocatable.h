@@ -7,6 +7,9 @@
  * its offset in the file. Its code is left as it is. Other files are not changed. */
 void relocatable_lay_out(ElfFile *file);
 
+/* The same for a debug file, whose sections go where those of `model` have gone. */
+void relocatable_lay_out_like(ElfFile *file, const ElfFile *model);
+
 /* A place in code that the linker has yet to fill in. */
 typedef struct {
     uint64_t place;

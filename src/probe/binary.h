@@ -4,6 +4,7 @@
 
 #include "core/cpu.h"
 #include "object/object.h"
+#include "probe/symbols.h"
 
 #include <elfutils/libdw.h>
 
@@ -12,12 +13,6 @@ typedef enum {
     BINARY_KERNEL,
     BINARY_MODULE,
 } BinaryKind;
-
-typedef struct {
-    const char *name; /* Mangled. */
-    uint64_t address;
-    uint64_t size; /* 0 when unknown. */
-} BinarySymbol;
 
 typedef struct BinaryState BinaryState;
 
@@ -28,6 +23,8 @@ typedef struct {
     ElfFile *file;  /* NULL without a path. */
     Dwarf *dwarf;   /* NULL if there is none. */
     const Cpu *cpu; /* NULL if it is not known. */
+    ElfFile *dwarf_holder; /* `file`, or its debug file; NULL without DWARF. */
+    const Search *search;
     BinaryState *state;
 } Binary;
 
@@ -38,14 +35,21 @@ Binary *binary_open_program(const char *path, const Search *search, GError **err
 Binary *binary_open_kernel(const char *module, const Search *search, GError **error);
 void binary_free(Binary *binary);
 
-/* Of BinarySymbol, in order of address. Read on first use. */
+/* Fails if another build of this kernel or module is running. */
+bool binary_check_running(const Binary *binary, GError **error);
+
+/* The symbols of the running kernel and all its modules. Read on first use. */
+const KernelListing *binary_listing(Binary *binary);
+
+/* Of BinarySymbol, in order of address, with every alias. Read on first use. */
 const GArray *binary_functions(Binary *binary);
 
 /* The function that covers `address`, or NULL. */
 const BinarySymbol *binary_function_at(Binary *binary, uint64_t address);
 
 /* How the kernel is told of a place in code: "PATH:0xOFFSET", "FUNC+OFFSET", "MODULE:FUNC+OFFSET"
- * or "_text+OFFSET". Free it with g_free. */
+ * or "_text+OFFSET". Free it with g_free. The error's code is ENOENT if the kernel has discarded
+ * that code. */
 char *binary_spell_code(Binary *binary, uint64_t address, GError **error);
 
 /* The same for a place in data, as a probe at `site` fetches it: "@+0xOFFSET" or "@SYMBOL+OFFSET".

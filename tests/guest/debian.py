@@ -68,6 +68,12 @@ class _Apt:
         self._run("apt-get", "install", "-y", "--download-only", "--no-install-recommends",
                   *packages)
 
+    def extract(self, root: Path, member: str) -> None:
+        """From the one package. tar stops after that file, which breaks the pipe."""
+        (archive,) = self._archives.glob("*.deb")
+        output_of("bash", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x --occurrence=1 "$1"',
+                  archive, member, cwd=root)
+
     def unpack(self, root: Path) -> None:
         """Into a tree whose /bin, /lib and the like lead into /usr."""
         for name in "bin", "sbin", "lib", "lib64":
@@ -121,3 +127,18 @@ def package_tree(packages: Sequence[str]) -> Path:
 
     digest = hashlib.sha256(" ".join(sorted(packages)).encode()).hexdigest()
     return cached(f"packages-{digest[:12]}-for-{architecture}", fill)
+
+
+def debug_vmlinux(architecture: str, package: str) -> Path:
+    """The vmlinux, with its DWARF, of the kernel in `kernel_tree`. Its package is nearly a
+    gigabyte, so nothing else of it is kept."""
+    (modules,) = (kernel_tree(architecture, package) / "lib/modules").iterdir()
+    member = f"./usr/lib/debug/boot/vmlinux-{modules.name}"
+
+    def fill(root: Path) -> None:
+        with tempfile.TemporaryDirectory() as state:
+            apt = _Apt(architecture, Path(state))
+            apt.download(f"linux-image-{modules.name}-dbg")
+            apt.extract(root, member)
+
+    return cached(f"vmlinux-{modules.name}", fill) / member

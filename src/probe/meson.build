@@ -1,0 +1,5 @@
+sources += files(
+  'binary.c',
+  'kernel_files.c',
+  'symbols.c',
+)
