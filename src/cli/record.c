@@ -415,8 +415,8 @@ static const Option timechart_options[] = {
 static bool choose_timechart_events(Settings *settings, GError **error)
 {
     static const char *const power_events[] = {"power:cpu_idle", "power:cpu_frequency"};
-    g_autofree char *root = tracefs_root(error);
-    if (!root)
+    g_autoptr(Tracefs) tracefs = tracefs_open(error);
+    if (!tracefs)
         return false;
     GPtrArray *specs = settings->events.specs = event_specs_new();
     if (!settings->timechart.power_only &&
@@ -425,7 +425,7 @@ static bool choose_timechart_events(Settings *settings, GError **error)
         return false;
     for (size_t i = 0; !settings->timechart.tasks_only && i < G_N_ELEMENTS(power_events); i++) {
         uint64_t id;
-        if (tracefs_id(root, power_events[i], &id, NULL) &&
+        if (tracefs_id(tracefs->root, power_events[i], &id, NULL) &&
             !event_specs_parse(specs, power_events[i], error))
             return false;
     }

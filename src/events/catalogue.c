@@ -100,12 +100,12 @@ static void add_model(Reading *reading, Diagnostics *diagnostics)
 static void add_tracepoints(Reading *reading, Diagnostics *diagnostics)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *root = tracefs_root(&error);
-    if (!root) {
+    g_autoptr(Tracefs) tracefs = tracefs_open(&error);
+    if (!tracefs) {
         diagnostics_add(diagnostics, "%s", error->message);
         return;
     }
-    g_autoptr(GPtrArray) names = tracefs_match(root, "*", "*");
+    g_autoptr(GPtrArray) names = tracefs_match(tracefs->root, "*", "*");
     for (guint i = 0; i < names->len; i++)
         add_entry(reading, EVENT_KIND_TRACEPOINT, g_ptr_array_index(names, i));
 }

@@ -67,15 +67,15 @@ static bool add_breakpoint(GPtrArray *specs, const EventSyntax *syntax, GError *
 static bool add_tracepoints(GPtrArray *specs, const EventSyntax *syntax, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(syntax->head, ":", 3);
-    g_autofree char *root = parts[1] && *parts[1] ? tracefs_root(NULL) : NULL;
-    if (!root)
+    g_autoptr(Tracefs) tracefs = parts[1] && *parts[1] ? tracefs_open(NULL) : NULL;
+    if (!tracefs)
         return true;
-    g_autoptr(GPtrArray) matches = tracefs_match(root, parts[0], parts[1]);
+    g_autoptr(GPtrArray) matches = tracefs_match(tracefs->root, parts[0], parts[1]);
     const char *suffix = syntax->text + strlen(parts[0]) + strlen(":") + strlen(parts[1]);
     for (guint i = 0; i < matches->len; i++) {
         const char *tracepoint = g_ptr_array_index(matches, i);
         EventEncoding encoding = {.type = PERF_TYPE_TRACEPOINT};
-        if (!tracefs_id(root, tracepoint, &encoding.config, error))
+        if (!tracefs_id(tracefs->root, tracepoint, &encoding.config, error))
             return false;
         g_autofree char *name = g_strconcat(tracepoint, suffix, NULL);
         EventSpec *spec = add_simple(specs, name, encoding, syntax, parts[2], error);
@@ -152,7 +152,7 @@ static bool has_own_terms(const EventSyntax *syntax)
 static bool refuse_unknown(const EventSyntax *syntax, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autofree char *root = looks_like_tracepoint(syntax->head) ? tracefs_root(&cause) : NULL;
+    g_autoptr(Tracefs) tracefs = looks_like_tracepoint(syntax->head) ? tracefs_open(&cause) : NULL;
     if (cause)
         return error_set(error, "cannot look up the event '%s': %s", syntax->text, cause->message);
     g_autofree char *pmu = has_own_terms(syntax) ? nearest_pmu(syntax->head) : NULL;
@@ -164,7 +164,7 @@ static bool refuse_unknown(const EventSyntax *syntax, GError **error)
     if (colon && modifiers_are_valid(colon + 1))
         *colon = '\0';
     g_autofree char *nearest = catalogue_nearest(name);
-    if (!root)
+    if (!tracefs)
         cpu_model_check(&cause);
     return error_set(error, "unknown event '%s'; the nearest is '%s', and %s%s", syntax->text,
                      nearest, cause ? "the CPU's own are missing: " : "'sonde list' shows them all",

@@ -100,8 +100,8 @@ GBytes *event_specs_tracing_data(const GPtrArray *specs)
         if (event_spec_at(specs, i)->tracepoint)
             g_ptr_array_add(tracepoints, event_spec_at(specs, i)->tracepoint);
     }
-    g_autofree char *root = tracepoints->len ? tracefs_root(NULL) : NULL;
-    return root ? tracefs_tracing_data(root, tracepoints) : NULL;
+    g_autoptr(Tracefs) tracefs = tracepoints->len ? tracefs_open(NULL) : NULL;
+    return tracefs ? tracefs_tracing_data(tracefs->root, tracepoints) : NULL;
 }
 
 uint64_t *event_encoding_field(EventEncoding *encoding, const char *name)

@@ -1,5 +1,6 @@
 #include "events/tracefs.h"
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/folder.h"
 #include "events/grammar.h"
@@ -7,6 +8,7 @@
 #include <errno.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 static const char usual_root[] = "/sys/kernel/tracing";
@@ -41,21 +43,47 @@ static bool refuse(const char *root, GError **error)
                      root, getgid(), root);
 }
 
-char *tracefs_root(GError **error)
+static int mount_detached(void)
 {
-    g_autofree char *root =
-        access_failure(usual_root) == ENOENT ? find_mount() : g_strdup(usual_root);
-    int failure = root ? access_failure(root) : ENOENT;
-    if (!failure)
-        return g_steal_pointer(&root);
-    if (failure == ENOENT)
-        error_format(error, 0,
-                     "tracepoints need tracefs, which is not mounted; mount it with: "
-                     "sudo mount -t tracefs nodev %s",
+    g_auto(Descriptor) context = fsopen("tracefs", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, 0);
+}
+
+static bool mount_privately(Tracefs *tracefs, GError **error)
+{
+    tracefs->mount = mount_detached();
+    if (tracefs->mount >= 0) {
+        tracefs->root = g_strdup_printf("/proc/self/fd/%d", tracefs->mount);
+        return true;
+    }
+    if (errno == ENODEV)
+        return error_set(error, "this kernel has no tracefs; use one built with CONFIG_FTRACE");
+    return error_set(error,
+                     "tracefs is not mounted, and sonde lacks the privilege to mount it; use sudo, "
+                     "or mount it with: sudo mount -t tracefs nodev %s",
                      usual_root);
-    else
-        refuse(root, error);
-    return NULL;
+}
+
+Tracefs *tracefs_open(GError **error)
+{
+    g_autoptr(Tracefs) tracefs = g_new(Tracefs, 1);
+    *tracefs = (Tracefs){
+        .root = access_failure(usual_root) == ENOENT ? find_mount() : g_strdup(usual_root),
+        .mount = -1,
+    };
+    bool usable = tracefs->root ? !access_failure(tracefs->root) || refuse(tracefs->root, error)
+                                : mount_privately(tracefs, error);
+    return usable ? g_steal_pointer(&tracefs) : NULL;
+}
+
+void tracefs_free(Tracefs *tracefs)
+{
+    if (tracefs->mount >= 0)
+        close(tracefs->mount);
+    g_free(tracefs->root);
+    g_free(tracefs);
 }
 
 static char *file_path(const char *root, const char *tracepoint, const char *file)

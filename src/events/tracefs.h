@@ -1,13 +1,20 @@
-/* The running kernel's tracepoints. sonde never mounts tracefs. */
+/* The running kernel's tracepoints. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Where tracefs is mounted, if this user can read it. The error gives the cure. Free it with
- * g_free. */
-char *tracefs_root(GError **error);
+typedef struct {
+    char *root; /* A path that leads there in this process. */
+    int mount;  /* The descriptor that holds a private mount, or -1. */
+} Tracefs;
+
+/* Where tracefs is not mounted, this makes a mount that is in no namespace, and that a command
+ * loses when it is executed. The error gives the cure. */
+Tracefs *tracefs_open(GError **error);
+void tracefs_free(Tracefs *tracefs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracefs, tracefs_free)
 
 /* The names, as SYSTEM:NAME and sorted, of the tracepoints that match both globs. */
 GPtrArray *tracefs_match(const char *root, const char *system, const char *name);

@@ -1,5 +1,6 @@
 sources += files(
   'binary.c',
   'kernel_files.c',
+  'registry.c',
   'symbols.c',
 )

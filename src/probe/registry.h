@@ -13,17 +13,24 @@ typedef struct {
 } Registered;
 
 /* Where tracefs is not mounted, it is mounted where no other process sees it, the children of this
- * one included. The error names a missing privilege. */
+ * one included. The error names a missing privilege. It removes the private probes of processes
+ * that have died. */
 Registry *registry_open(GError **error);
+
+/* It removes the private probes of this registry, whose events must be closed by now. */
 void registry_free(Registry *registry);
 
 /* A path that leads to tracefs in this process, for events/tracefs.h, while `registry` lasts. */
 const char *registry_root(const Registry *registry);
 
-/* Of Registered. */
+/* A group that no other run has, and that lasts no longer than `registry`. */
+const char *registry_private_group(const Registry *registry);
+
+/* Of Registered, one for each site, without the private probes. */
 GPtrArray *registry_list(Registry *registry, GError **error);
 
-/* Adds all the definitions, or none. */
+/* Adds all the definitions, or none. Those with one name become sites of one event, and need the
+ * same fields. It fails with the code EEXIST if the kernel already has a probe of that name. */
 bool registry_add(Registry *registry, const GPtrArray *definitions, GError **error);
 
 /* It fails with the code EBUSY while the event is open. */

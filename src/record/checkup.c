@@ -200,8 +200,8 @@ static Finding from_tracefs_error(const GError *failure)
 static Finding check_tracepoints(const Machine *machine)
 {
     g_autoptr(GError) failure = NULL;
-    g_autofree char *root = tracefs_root(&failure);
-    if (!root)
+    g_autoptr(Tracefs) tracefs = tracefs_open(&failure);
+    if (!tracefs)
         return from_tracefs_error(failure);
     Finding finding = check_kernel(machine);
     if (finding.cure && !machine->refusal) {
@@ -215,8 +215,9 @@ static Finding check_tracepoints(const Machine *machine)
 static Finding check_payloads(const Machine *machine)
 {
     g_autoptr(GError) failure = NULL;
-    g_autofree char *root = tracefs_root(&failure);
-    return root ? judge_by_paranoia(machine, PARANOID_FOR_PAYLOADS) : from_tracefs_error(failure);
+    g_autoptr(Tracefs) tracefs = tracefs_open(&failure);
+    return tracefs ? judge_by_paranoia(machine, PARANOID_FOR_PAYLOADS)
+                   : from_tracefs_error(failure);
 }
 
 /* On a hybrid CPU, the first type of core answers for all. */

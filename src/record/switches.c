@@ -243,17 +243,18 @@ static bool open_tracepoints(Switches *switches, const Scope *scope, GError **er
     static const char waking[] = "sched:sched_waking";
     static const char is_uninterruptible[] = "prev_state & 2";
     SwitchEvents *events = &switches->events;
-    g_autofree char *root = tracefs_root(error);
-    if (!root)
+    g_autoptr(Tracefs) tracefs = tracefs_open(error);
+    if (!tracefs)
         return false;
-    events->stalls =
-        open_tracepoint(switches, scope, root, "sched:sched_switch", is_uninterruptible, error);
-    if (!events->stalls || !tracefs_field_offset(root, waking, "pid", &events->woken_offset, error))
+    events->stalls = open_tracepoint(switches, scope, tracefs->root, "sched:sched_switch",
+                                     is_uninterruptible, error);
+    if (!events->stalls ||
+        !tracefs_field_offset(tracefs->root, waking, "pid", &events->woken_offset, error))
         return false;
     if (!procfs_has_global_ids())
         return error_set(error, "the scheduler's tracepoints use the ids of the outermost pid "
                                 "namespace; record from there");
-    events->wakes = open_tracepoint(switches, scope, root, waking, NULL, error);
+    events->wakes = open_tracepoint(switches, scope, tracefs->root, waking, NULL, error);
     return events->wakes != NULL;
 }
 

@@ -80,11 +80,20 @@ def test_an_unknown_tracepoint_has_a_nearest_match(sonde, with_tracefs, typed):
     assert f"unknown event '{typed}'; the nearest is 'sched:sched_switch'" in message
 
 
-def test_tracefs_is_never_mounted_unasked(sonde, without_tracefs):
-    script = 'mount -t debugfs nodev /sys/kernel/debug; "$@"; grep -w tracefs /proc/mounts'
-    for arguments in ["record", "-e", FSYNC, "true"], ["list", "--raw-dump", "no_such_event"]:
-        result = sonde.under(*without_tracefs, "sh", "-c", script, "-")(*arguments, status=1)
-        assert "sudo mount -t tracefs nodev /sys/kernel/tracing" in result.stderr
+def test_tracefs_is_mounted_where_nobody_sees_it(sonde, without_tracefs):
+    look = "cat /proc/mounts; ls /proc/self/fd/*/"
+    script = f'mount -t debugfs nodev /sys/kernel/debug; "$@" && {{ {look}; true; }}'
+    for command in ("record", "stat"):
+        result = sonde.under(*without_tracefs, "sh", "-c", script, "-")(
+            command, "-e", FSYNC, "sh", "-c", look + "; true")
+        assert FSYNC in result.stderr and result.stdout.count(" debugfs ") == 2
+        assert "tracefs" not in result.stdout and "trace_pipe" not in result.stdout
+    assert FSYNC in sonde.under(*without_tracefs)("list", "tracepoint").stdout
+
+
+def test_a_user_who_cannot_mount_tracefs_is_told(sonde, without_tracefs):
+    message = sonde.under(*without_tracefs).unprivileged().error("stat", "-e", FSYNC, "true")
+    assert "privilege" in message and "sudo mount -t tracefs nodev /sys/kernel/tracing" in message
 
 
 def test_tracefs_is_found_wherever_it_is_mounted(sonde, without_tracefs, occurrences):

@@ -130,7 +130,8 @@ def test_the_waker_is_named(sonde, waits, with_tracefs):
 
 @pytest.mark.usefixtures("kernel_events")
 def test_without_tracefs_it_says_how_to_get_wakers(sonde, waits, without_tracefs):
-    result = sonde.under(*without_tracefs)("record", "--off-cpu", waits, "listen", 20)
+    unable_to_mount = sonde.under(*without_tracefs, "setpriv", "--bounding-set=-sys_admin")
+    result = unable_to_mount("record", "--off-cpu", waits, "listen", 20)
     assert "who woke them" in result.stderr and "mount -t tracefs" in result.stderr
     assert "Woken by" not in sonde("report").stdout
 
