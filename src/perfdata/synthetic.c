@@ -27,6 +27,7 @@ const SyntheticEvent synthetic_events[SYNTHETIC_COUNT] = {
     [SYNTHETIC_TEMPORARY] = {"temporary", "Allocations freed before their thread made another",
                              UNIT_COUNT},
     [SYNTHETIC_LOST] = {"lost", "Bytes never freed, and unreachable at exit", UNIT_BYTES},
+    [SYNTHETIC_LATENCY] = {"latency", "Time in calls of a probed function", UNIT_NANOSECONDS},
 };
 
 SyntheticKind synthetic_kind(const struct perf_event_attr *attr)
@@ -48,7 +49,7 @@ const Event *synthetic_add_event(Header *header, SyntheticKind kind)
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
                        (first->sample_type & PERF_SAMPLE_CPU) | PERF_SAMPLE_PERIOD |
-                       PERF_SAMPLE_CALLCHAIN,
+                       PERF_SAMPLE_CALLCHAIN | (kind == SYNTHETIC_LATENCY ? PERF_SAMPLE_RAW : 0),
         .exclude_kernel = kind != SYNTHETIC_OFF_CPU || first->exclude_kernel,
         .sample_id_all = true,
         .use_clockid = first->use_clockid,

@@ -21,6 +21,7 @@ typedef enum {
     SYNTHETIC_LEAKED = 10,
     SYNTHETIC_TEMPORARY = 11,
     SYNTHETIC_LOST = 12,
+    SYNTHETIC_LATENCY = 13, /* Its raw data is that of the probe at the call's entry. */
     SYNTHETIC_COUNT,
 } SyntheticKind;
 
