@@ -7,13 +7,14 @@ typedef struct {
     bool is_user;          /* A uprobe, and not a kprobe. */
     bool is_kernel_return; /* The kernel's return probe. */
     bool is_return;        /* That, or one of a function's exits. */
+    bool is_tail_call;     /* An exit that jumps to another function, so it has no result. */
     char *group;
     char *event;
     char *place;        /* From `binary_spell_code`, with any semaphore. */
     char *function;     /* As the source writes it. */
     char *description;  /* As in "parse:3@parser.c". */
     GPtrArray *fetches; /* Of Fetch. */
-    /* Sites of one probe share this, which is the first one's `event`. */
+    /* Sites of one probe share this, a latency's returns included: the first one's `event`. */
     char *probe;
 } Definition;
 

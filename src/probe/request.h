@@ -6,12 +6,22 @@
  *     argument = [NAME=] (VARIABLE step... | %REGISTER | $retval | $params | $vars | RAW) [:TYPE]
  *     step     = ->MEMBER  |  .MEMBER  |  [INDEX]
  *
- * RAW is the kernel's own fetch syntax, such as +8(%di), @symbol or $stack0. */
+ * A name runs on through brackets and quotes, and past a backslash. FILE is told from FUNC by its
+ * ending; @FILE:LINE is always a file. RAW is the kernel's own fetch syntax, such as +8(%di),
+ * @symbol or $stack0. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+enum {
+    PROBE_TEXT_LIMIT = 4096,
+    /* These are the kernel's. */
+    PROBE_ARGUMENT_LIMIT = 128,
+    PROBE_EVENT_NAME_LIMIT = 63,
+    PROBE_VALUE_NAME_LIMIT = 32,
+};
 
 typedef enum {
     PLACE_FUNCTION, /* Its entry, or `offset` bytes on. */
@@ -30,11 +40,11 @@ typedef enum {
 typedef struct {
     PlaceKind kind;
     Moment moment;
-    char *function; /* A name or a glob; for a marker, its name. */
-    char *file;     /* NULL for any. */
-    char *provider; /* Of a marker. */
-    uint32_t line;  /* In PLACE_FUNCTION_LINE it counts from the function's declaration. */
-    uint64_t offset;
+    char *function;  /* A name or a glob; for a marker, its name. */
+    char *file;      /* NULL for any. */
+    char *provider;  /* Of a marker. */
+    uint32_t line;   /* In PLACE_FUNCTION_LINE it counts from the function's declaration. */
+    uint64_t offset; /* Or the address. */
 } ProbePlace;
 
 typedef enum {
@@ -65,6 +75,9 @@ typedef struct {
     GArray *steps; /* Of AccessStep. */
     char *cast;    /* NULL unless given. */
 } ProbeArgument;
+
+ProbeArgument *probe_argument_new(void);
+void probe_argument_free(ProbeArgument *argument);
 
 typedef struct {
     char *text;

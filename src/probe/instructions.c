@@ -1,0 +1,176 @@
+#include "probe/instructions.h"
+
+#include "base/error.h"
+#include "object/unwind_table.h"
+
+#include <inttypes.h>
+
+struct Instructions {
+    Binary *binary;
+    Disassembler *disassembler;
+    UnwindTable *frames;
+};
+
+static Elf *debug_file(void *binary)
+{
+    const ElfFile *holder = ((Binary *)binary)->dwarf_holder;
+    return holder && holder != ((Binary *)binary)->file ? holder->elf : NULL;
+}
+
+Instructions *instructions_new(Binary *binary, GError **error)
+{
+    uint16_t machine = binary->file->header.e_machine;
+    if (!binary->cpu || (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)) {
+        error_format(error, 0, "sonde follows only the code of x86-64, i386 and arm64");
+        return NULL;
+    }
+    Disassembler *disassembler = disassembler_new(machine, false, SYNTAX_ATT, error);
+    if (!disassembler)
+        return NULL;
+    Instructions *code = g_new(Instructions, 1);
+    *code = (Instructions){binary, disassembler,
+                           unwind_table_new(binary->file->elf, debug_file, NULL, binary)};
+    return code;
+}
+
+void instructions_free(Instructions *code)
+{
+    unwind_table_free(code->frames);
+    disassembler_free(code->disassembler);
+    g_free(code);
+}
+
+Binary *instructions_binary(const Instructions *code)
+{
+    return code->binary;
+}
+
+/* From `address` to the end of its segment; empty if there is no code. */
+static Cursor bytes_at(const Instructions *code, uint64_t address)
+{
+    const ElfFile *file = code->binary->file;
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const GElf_Phdr *segment = &file->segments[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+            address - segment->p_vaddr >= segment->p_filesz)
+            continue;
+        Cursor image = cursor_make(file->image, file->size, false);
+        cursor_bytes(&image, segment->p_offset);
+        Cursor bytes = cursor_slice(&image, segment->p_filesz);
+        cursor_bytes(&bytes, address - segment->p_vaddr);
+        return bytes;
+    }
+    return cursor_make(NULL, 0, false);
+}
+
+bool instructions_extent(Instructions *code, uint64_t address, Extent *extent)
+{
+    const BinarySymbol *symbol = binary_function_at(code->binary, address);
+    *extent = (Extent){0};
+    if (symbol && symbol->size)
+        *extent = (Extent){symbol->address, symbol->address + symbol->size, symbol->name};
+    else if (!unwind_table_function_bounds(code->frames, address, &extent->start, &extent->end))
+        return false;
+    else if (symbol && symbol->address == extent->start)
+        extent->name = symbol->name;
+    Cursor bytes = bytes_at(code, extent->start);
+    return address >= extent->start && address < extent->end &&
+           extent->end - extent->start <= cursor_remaining(&bytes);
+}
+
+Decoded instructions_decode(Instructions *code, uint64_t address)
+{
+    Cursor bytes = bytes_at(code, address);
+    return disassembler_decode(code->disassembler, bytes.at, cursor_remaining(&bytes), address);
+}
+
+FrameState instructions_frame(Instructions *code, uint64_t address)
+{
+    const Cpu *cpu = code->binary->cpu;
+    uint64_t offset = (uint64_t)(bytes_at(code, address).at - code->binary->file->image);
+    const UnwindRule *rule = unwind_table_find_rule(code->frames, offset, false);
+    if (!rule || (rule->kind != UNWIND_RULE_OFFSET && rule->kind != UNWIND_RULE_INDIRECT))
+        return FRAME_UNKNOWN;
+    int32_t pushed = cpu->link_register == CPU_NO_REGISTER ? cpu->word_size : 0;
+    bool is_absent = rule->kind == UNWIND_RULE_OFFSET &&
+                     rule->cfa_register == cpu->stack_register && rule->cfa_offset == pushed;
+    return is_absent ? FRAME_ABSENT : FRAME_PRESENT;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+/* Many kernels look at the opcode of a vector instruction without its prefix, take it for a jump,
+ * a call or a no-op, and emulate that in its place. */
+static bool is_mistaken_for_branch(Cursor bytes, bool is_64_bit)
+{
+    uint8_t escape = cursor_u8(&bytes);
+    unsigned payload = escape == 0xc5 ? 1 : escape == 0xc4 ? 2 : escape == 0x62 ? 3 : 0;
+    const uint8_t *fields = cursor_bytes(&bytes, payload);
+    if (!payload || !fields || (!is_64_bit && fields[0] < 0xc0))
+        return false;
+    uint8_t opcode = cursor_u8(&bytes);
+    return opcode >> 4 == 7 || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
+}
+
+/* The kernel takes no lock prefix, and no segment but those of thread-local data. */
+static bool has_refused_prefix(Cursor bytes)
+{
+    for (uint8_t byte; (byte = cursor_u8(&bytes));) {
+        if (strchr("\xf0\x26\x2e\x36\x3e", byte))
+            return true;
+        if (!strchr("\x64\x65\x66\x67\xf2\xf3", byte))
+            break;
+    }
+    return false;
+}
+
+bool instructions_check(Instructions *code, uint64_t address, GError **error)
+{
+    static const char *const x86_refused[] = {"int", "hlt", "cli", "sti", "iret", NULL};
+    static const char *const arm64_refused[] = {
+        "ldxr", "ldxp", "ldaxr", "ldaxp", "stxr", "stxp",  "stlxr", "stlxp", "svc", "brk",
+        "hlt",  "msr",  "reta",  "braa",  "brab", "blraa", "blrab", "wf",    "sev", NULL};
+    Cursor bytes = bytes_at(code, address);
+    if (!cursor_remaining(&bytes))
+        return error_set(error, "there is no code at 0x%" PRIx64, address);
+    uint16_t machine = code->binary->cpu->elf_machine;
+    const char *mnemonic = instructions_decode(code, address).mnemonic;
+    if (machine != EM_AARCH64 && is_mistaken_for_branch(bytes, machine == EM_X86_64))
+        return error_set(error,
+                         "the kernel may skip the vector instruction at 0x%" PRIx64
+                         " if it is probed; probe the next instruction",
+                         address);
+    if (machine == EM_AARCH64 ? starts_with_any(mnemonic, arm64_refused)
+                              : starts_with_any(mnemonic, x86_refused) || has_refused_prefix(bytes))
+        return error_set(error,
+                         "the kernel cannot probe the instruction '%s' at 0x%" PRIx64
+                         "; probe one beside it",
+                         mnemonic, address);
+    return true;
+}
+
+bool instructions_check_boundary(Instructions *code, uint64_t address, GError **error)
+{
+    Extent extent;
+    if (!instructions_extent(code, address, &extent))
+        return error_set(error,
+                         "no function is known to cover 0x%" PRIx64
+                         ", so it may lie within an instruction; install the debug information",
+                         address);
+    uint64_t before = extent.start;
+    uint64_t after = extent.start;
+    while (after < address) {
+        before = after;
+        after += instructions_decode(code, after).size;
+    }
+    return after == address ||
+           error_set(error,
+                     "it lies within an instruction, which a probe would corrupt; the nearest "
+                     "start at +%" PRIu64 " and +%" PRIu64 " in the function",
+                     before - extent.start, after - extent.start);
+}

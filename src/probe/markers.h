@@ -1,0 +1,33 @@
+/* SDT markers: the places that a program's authors marked for probing, in .note.stapsdt. */
+#pragma once
+
+#include "probe/sites.h"
+
+/* The strings last as long as the binary. */
+typedef struct {
+    const char *provider;
+    const char *name;
+    const char *arguments;
+    uint64_t address;
+    uint64_t semaphore_offset; /* Of its counter in the file, or 0. */
+} Marker;
+
+/* Of Marker, one for each site, in order of address. */
+GArray *markers_list(const Binary *binary);
+
+/* Those that a PLACE_MARKER matches; never empty. */
+GArray *markers_find(const Binary *binary, const ProbePlace *place, GError **error);
+
+/* The sorted, distinct "sdt_PROVIDER:NAME" of them all. Free it with g_strfreev. */
+char **markers_names(const Binary *binary);
+
+/* As `site_at`. */
+Site marker_site(Binary *binary, const Marker *marker);
+
+/* A marker's values are arg1, arg2 and so on. The number is 0 if `argument` is not one of them. */
+unsigned marker_value_count(const Site *site);
+unsigned marker_value_number(const ProbeArgument *argument);
+
+/* One of them as a raw fetch, with any name and type that `asked`, which may be NULL, gives it. */
+ProbeArgument *marker_value(Binary *binary, const Site *site, unsigned number,
+                            const ProbeArgument *asked, GError **error);
