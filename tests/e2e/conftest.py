@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.probes import Prober
 from harness.process import STRICT_ENVIRONMENT
 from harness.programs import Programs
 from harness.tool import Tool, private_home
@@ -131,6 +132,16 @@ def with_tracefs(without_tracefs: tuple[str, ...]) -> tuple[str, ...]:
     """A launcher under which tracefs is mounted."""
     mount = "mount -t tracefs nodev /sys/kernel/tracing"
     return *without_tracefs, "sh", "-c", f'{mount} && exec "$@"', "-"
+
+
+@pytest.fixture
+def prober(sonde: Tool, tool: MakeTool, perf_events: None, without_tracefs: tuple[str, ...],
+           with_tracefs: tuple[str, ...]) -> Prober:
+    """`record --probe`. Skips the test where programs cannot be probed."""
+    cat = tool("/bin/cat").under(*with_tracefs)
+    if cat("/sys/kernel/tracing/uprobe_events", status=None).status != 0:
+        pytest.skip("this kernel has no uprobes")
+    return Prober(sonde.under(*without_tracefs), cat)
 
 
 def confined(perf: Tool, request: pytest.FixtureRequest) -> Tool:
