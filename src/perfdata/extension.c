@@ -2,6 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/features.h"
+#include "perfdata/field_note.h"
 #include "perfdata/synthetic.h"
 
 static const char magic[4] = {'S', 'O', 'N', 'D'};
@@ -108,6 +109,8 @@ bool extension_decode_header(Header *header, Extension extension)
         g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));
     } else if (extension.kind == EXTENSION_DETAILS) {
         return synthetic_decode_details(header, *payload);
+    } else if (extension.kind == EXTENSION_FIELD) {
+        return field_note_decode(header, *payload);
     } else if (extension.kind == EXTENSION_FEATURE) {
         uint32_t feature = cursor_u32(payload);
         Cursor section = cursor_slice(payload, cursor_u32(payload));

@@ -20,6 +20,7 @@ typedef enum {
     EXTENSION_JIT_FUNCTION = 8,
     EXTENSION_DETAILS = 9,
     EXTENSION_NOTICE = 10,
+    EXTENSION_FIELD = 11,
     EXTENSION_COUNTER = 16,
     EXTENSION_READINGS = 17,
     EXTENSION_MARK = 18,
@@ -62,8 +63,8 @@ typedef struct {
 /* `body` is what follows the header of a record of type 65. */
 Extension extension_open(Cursor body);
 
-/* Takes a run, label, details or feature record into the header, and ignores the others. False if
- * it is damaged. */
+/* Takes a run, label, details, field or feature record into the header, and ignores the others.
+ * False if it is damaged. */
 bool extension_decode_header(Header *header, Extension extension);
 bool extension_decode_object(Cursor payload, StoredObject *object);
 bool extension_decode_symbol(Cursor payload, StoredSymbol *symbol);

@@ -7,6 +7,7 @@ void header_init(Header *header)
     *header = (Header){
         .events = g_ptr_array_new(),
         .build_ids = g_array_new(FALSE, FALSE, sizeof(BuildIdEntry)),
+        .field_notes = g_ptr_array_new(),
         .labels = g_ptr_array_new(),
         .command_line = g_ptr_array_new(),
     };
@@ -21,6 +22,7 @@ void header_clear(Header *header)
     g_ptr_array_unref(header->events);
     g_array_unref(header->build_ids);
     g_ptr_array_unref(header->labels);
+    g_ptr_array_unref(header->field_notes);
     details_table_clear(&header->details);
     g_ptr_array_unref(header->command_line);
     g_bytes_unref(header->tracing_data);

@@ -108,7 +108,8 @@ typedef struct {
     uint32_t compression_level; /* 0 when not compressed. */
     uint32_t compression_ratio;
     ClockReference clock;
-    GBytes *tracing_data; /* The formats of its tracepoints. */
+    GBytes *tracing_data;   /* The formats of its tracepoints. */
+    GPtrArray *field_notes; /* Of FieldNote. */
 
     DetailsTable details;
 

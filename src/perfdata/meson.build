@@ -5,6 +5,7 @@ sources += files(
   'encode.c',
   'extension.c',
   'features.c',
+  'field_note.c',
   'file_header.c',
   'format.c',
   'header.c',

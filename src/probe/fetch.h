@@ -1,24 +1,8 @@
 /* From an argument to the kernel's instructions for fetching it at one site. */
 #pragma once
 
+#include "perfdata/field_note.h"
 #include "probe/sites.h"
-
-/* How a value is shown. Recordings store these numbers. */
-typedef enum {
-    FORM_UNSIGNED = 0,
-    FORM_SIGNED = 1,
-    FORM_HEXADECIMAL = 2,
-    FORM_FLOAT = 3, /* The field holds its bits. */
-    FORM_ENUM = 4,
-    FORM_STRING = 5,
-    FORM_BOOLEAN = 6,
-    FORM_CHARACTER = 7,
-} ValueForm;
-
-typedef struct {
-    int64_t value;
-    const char *name; /* It lasts as long as the binary. */
-} Enumerator;
 
 typedef struct {
     char *name;        /* Of the event's field; unique among the site's. */
