@@ -82,9 +82,22 @@ static Binary *load(Binary *binary)
     return binary;
 }
 
-static bool open_file(Binary *binary, const char *path, const char *expected, GError **error)
+/* A link in procfs may lead to a file that has been replaced, or is in another mount namespace. */
+static char *resolve_path(const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
+    struct stat given;
+    struct stat found;
+    if (!g_str_has_prefix(path, "/proc/") || stat(path, &given) != 0)
+        return g_steal_pointer(&real);
+    bool is_same = real && stat(real, &found) == 0 && found.st_dev == given.st_dev &&
+                   found.st_ino == given.st_ino;
+    return g_strdup(is_same ? real : path);
+}
+
+static bool open_file(Binary *binary, const char *path, const char *expected, GError **error)
+{
+    g_autofree char *real = resolve_path(path);
     if (!real || access(real, R_OK) != 0)
         return error_set(error, "cannot read %s: %s", path, g_strerror(errno));
     binary->path = g_steal_pointer(&real);

@@ -190,7 +190,17 @@ static bool add_definition(const Registry *registry, const Definition *definitio
     g_auto(Descriptor) file = open_for_commands(registry, definition->is_user, error);
     if (file < 0)
         return false;
-    g_autofree char *line = definition_line(definition);
+    /* The kernel's syntax has no quoting, so such a file is named by a descriptor. */
+    Definition spelled = *definition;
+    const char *offset = strrchr(definition->place, ':');
+    bool is_awkward = definition->is_user && strpbrk(definition->place, " \t\n\v\f\r#");
+    g_autofree char *path =
+        is_awkward ? g_strndup(definition->place, (gsize)(offset - definition->place)) : NULL;
+    g_auto(Descriptor) program = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    g_autofree char *place = path ? g_strdup_printf("/proc/self/fd/%d%s", program, offset) : NULL;
+    if (place)
+        spelled.place = place;
+    g_autofree char *line = definition_line(&spelled);
     int cause = send_command(file, line);
     if (!cause)
         return true;
