@@ -11,13 +11,16 @@ enum {
     LARGEST_COMPRESSION_RATIO = 1032,
 };
 
-/* The first is inflated late. */
+/* The first three are inflated late. */
 static const char *const needed_sections[] = {
-    ".debug_line", ".debug_info",     ".debug_abbrev",      ".debug_aranges", ".debug_addr",
-    ".debug_str",  ".debug_line_str", ".debug_str_offsets", ".debug_ranges",  ".debug_rnglists",
+    ".debug_line",        ".debug_loc",     ".debug_loclists", ".debug_types", ".debug_info",
+    ".debug_abbrev",      ".debug_aranges", ".debug_addr",     ".debug_str",   ".debug_line_str",
+    ".debug_str_offsets", ".debug_ranges",  ".debug_rnglists",
 };
 enum {
-    LINES = 0,
+    LINES,
+    OLD_LOCATIONS,
+    LOCATIONS,
     NEEDED_COUNT = G_N_ELEMENTS(needed_sections)
 };
 
@@ -114,7 +117,7 @@ static DwarfFile *open_alone(ElfFile *elf)
         const ElfSection *section = elf_file_section(elf, needed_sections[i]);
         if (section && (section->header.sh_flags & SHF_COMPRESSED))
             usable = redirect_section(elf, section, &file->sections[i]) &&
-                     (i == LINES || inflate_section(&file->sections[i]));
+                     (i <= LOCATIONS || inflate_section(&file->sections[i]));
     }
     if (usable) {
         hide_unneeded_sections(elf, true);
@@ -158,4 +161,10 @@ Dwarf *dwarf_file_dwarf(const DwarfFile *file)
 bool dwarf_file_load_lines(DwarfFile *file)
 {
     return inflate_section(&file->sections[LINES]);
+}
+
+bool dwarf_file_load_locations(DwarfFile *file)
+{
+    return inflate_section(&file->sections[OLD_LOCATIONS]) &&
+           inflate_section(&file->sections[LOCATIONS]);
 }

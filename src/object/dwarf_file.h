@@ -1,8 +1,8 @@
 /* Opens a file's DWARF for libdw, at the least cost.
  *
  * Left alone, libdw inflates every compressed section with zlib before it reads a byte. Here it
- * sees only the sections that naming needs, inflated by a faster library, and the line tables are
- * not inflated until they are asked for. */
+ * sees only the sections that sonde needs, inflated by a faster library, and the line tables and
+ * location lists are not inflated until they are asked for. */
 #pragma once
 
 #include "object/elf_file.h"
@@ -20,3 +20,6 @@ Dwarf *dwarf_file_dwarf(const DwarfFile *file);
 
 /* Must succeed before libdw is asked for lines or file names. */
 bool dwarf_file_load_lines(DwarfFile *file);
+
+/* The same before it is asked where a variable is. */
+bool dwarf_file_load_locations(DwarfFile *file);

@@ -54,7 +54,7 @@ void binary_free(Binary *binary)
 static bool open_dwarf(Binary *binary, ElfFile *file)
 {
     DwarfFile *dwarf = file ? dwarf_file_open(file, binary->path, binary->search) : NULL;
-    if (dwarf && !dwarf_file_load_lines(dwarf))
+    if (dwarf && !(dwarf_file_load_lines(dwarf) && dwarf_file_load_locations(dwarf)))
         g_clear_pointer(&dwarf, dwarf_file_free);
     if (!dwarf)
         return false;

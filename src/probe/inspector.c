@@ -1,0 +1,231 @@
+#include "probe/inspector.h"
+
+#include "base/table.h"
+#include "object/frame_section.h"
+#include "probe/types.h"
+
+typedef struct {
+    uint64_t address; /* Of the variable, or of the slot that holds its address. */
+    PieceKind kind;
+} Global;
+
+TABLE_DEFINE(Globals, globals, const char *, Global, hash_string, TABLE_SAME_STRING)
+
+struct Inspector {
+    Binary *binary;
+    bool has_frames;
+    FrameSection frames[2];
+    bool has_symbols;
+    Globals defined;
+    Globals slots;
+    GArray *units;
+    GHashTable *definitions; /* From a record's name to its Dwarf_Die. */
+};
+
+Inspector *inspector_new(Binary *binary)
+{
+    Inspector *inspector = g_new0(Inspector, 1);
+    inspector->binary = binary;
+    inspector->definitions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    return inspector;
+}
+
+void inspector_free(Inspector *inspector)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(inspector->frames); i++)
+        frame_section_clear(&inspector->frames[i]);
+    globals_clear(&inspector->defined);
+    globals_clear(&inspector->slots);
+    g_clear_pointer(&inspector->units, g_array_unref);
+    g_hash_table_unref(inspector->definitions);
+    g_free(inspector);
+}
+
+Binary *inspector_binary(const Inspector *inspector)
+{
+    return inspector->binary;
+}
+
+bool inspector_find_frames(Inspector *inspector, uint64_t address, CfiFunction *function)
+{
+    if (!inspector->has_frames) {
+        frame_section_init_eh(&inspector->frames[0], inspector->binary->file->elf);
+        frame_section_init_debug(&inspector->frames[1], inspector->binary->dwarf_holder->elf);
+        inspector->has_frames = true;
+    }
+    return frame_section_find(&inspector->frames[0], address, function) ||
+           frame_section_find(&inspector->frames[1], address, function);
+}
+
+static bool is_per_cpu(const ElfFile *file, size_t section)
+{
+    return section < file->section_count &&
+           g_str_has_prefix(file->sections[section].name, ".data..percpu");
+}
+
+static void read_definitions(Globals *defined, const ElfFile *file)
+{
+    const ElfSection *table = elf_file_section_of_type(file, SHT_SYMTAB);
+    Elf_Data *data = table ? elf_getdata(table->handle, NULL) : NULL;
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+        if (type == STT_FUNC || type == STT_FILE || type == STT_SECTION ||
+            symbol.st_shndx == SHN_UNDEF)
+            continue;
+        const char *name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
+        if (!name)
+            continue;
+        bool added;
+        Global *global = &globals_insert(defined, name, &added)->value;
+        bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+        global->address = symbol.st_value;
+        global->kind = type == STT_TLS                     ? PIECE_THREAD_LOCAL
+                       : is_per_cpu(file, symbol.st_shndx) ? PIECE_PER_CPU
+                                                           : PIECE_MEMORY;
+        /* Local symbols come first. Of several, none is known to be the one that is meant. */
+        if (!added && is_local && global->kind == PIECE_MEMORY)
+            global->kind = PIECE_ELSEWHERE;
+    }
+}
+
+static bool read_relocation(const ElfSection *section, Elf_Data *data, int index, GElf_Rela *found)
+{
+    if (section->header.sh_type == SHT_RELA)
+        return gelf_getrela(data, index, found) != NULL;
+    GElf_Rel plain;
+    if (!gelf_getrel(data, index, &plain))
+        return false;
+    *found = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}
+
+/* The loader may bind a library's variable to a copy in the program, and says so in these slots. */
+static void read_slots(Globals *slots, const ElfFile *file)
+{
+    const ElfSection *table = elf_file_section_of_type(file, SHT_DYNSYM);
+    const ElfSection *section = elf_file_section(file, ".rela.dyn");
+    if (!section)
+        section = elf_file_section(file, ".rel.dyn");
+    if (!table || !section)
+        return;
+    Elf_Data *symbols = elf_getdata(table->handle, NULL);
+    Elf_Data *data = elf_getdata(section->handle, NULL);
+    G_STATIC_ASSERT(R_386_GLOB_DAT == R_X86_64_GLOB_DAT);
+    uint64_t slot_type = file->header.e_machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT : R_386_GLOB_DAT;
+    GElf_Rela relocation;
+    for (int i = 0; read_relocation(section, data, i, &relocation); i++) {
+        GElf_Sym symbol;
+        if (GELF_R_TYPE(relocation.r_info) != slot_type ||
+            !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+            continue;
+        const char *name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
+        bool added;
+        if (name)
+            globals_insert(slots, name, &added)->value.address = relocation.r_offset;
+    }
+}
+
+/* The program's own copies of its libraries' variables, whose symbols carry a version. */
+static void read_copies(Globals *defined, const ElfFile *file)
+{
+    const ElfSection *table = elf_file_section_of_type(file, SHT_DYNSYM);
+    Elf_Data *data = table ? elf_getdata(table->handle, NULL) : NULL;
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
+        bool added;
+        if (name && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF)
+            globals_insert(defined, name, &added)->value = (Global){symbol.st_value, PIECE_MEMORY};
+    }
+}
+
+static void read_symbols(Inspector *inspector)
+{
+    if (inspector->has_symbols)
+        return;
+    inspector->has_symbols = true;
+    read_definitions(&inspector->defined, inspector->binary->dwarf_holder);
+    read_copies(&inspector->defined, inspector->binary->file);
+    read_slots(&inspector->slots, inspector->binary->file);
+}
+
+Storage inspector_place_global(Inspector *inspector, const char *symbol, const Storage *linked)
+{
+    read_symbols(inspector);
+    const Global *slot = globals_find(&inspector->slots, symbol);
+    const Global *defined = globals_find(&inspector->defined, symbol);
+    Operand address = {.base = BASE_IMAGE};
+    if (slot) {
+        operand_add(&address, slot->address);
+        operand_load(&address);
+        return storage_whole(PIECE_MEMORY, address);
+    }
+    if (linked)
+        return *linked;
+    if (!defined)
+        return storage_lacking(PIECE_ELSEWHERE);
+    operand_add(&address, defined->address);
+    return storage_whole(defined->kind, address);
+}
+
+bool inspector_may_define(Inspector *inspector, const char *word)
+{
+    read_symbols(inspector);
+    TABLE_FOREACH(slot, &inspector->defined) {
+        if (g_str_equal(slot->key, word) || (slot->key[0] == '_' && strstr(slot->key, word) &&
+                                             (slot->key[1] == 'Z' || slot->key[1] == 'R')))
+            return true;
+    }
+    return !elf_file_section_of_type(inspector->binary->dwarf_holder, SHT_SYMTAB);
+}
+
+const GArray *inspector_units(Inspector *inspector)
+{
+    if (inspector->units)
+        return inspector->units;
+    inspector->units = g_array_new(false, false, sizeof(Dwarf_Die));
+    Dwarf_Die die;
+    Dwarf_Die split;
+    uint8_t kind;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(inspector->binary->dwarf, unit, &unit, NULL, &kind, &die, &split) == 0;)
+        g_array_append_vals(inspector->units, kind == DW_UT_skeleton && split.addr ? &split : &die,
+                            1);
+    return inspector->units;
+}
+
+static bool find_definition(Dwarf_Die *parent, const char *name, Dwarf_Die *found, int depth)
+{
+    FOREACH_CHILD(child, parent) {
+        if (type_is_record(&child) && g_strcmp0(dwarf_diename(&child), name) == 0 &&
+            !dwarf_hasattr(&child, DW_AT_declaration)) {
+            *found = child;
+            return true;
+        }
+        if (dwarf_tag(&child) == DW_TAG_namespace && depth < TYPE_DEPTH_LIMIT &&
+            find_definition(&child, name, found, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+bool inspector_complete(Inspector *inspector, Dwarf_Die *record)
+{
+    if (!dwarf_hasattr(record, DW_AT_declaration))
+        return true;
+    const char *name = dwarf_diename(record);
+    if (!name)
+        return false;
+    Dwarf_Die *definition = g_hash_table_lookup(inspector->definitions, name);
+    if (!definition) {
+        definition = g_new0(Dwarf_Die, 1);
+        g_hash_table_insert(inspector->definitions, (char *)name, definition);
+        const GArray *units = inspector_units(inspector);
+        for (size_t i = 0; i < units->len && !definition->addr; i++)
+            find_definition(&g_array_index(units, Dwarf_Die, i), name, definition, 0);
+    }
+    if (definition->addr)
+        *record = *definition;
+    return definition->addr != NULL;
+}

@@ -1,0 +1,32 @@
+/* What finding variables needs to know of a whole binary. Each part is read on first use. */
+#pragma once
+
+#include "core/cfi.h"
+#include "probe/binary.h"
+#include "probe/storage.h"
+
+typedef struct Inspector Inspector;
+
+/* `binary` must outlive it. */
+Inspector *inspector_new(Binary *binary);
+void inspector_free(Inspector *inspector);
+
+Binary *inspector_binary(const Inspector *inspector);
+
+/* The call frame information of the function around `address`. */
+bool inspector_find_frames(Inspector *inspector, uint64_t address, CfiFunction *function);
+
+/* Where the symbol tables put the global variable with this mangled name. `linked` is where DWARF
+ * puts it, or NULL if DWARF only declares it. */
+Storage inspector_place_global(Inspector *inspector, const char *symbol, const Storage *linked);
+
+/* False if the symbol table shows that no variable has `word` in its name. */
+bool inspector_may_define(Inspector *inspector, const char *word);
+
+/* Of Dwarf_Die, with each split unit in place of its skeleton. */
+const GArray *inspector_units(Inspector *inspector);
+
+/* Replaces a record that is only declared with its definition, from any unit. */
+bool inspector_complete(Inspector *inspector, Dwarf_Die *record);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inspector, inspector_free)

@@ -1,0 +1,229 @@
+#include "probe/scope.h"
+
+#include "base/error.h"
+#include "probe/types.h"
+
+static void variable_clear(void *data)
+{
+    g_free(((ScopeVariable *)data)->name);
+}
+
+static GArray *variables_new(void)
+{
+    GArray *variables = g_array_new(false, false, sizeof(ScopeVariable));
+    g_array_set_clear_func(variables, variable_clear);
+    return variables;
+}
+
+static ScopeVariable *find_named(const GArray *variables, const char *name)
+{
+    for (size_t i = 0; i < variables->len; i++) {
+        ScopeVariable *variable = &g_array_index(variables, ScopeVariable, i);
+        if (g_str_equal(variable->name, name))
+            return variable;
+    }
+    return NULL;
+}
+
+const ScopeVariable *scope_named(const GArray *variables, const char *name)
+{
+    return find_named(variables, name);
+}
+
+static bool has_place(Dwarf_Die *variable)
+{
+    return dwarf_hasattr(variable, DW_AT_location) || dwarf_hasattr(variable, DW_AT_const_value);
+}
+
+static bool has_code(Dwarf_Die *scope)
+{
+    return dwarf_hasattr(scope, DW_AT_low_pc) || dwarf_hasattr(scope, DW_AT_ranges);
+}
+
+/* Those from `first` on are of this scope, and give way to a DIE that has a place. */
+static void add_locals(GArray *variables, size_t first, Dwarf_Die *scope, bool in_pack)
+{
+    FOREACH_CHILD(child, scope) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_GNU_formal_parameter_pack && !in_pack)
+            add_locals(variables, first, &child, true);
+        const char *name = dwarf_diename(&child);
+        if (!name || (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter))
+            continue;
+        ScopeVariable *known = find_named(variables, name);
+        if (!known) {
+            ScopeVariable variable = {g_strdup(name), child, tag == DW_TAG_formal_parameter};
+            g_array_append_val(variables, variable);
+        } else if (known >= &g_array_index(variables, ScopeVariable, first) && has_place(&child)) {
+            known->die = child;
+        }
+    }
+}
+
+GArray *scope_locals(const Viewpoint *view)
+{
+    GArray *variables = variables_new();
+    for (size_t i = 0; i < view->own_count; i++) {
+        /* The abstract scope has the source's order, its statics, and what this copy has lost. */
+        size_t first = variables->len;
+        Dwarf_Die origin;
+        if (die_follow(&view->scopes[i], DW_AT_abstract_origin, &origin) && !has_code(&origin))
+            add_locals(variables, first, &origin, false);
+        add_locals(variables, first, &view->scopes[i], false);
+    }
+    return variables;
+}
+
+typedef struct {
+    GArray *variables;
+    GHashTable *by_die; /* From a declaration's address to its index, plus 1. */
+    GHashTable *by_name;
+    GHashTable *imported;
+    bool has_classes;
+} Gathering;
+
+static void add_global(Gathering *gathering, Dwarf_Die *die, const char *prefix)
+{
+    Dwarf_Die declaration;
+    const char *name = dwarf_diename(die);
+    if (!name)
+        return;
+    g_autofree char *qualified = g_strconcat(prefix, name, NULL);
+    size_t known = 0;
+    if (die_follow(die, DW_AT_specification, &declaration))
+        known = GPOINTER_TO_SIZE(g_hash_table_lookup(gathering->by_die, declaration.addr));
+    if (!known)
+        known = GPOINTER_TO_SIZE(g_hash_table_lookup(gathering->by_name, qualified));
+    if (known) {
+        if (has_place(die))
+            g_array_index(gathering->variables, ScopeVariable, known - 1).die = *die;
+        return;
+    }
+    ScopeVariable variable = {g_steal_pointer(&qualified), *die, false};
+    g_array_append_val(gathering->variables, variable);
+    g_hash_table_insert(gathering->by_die, die->addr, GSIZE_TO_POINTER(gathering->variables->len));
+    g_hash_table_insert(gathering->by_name, variable.name,
+                        GSIZE_TO_POINTER(gathering->variables->len));
+}
+
+static void add_globals(Gathering *gathering, Dwarf_Die *parent, const char *prefix, int depth)
+{
+    if (depth > TYPE_DEPTH_LIMIT)
+        return;
+    FOREACH_CHILD(child, parent) {
+        int tag = dwarf_tag(&child);
+        Dwarf_Die imported;
+        if (tag == DW_TAG_variable ||
+            (tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration))) {
+            add_global(gathering, &child, prefix);
+        } else if (tag == DW_TAG_namespace || (gathering->has_classes && type_is_record(&child))) {
+            const char *name = dwarf_diename(&child);
+            g_autofree char *inner = g_strconcat(prefix, name, "::", NULL);
+            add_globals(gathering, &child, inner, depth + 1);
+        } else if (tag == DW_TAG_imported_unit && die_follow(&child, DW_AT_import, &imported) &&
+                   g_hash_table_add(gathering->imported, imported.addr)) {
+            add_globals(gathering, &imported, prefix, depth + 1);
+        }
+    }
+}
+
+GArray *scope_globals(Dwarf_Die *unit)
+{
+    g_autoptr(GHashTable) by_die = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) imported = g_hash_table_new(NULL, NULL);
+    int language = dwarf_srclang(unit);
+    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+    Gathering gathering = {variables_new(), by_die, by_name, imported, !is_c};
+    add_globals(&gathering, unit, "", 0);
+    return gathering.variables;
+}
+
+/* How well a global answers to `name` in `function`: the deeper the namespace that they share, the
+ * better. 0 if it does not. */
+static size_t rank_global(const char *qualified, const char *name, const char *function)
+{
+    if (!g_str_has_suffix(qualified, name))
+        return 0;
+    size_t prefix = strlen(qualified) - strlen(name);
+    if (prefix && qualified[prefix - 1] != ':')
+        return 0;
+    return strncmp(qualified, function, prefix) == 0 ? prefix + 2 : 1;
+}
+
+static bool find_global(const Viewpoint *view, Dwarf_Die *unit, Nearest *nearest, Dwarf_Die *found)
+{
+    g_autoptr(GArray) globals = scope_globals(unit);
+    bool is_own = unit == view->unit;
+    bool is_rooted = g_str_has_prefix(nearest->wanted, "::");
+    const char *name = nearest->wanted + (is_rooted ? 2 : 0);
+    const char *function = view->site->function && !is_rooted ? view->site->function : "";
+    size_t best = 0;
+    for (size_t i = 0; i < globals->len; i++) {
+        ScopeVariable *global = &g_array_index(globals, ScopeVariable, i);
+        size_t rank = rank_global(global->name, name, function);
+        if (rank > best && (is_own || has_place(&global->die))) {
+            best = rank;
+            *found = global->die;
+        }
+        if (is_own)
+            nearest_offer(nearest, global->name, global->name);
+    }
+    return best > 0;
+}
+
+/* One that is visible to all files comes before a static one. */
+static bool find_anywhere(const Viewpoint *view, Nearest *nearest, Dwarf_Die *found)
+{
+    const char *colon = strrchr(nearest->wanted, ':');
+    if (!inspector_may_define(view->inspector, colon ? colon + 1 : nearest->wanted))
+        return false;
+    const GArray *units = inspector_units(view->inspector);
+    bool any = false;
+    for (size_t i = 0; i < units->len; i++) {
+        Dwarf_Die candidate;
+        if (!find_global(view, &g_array_index(units, Dwarf_Die, i), nearest, &candidate))
+            continue;
+        bool is_external = die_flag(&candidate, DW_AT_external);
+        if (is_external || !any)
+            *found = candidate;
+        if (is_external)
+            return true;
+        any = true;
+    }
+    return any;
+}
+
+static bool has_member(const Viewpoint *view, Dwarf_Die object, Nearest *nearest)
+{
+    Dwarf_Die type;
+    Member member;
+    return type_of(&object, &type) && type_of(&type, &type) &&
+           inspector_complete(view->inspector, &type) && type_find_member(&type, nearest, &member);
+}
+
+bool scope_find(const Viewpoint *view, const char *name, Dwarf_Die *variable, bool *is_member,
+                GError **error)
+{
+    g_auto(Nearest) nearest = {.wanted = name};
+    g_autoptr(GArray) locals = scope_locals(view);
+    const ScopeVariable *local = scope_named(locals, name);
+    const ScopeVariable *object = scope_named(locals, "this");
+    for (size_t i = 0; i < locals->len; i++) {
+        const char *other = g_array_index(locals, ScopeVariable, i).name;
+        nearest_offer(&nearest, other, other);
+    }
+    *is_member = !local && object && has_member(view, object->die, &nearest);
+    if (local || *is_member) {
+        *variable = local ? local->die : object->die;
+        return true;
+    }
+    if (find_global(view, view->unit, &nearest, variable) ||
+        find_anywhere(view, &nearest, variable))
+        return true;
+    if (!nearest.best)
+        return error_set(error, "there is no variable '%s' in %s, nor any other", name,
+                         view->site->function);
+    return error_set(error, "there is no variable '%s' at this place in %s; the nearest is '%s'",
+                     name, view->site->function, nearest.best);
+}

@@ -1,0 +1,179 @@
+#include "probe/types.h"
+
+bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute found;
+    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target) != NULL;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
+{
+    Dwarf_Attribute found;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) == 0 ? number
+                                                                                       : otherwise;
+}
+
+bool die_flag(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute found;
+    bool flag;
+    return dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &flag) == 0 && flag;
+}
+
+bool type_of(Dwarf_Die *die, Dwarf_Die *type)
+{
+    Dwarf_Die found;
+    if (!die_follow(die, DW_AT_type, &found) || dwarf_peel_type(&found, type) != 0)
+        return false;
+    if (die_follow(type, DW_AT_signature, &found))
+        *type = found;
+    return true;
+}
+
+bool type_is_record(Dwarf_Die *type)
+{
+    int tag = dwarf_tag(type);
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool type_is_reference(Dwarf_Die *type)
+{
+    int tag = dwarf_tag(type);
+    return tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
+}
+
+bool type_is_pointer(Dwarf_Die *type)
+{
+    return dwarf_tag(type) == DW_TAG_pointer_type || type_is_reference(type);
+}
+
+unsigned type_encoding(Dwarf_Die *type)
+{
+    Dwarf_Die integer;
+    if (dwarf_tag(type) != DW_TAG_enumeration_type)
+        return (unsigned)die_number(type, DW_AT_encoding, 0);
+    return (unsigned)die_number(type_of(type, &integer) ? &integer : type, DW_AT_encoding,
+                                DW_ATE_signed);
+}
+
+uint64_t type_size(Dwarf_Die *type)
+{
+    Dwarf_Word size;
+    return dwarf_aggregate_size(type, &size) == 0 ? size : 0;
+}
+
+static const char *keyword_of(int tag)
+{
+    return tag == DW_TAG_structure_type     ? "struct "
+           : tag == DW_TAG_union_type       ? "union "
+           : tag == DW_TAG_enumeration_type ? "enum "
+                                            : "";
+}
+
+char *type_spell(Dwarf_Die *die)
+{
+    GString *text = g_string_new(NULL);
+    Dwarf_Die type = *die;
+    for (int depth = 0; depth < TYPE_DEPTH_LIMIT && die_follow(&type, DW_AT_type, &type); depth++) {
+        die_follow(&type, DW_AT_signature, &type);
+        int tag = dwarf_tag(&type);
+        const char *name = dwarf_diename(&type);
+        if (tag == DW_TAG_subroutine_type)
+            return g_string_free(g_string_prepend(text, "(function_type)"), false);
+        if (name || type_is_record(&type) || tag == DW_TAG_enumeration_type) {
+            g_string_prepend(text, name ? name : "{...}");
+            return g_string_free(g_string_prepend(text, keyword_of(tag)), false);
+        }
+        if (type_is_pointer(&type))
+            g_string_prepend(text, type_is_reference(&type) ? "&" : "*");
+        else if (tag == DW_TAG_array_type)
+            g_string_prepend(text, "[]");
+    }
+    return g_string_free(g_string_prepend(text, "void"), false);
+}
+
+/* False if it takes a computation, as that of a virtual base class does. */
+static bool read_byte_offset(Dwarf_Die *member, uint64_t *offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    *offset = 0;
+    if (!dwarf_attr(member, DW_AT_data_member_location, &attribute))
+        return true;
+    /* libdw presents a constant as this operation too. */
+    if (dwarf_getlocation(&attribute, &operations, &count) != 0 || count != 1 ||
+        operations[0].atom != DW_OP_plus_uconst)
+        return dwarf_formudata(&attribute, offset) == 0;
+    *offset = operations[0].number;
+    return true;
+}
+
+bool member_read(Dwarf_Die *child, Member *member)
+{
+    int tag = dwarf_tag(child);
+    if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+        dwarf_hasattr(child, DW_AT_declaration))
+        return false;
+    uint64_t bytes;
+    *member = (Member){.die = *child, .bits = die_number(child, DW_AT_bit_size, 0)};
+    member->is_virtual = !read_byte_offset(child, &bytes);
+    member->bit_offset = bytes * 8 + die_number(child, DW_AT_data_bit_offset, 0);
+    Dwarf_Die type;
+    if (dwarf_hasattr(child, DW_AT_bit_offset) && type_of(child, &type)) {
+        /* The older style counts from the top bit of a unit of storage, and may be negative. */
+        uint64_t unit = die_number(child, DW_AT_byte_size, type_size(&type));
+        member->bit_offset += unit * 8 - die_number(child, DW_AT_bit_offset, 0) - member->bits;
+    }
+    return true;
+}
+
+static bool find_member(Dwarf_Die *record, Nearest *nearest, Member *member, int depth)
+{
+    FOREACH_CHILD(child, record) {
+        const char *name = dwarf_diename(&child);
+        if (!name || !member_read(&child, member))
+            continue;
+        if (g_str_equal(name, nearest->wanted))
+            return true;
+        nearest_offer(nearest, name, name);
+    }
+    FOREACH_CHILD(child, record) {
+        Member outer;
+        Dwarf_Die type;
+        if (depth < TYPE_DEPTH_LIMIT && !dwarf_diename(&child) && member_read(&child, &outer) &&
+            type_of(&child, &type) && find_member(&type, nearest, member, depth + 1)) {
+            member->bit_offset += outer.bit_offset;
+            member->is_virtual |= outer.is_virtual;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool type_find_member(Dwarf_Die *record, Nearest *nearest, Member *member)
+{
+    return find_member(record, nearest, member, 0);
+}
+
+Dimension type_dimension(Dwarf_Die *array, unsigned index)
+{
+    Dwarf_Die element;
+    Dimension dimension = {.stride = type_of(array, &element) ? type_size(&element) : 0,
+                           .is_last = true};
+    unsigned position = 0;
+    FOREACH_CHILD(range, array) {
+        if (dwarf_tag(&range) != DW_TAG_subrange_type)
+            continue;
+        uint64_t count =
+            die_number(&range, DW_AT_count, die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1);
+        if (position == index)
+            dimension.count = count;
+        if (position++ > index) {
+            dimension.stride *= count;
+            dimension.is_last = false;
+        }
+    }
+    return dimension;
+}

@@ -1,0 +1,61 @@
+/* The types of DWARF: their sizes, members, elements and names. */
+#pragma once
+
+#include "base/nearest.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+/* Broken DWARF can refer in circles, or nest without end. */
+enum {
+    TYPE_DEPTH_LIMIT = 32,
+};
+
+#define FOREACH_CHILD(child, parent)                                                               \
+    for (Dwarf_Die child, *more_ = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL; more_;    \
+         more_ = dwarf_siblingof(&(child), &(child)) == 0 ? &(child) : NULL)
+
+/* These look through to a DIE's origin and its specification. */
+bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+bool die_flag(Dwarf_Die *die, unsigned attribute);
+
+/* The type of a variable, a member, a result or a pointer's target, without typedefs and
+ * qualifiers. False for void. */
+bool type_of(Dwarf_Die *die, Dwarf_Die *type);
+
+bool type_is_record(Dwarf_Die *type); /* A struct, a class or a union. */
+bool type_is_reference(Dwarf_Die *type);
+bool type_is_pointer(Dwarf_Die *type); /* Or a reference. */
+
+/* A DW_ATE_ value; for an enum, that of its integers. 0 for other types. */
+unsigned type_encoding(Dwarf_Die *type);
+
+/* In bytes, or 0 if it is not known. */
+uint64_t type_size(Dwarf_Die *type);
+
+/* The type of `die` as perf writes it, such as "struct request*". Free it with g_free. */
+char *type_spell(Dwarf_Die *die);
+
+typedef struct {
+    Dwarf_Die die;
+    uint64_t bit_offset; /* From the start of the record, on a little-endian CPU. */
+    uint64_t bits;       /* 0 unless it is a bit-field. */
+    bool is_virtual;     /* It lies in a virtual base class, so the offset is not known. */
+} Member;
+
+/* Whether a child of a record takes room in it: a data member or a base class. */
+bool member_read(Dwarf_Die *child, Member *member);
+
+/* Looks in anonymous members and base classes too. `nearest` is offered the names that it passes.
+ */
+bool type_find_member(Dwarf_Die *record, Nearest *nearest, Member *member);
+
+typedef struct {
+    uint64_t count;  /* 0 if it is not known. */
+    uint64_t stride; /* In bytes; 0 if it is not known. */
+    bool is_last;
+} Dimension;
+
+Dimension type_dimension(Dwarf_Die *array, unsigned index);
