@@ -28,6 +28,7 @@ sources += files(
   'text/event_list.c',
   'text/evlist.c',
   'text/header.c',
+  'text/line_listing.c',
   'text/listing.c',
   'text/listing_layout.c',
   'text/script.c',
