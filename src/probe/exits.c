@@ -359,3 +359,17 @@ uint64_t exits_settled_entry(Instructions *code, uint64_t entry)
     }
     return settled;
 }
+
+bool exits_loops_to(Instructions *code, uint64_t entry)
+{
+    Extent function;
+    if (!instructions_extent(code, entry, &function))
+        return false;
+    for (uint64_t at = entry; at < function.end;) {
+        Decoded decoded = instructions_decode(code, at);
+        if (decoded.flow == FLOW_JUMP && decoded.has_target && decoded.address == entry)
+            return true;
+        at += decoded.size;
+    }
+    return false;
+}

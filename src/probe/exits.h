@@ -20,3 +20,6 @@ GArray *exits_find(Instructions *code, uint64_t entry, GError **error);
 /* The first instruction that runs once for each call. Go starts a function again after growing the
  * stack, so there it follows the stack check; the stack and the arguments are as on entry. */
 uint64_t exits_settled_entry(Instructions *code, uint64_t entry);
+
+/* Whether the function jumps back to that instruction, so that one call may pass it many times. */
+bool exits_loops_to(Instructions *code, uint64_t entry);

@@ -56,7 +56,7 @@ char *names_claim(GHashTable *taken, const char *stem, const char *suffix)
         g_free(name);
         name = fit(stem, suffix, ++number);
     }
-    g_hash_table_add(taken, g_strdup(name));
+    g_hash_table_insert(taken, g_strdup(name), NULL);
     g_hash_table_insert(taken, plain, GUINT_TO_POINTER(number));
     return name;
 }

@@ -308,7 +308,7 @@ static bool parse_place(Parser *parser, ProbePlace *place)
 
 static bool parse_event_name(Parser *parser, ProbeRequest *request)
 {
-    size_t length = strcspn(parser->at, BLANKS "=<(\"'\\");
+    size_t length = strcspn(parser->at, BLANKS "=;<(\"'\\");
     if (parser->at[length] != '=' || match_length("(\\S*::)?operator[^\\w\\s]*=", parser->at))
         return true;
     if (memchr(parser->at, ':', length) &&

@@ -40,6 +40,21 @@ static void add(Choice *choice, Site site, Vantage vantage, bool is_tail_call, c
     g_array_append_val(choice->targets, ((Target){site, vantage, is_tail_call, name}));
 }
 
+static bool settle_entry(const Choice *choice, const char *name, uint64_t *address, GError **error)
+{
+    *address = exits_settled_entry(choice->code, *address);
+    if (!exits_loops_to(choice->code, *address))
+        return true;
+    if (choice->place->moment == MOMENT_LATENCY)
+        return error_set(error, "it loops back to its first instruction, so a call cannot be told "
+                                "from a round of the loop; time its caller instead");
+    diagnostics_add_lasting(choice->diagnostics,
+                            "%s loops back to its first instruction, so each round is a hit; to "
+                            "count calls, probe its return",
+                            name);
+    return true;
+}
+
 static bool add_arrival(Choice *choice, const Site *site, const char *name, GError **error)
 {
     uint64_t address = site->address;
@@ -47,8 +62,8 @@ static bool add_arrival(Choice *choice, const Site *site, const char *name, GErr
         bool is_free = choice->place->kind == PLACE_ADDRESS || choice->place->offset;
         if (is_free && !instructions_check_boundary(choice->code, address, error))
             return false;
-        if (site->is_entry && !is_free)
-            address = exits_settled_entry(choice->code, address);
+        if (site->is_entry && !is_free && !settle_entry(choice, name, &address, error))
+            return false;
         if (!instructions_check(choice->code, address, error))
             return false;
     }

@@ -12,6 +12,7 @@ unit_tests = [
   'sampling',
   'demangle',
   'object',
+  'probe_request',
   'cfi',
   'unwind_oracle',
   'unwind_table',
