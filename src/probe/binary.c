@@ -6,6 +6,7 @@
 #include "object/elf_symbols.h"
 #include "object/locate.h"
 #include "object/relocatable.h"
+#include "probe/inspector.h"
 #include "probe/kernel_files.h"
 #include "stream/host.h"
 
@@ -17,6 +18,7 @@
 
 /* All but the DWARF is loaded on first use. */
 struct BinaryState {
+    Inspector *inspector;
     ElfFile *debug_file;
     ElfFile *embedded_symbols;
     DwarfFile *dwarf;
@@ -37,6 +39,7 @@ static Binary *binary_new(BinaryKind kind, const Search *search)
 void binary_free(Binary *binary)
 {
     BinaryState *state = binary->state;
+    g_clear_pointer(&binary->state->inspector, inspector_free);
     for (size_t i = 0; i < G_N_ELEMENTS(state->symbols); i++)
         g_clear_pointer(&state->symbols[i], g_array_unref);
     g_clear_pointer(&state->listing, kernel_listing_free);
@@ -319,18 +322,15 @@ char *binary_spell_code(Binary *binary, uint64_t address, GError **error)
                                    : g_steal_pointer(&place);
 }
 
-char *binary_spell_data(Binary *binary, uint64_t address, uint64_t site, GError **error)
+char *binary_spell_data(Binary *binary, uint64_t address, GError **error)
 {
-    if (binary->kind != BINARY_USER) {
-        g_autofree char *place = spell_in_kernel(binary, address, SYMBOLS_DATA, error);
-        return place ? g_strconcat("@", place, NULL) : NULL;
-    }
-    /* The kernel counts from the probe's address less its offset in the file, as if the whole file
-     * were one segment. */
-    uint64_t offset;
-    if (!find_code_offset(binary, site, &offset, error))
-        return NULL;
-    int64_t distance = (int64_t)(address - site + offset);
-    return distance < 0 ? g_strdup_printf("@+%" PRId64, distance)
-                        : g_strdup_printf("@+0x%" PRIx64, distance);
+    g_autofree char *place = spell_in_kernel(binary, address, SYMBOLS_DATA, error);
+    return place ? g_strconcat("@", place, NULL) : NULL;
+}
+
+Inspector *binary_inspector(Binary *binary)
+{
+    if (!binary->state->inspector)
+        binary->state->inspector = inspector_new(binary);
+    return binary->state->inspector;
 }

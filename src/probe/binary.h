@@ -15,6 +15,7 @@ typedef enum {
 } BinaryKind;
 
 typedef struct BinaryState BinaryState;
+typedef struct Inspector Inspector;
 
 typedef struct {
     BinaryKind kind;
@@ -52,8 +53,10 @@ const BinarySymbol *binary_function_at(Binary *binary, uint64_t address);
  * that code. */
 char *binary_spell_code(Binary *binary, uint64_t address, GError **error);
 
-/* The same for a place in data, as a probe at `site` fetches it: "@+0xOFFSET" or "@SYMBOL+OFFSET".
- */
-char *binary_spell_data(Binary *binary, uint64_t address, uint64_t site, GError **error);
+/* The same for data in the kernel or a module: "@SYMBOL+OFFSET". */
+char *binary_spell_data(Binary *binary, uint64_t address, GError **error);
+
+/* See probe/inspector.h. It belongs to the binary. */
+Inspector *binary_inspector(Binary *binary);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)

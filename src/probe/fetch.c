@@ -150,6 +150,11 @@ static bool states_result(const Viewpoint *view)
            language != DW_LANG_Mips_Assembler;
 }
 
+static char *result_register(const Cpu *cpu)
+{
+    return g_strconcat("%", register_name(cpu, 0), NULL);
+}
+
 static bool read_result(const Planner *planner, const ProbeArgument *argument, Fetch *fetch,
                         GError **error)
 {
@@ -161,7 +166,7 @@ static bool read_result(const Planner *planner, const ProbeArgument *argument, F
     bool is_typed = states_result(view) && type_of(view->function, &type);
     if (states_result(view) && !is_typed && !argument->cast)
         return error_set(error, "%s returns nothing, so there is no $retval", view->site->function);
-    g_autofree char *first = g_strconcat("%", register_name(cpu, 0), NULL);
+    g_autofree char *first = result_register(cpu);
     if (!is_typed)
         return reading_of_raw(cpu, planner->vantage == VANTAGE_CALLER ? "$retval" : first,
                               argument->cast, fetch, error);
@@ -176,6 +181,21 @@ static bool read_result(const Planner *planner, const ProbeArgument *argument, F
         fetch->instruction = g_string_free(text, false);
     }
     return true;
+}
+
+static bool read_argument(const Planner *planner, const ProbeArgument *argument, Fetch *fetch,
+                          GError **error)
+{
+    if (argument->kind == ARGUMENT_VARIABLE)
+        return read_variable(planner, argument, fetch, error);
+    if (argument->kind == ARGUMENT_RESULT)
+        return read_result(planner, argument, fetch, error);
+    const Cpu *cpu = planner->view.binary->cpu;
+    g_autoptr(GString) source = g_string_new(argument->base);
+    g_autofree char *result = result_register(cpu);
+    if (planner->vantage == VANTAGE_EXIT)
+        g_string_replace(source, "$retval", result, 1);
+    return reading_of_raw(cpu, source->str, argument->cast, fetch, error);
 }
 
 static void add(Planner *planner, Fetch *fetch, char *name)
@@ -219,10 +239,7 @@ static bool add_argument(Planner *planner, const ProbeArgument *argument, GError
                          argument->name, NAME_LIMIT);
     Fetch fetch;
     bool is_raw = argument->kind == ARGUMENT_RAW;
-    if (is_raw ? !reading_of_raw(planner->view.binary->cpu, argument->base, argument->cast, &fetch,
-                                 error)
-        : argument->kind == ARGUMENT_RESULT ? !read_result(planner, argument, &fetch, error)
-                                            : !read_variable(planner, argument, &fetch, error))
+    if (!read_argument(planner, argument, &fetch, error))
         return false;
     g_autofree char *numbered = g_strdup_printf("arg%u", planner->fetches->len + 1);
     add(planner, &fetch,
@@ -235,9 +252,8 @@ static bool add_argument(Planner *planner, const ProbeArgument *argument, GError
 GPtrArray *fetches_plan(Binary *binary, const Site *site, Vantage vantage,
                         const GPtrArray *arguments, GError **error)
 {
-    g_autoptr(Inspector) inspector = inspector_new(binary);
     g_autoptr(GPtrArray) fetches = g_ptr_array_new_with_free_func(fetch_free);
-    Planner planner = {viewpoint_make(inspector, site), vantage, arguments, fetches};
+    Planner planner = {viewpoint_make(binary, site), vantage, arguments, fetches};
     for (size_t i = 0; i < arguments->len; i++) {
         if (!add_argument(&planner, arguments->pdata[i], error))
             return NULL;

@@ -41,11 +41,6 @@ void inspector_free(Inspector *inspector)
     g_free(inspector);
 }
 
-Binary *inspector_binary(const Inspector *inspector)
-{
-    return inspector->binary;
-}
-
 bool inspector_find_frames(Inspector *inspector, uint64_t address, CfiFunction *function)
 {
     if (!inspector->has_frames) {

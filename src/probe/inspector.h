@@ -5,13 +5,9 @@
 #include "probe/binary.h"
 #include "probe/storage.h"
 
-typedef struct Inspector Inspector;
-
 /* `binary` must outlive it. */
 Inspector *inspector_new(Binary *binary);
 void inspector_free(Inspector *inspector);
-
-Binary *inspector_binary(const Inspector *inspector);
 
 /* The call frame information of the function around `address`. */
 bool inspector_find_frames(Inspector *inspector, uint64_t address, CfiFunction *function);
@@ -28,5 +24,3 @@ const GArray *inspector_units(Inspector *inspector);
 
 /* Replaces a record that is only declared with its definition, from any unit. */
 bool inspector_complete(Inspector *inspector, Dwarf_Die *record);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inspector, inspector_free)

@@ -145,7 +145,7 @@ static bool is_available_on(const Viewpoint *view, Dwarf_Die *variable, int line
     g_autoptr(GArray) sites = sites_find(view->binary, &place, NULL);
     bool found = false;
     for (size_t i = 0; sites && i < sites->len; i++) {
-        Viewpoint there = viewpoint_make(view->inspector, &g_array_index(sites, Site, i));
+        Viewpoint there = viewpoint_make(view->binary, &g_array_index(sites, Site, i));
         if (!there.own_count || there.scopes[there.own_count - 1].addr != function->addr)
             continue;
         Storage storage = location_find(&there, variable);

@@ -23,6 +23,7 @@ static const struct {
     {"^s(8|16|32|64)?$", {.form = FORM_SIGNED, .is_signed = true}},
     {"^u(8|16|32|64)?$", {.form = FORM_UNSIGNED}},
     {"^x(8|16|32|64)?$", {.form = FORM_HEXADECIMAL}},
+    {"^f(32|64)$", {.form = FORM_FLOAT}},
     {"^char$", {.form = FORM_CHARACTER, .bits = 8}},
     {"^u?string(\\[[0-9]+])?$", {.form = FORM_STRING, .is_in_memory = true, .text = ""}},
     {"^symstr$", {.form = FORM_STRING, .text = ""}},
@@ -45,10 +46,11 @@ static bool parse_cast(const char *cast, Reading *reading, GError **error)
             reading->text = cast;
         return true;
     }
-    return error_set(error,
-                     "there is no type ':%s'; use u8 to u64, s8 to s64, x8 to x64, char, string, "
-                     "ustring, symbol, bWIDTH@OFFSET/SIZE or an array such as x8[4]",
-                     cast);
+    return error_set(
+        error,
+        "there is no type ':%s'; use u8 to u64, s8 to s64, x8 to x64, f32, f64, char, string, "
+        "ustring, symbol, bWIDTH@OFFSET/SIZE or an array such as x8[4]",
+        cast);
 }
 
 static uint32_t round_to_field(uint64_t bits)
@@ -121,8 +123,7 @@ static GString *spell_base(const Viewpoint *view, Operand *operand, unsigned *lo
     else if (operand->base == BASE_ZERO)
         text = g_strdup_printf("@0x%" PRIx64, (uint64_t)operand->loads[0]);
     else
-        text = binary_spell_data(view->binary, (uint64_t)operand->loads[0], view->site->address,
-                                 error);
+        text = binary_spell_data(view->binary, (uint64_t)operand->loads[0], error);
     return text ? g_string_new(text) : NULL;
 }
 

@@ -13,9 +13,9 @@ static uint64_t entry_of(Dwarf_Die *function, uint64_t list_bias)
     return start;
 }
 
-Viewpoint viewpoint_make(Inspector *inspector, const Site *site)
+Viewpoint viewpoint_make(Binary *binary, const Site *site)
 {
-    Viewpoint view = {.inspector = inspector, .binary = inspector_binary(inspector), .site = site};
+    Viewpoint view = {.inspector = binary_inspector(binary), .binary = binary, .site = site};
     if (!site->scopes || !site->scopes->len)
         return view;
     view.scopes = &g_array_index(site->scopes, Dwarf_Die, 0);

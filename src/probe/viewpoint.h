@@ -15,7 +15,7 @@ typedef struct {
     uint64_t entry;
 } Viewpoint;
 
-Viewpoint viewpoint_make(Inspector *inspector, const Site *site);
+Viewpoint viewpoint_make(Binary *binary, const Site *site);
 
 /* The canonical frame address. */
 bool viewpoint_frame_address(const Viewpoint *view, Operand *address);

@@ -84,11 +84,10 @@ GArray *visible_find(Binary *binary, const ProbePlace *place, bool with_globals,
         error_format(error, 0, "variables can be fetched only on x86-64, i386 and arm64");
         return NULL;
     }
-    g_autoptr(Inspector) inspector = inspector_new(binary);
     g_autoptr(GArray) visible = g_array_new(false, false, sizeof(VisibleSite));
     g_array_set_clear_func(visible, site_clear);
     for (size_t i = 0; i < sites->len; i++) {
-        Viewpoint view = viewpoint_make(inspector, &g_array_index(sites, Site, i));
+        Viewpoint view = viewpoint_make(binary, &g_array_index(sites, Site, i));
         if (!view.unit)
             continue;
         VisibleSite site = look_around(&view, with_globals);
