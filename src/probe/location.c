@@ -51,11 +51,22 @@ static bool follows_convention(const Viewpoint *view)
     return true;
 }
 
-static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable)
+static bool is_in_callers_frame(const Viewpoint *view, const Piece *piece)
+{
+    Operand top;
+    return piece->kind == PIECE_MEMORY && piece->operand.base == BASE_REGISTER &&
+           !piece->operand.load_count && viewpoint_frame_address(view, &top) && !top.load_count &&
+           piece->operand.number == top.number && piece->operand.addend >= top.addend;
+}
+
+static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const Storage *stated)
 {
     const char *name = dwarf_diename(variable);
-    if (dwarf_tag(variable) != DW_TAG_formal_parameter || view->site->is_inlined || !name ||
-        view->site->address != view->entry)
+    if (dwarf_tag(variable) != DW_TAG_formal_parameter || view->site->is_inlined || !name)
+        return storage_lacking(PIECE_UNSET);
+    if (stated->count == 1 && is_in_callers_frame(view, &stated->pieces[0]))
+        return *stated;
+    if (view->site->address != view->entry)
         return storage_lacking(PIECE_UNSET);
     if (!follows_convention(view))
         return storage_lacking(PIECE_UNKNOWN_CONVENTION);
@@ -94,7 +105,7 @@ Storage location_find(const Viewpoint *view, Dwarf_Die *variable)
     if (symbol && is_static(first) && view->binary->kind == BINARY_USER)
         return inspector_place_global(view->inspector, symbol, &storage);
     if (!expression.is_listed && needs_prologue(view, first) && viewpoint_in_prologue(view))
-        return before_prologue(view, variable);
+        return before_prologue(view, variable, &storage);
     return storage;
 }
 
