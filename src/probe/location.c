@@ -73,6 +73,17 @@ static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const
     return convention_parameter(view->binary->cpu, view->function, name);
 }
 
+/* clang may start a parameter's list only after the prologue. Of several registers, some may be
+ * unused, and then callers need not fill them. */
+static Storage before_list(const Viewpoint *view, Dwarf_Die *variable)
+{
+    Storage absent = storage_lacking(PIECE_ABSENT);
+    if (view->site->address != view->entry)
+        return absent;
+    Storage passed = before_prologue(view, variable, &absent);
+    return passed.count == 1 && passed.pieces[0].kind <= PIECE_VALUE ? passed : absent;
+}
+
 static bool is_per_cpu(const ElfFile *file, const Piece *piece)
 {
     const ElfSection *section = elf_file_section(file, ".data..percpu");
@@ -93,7 +104,9 @@ Storage location_find(const Viewpoint *view, Dwarf_Die *variable)
     Expression expression;
     const char *symbol = die_flag(variable, DW_AT_external) ? symbol_of(variable) : NULL;
     if (!expression_find(view, variable, DW_AT_location, &expression)) {
-        if (!expression.is_listed && dwarf_attr_integrate(variable, DW_AT_const_value, &constant))
+        if (expression.is_listed)
+            return before_list(view, variable);
+        if (dwarf_attr_integrate(variable, DW_AT_const_value, &constant))
             return constant_evaluate(&constant);
         return symbol ? inspector_place_global(view->inspector, symbol, NULL)
                       : storage_lacking(PIECE_ABSENT);
