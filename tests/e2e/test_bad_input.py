@@ -2,12 +2,14 @@
 
 import os
 import random
+import struct
 import re
 from pathlib import Path
 
 import pytest
 
 from harness.perfdata import Event, Feature, Recording, Type
+from harness.puppet import Puppet
 from harness.text import parse_script
 
 READERS = ["report", "script", "export"]
@@ -103,13 +105,19 @@ def test_a_file_without_its_end(sonde):
 
 
 @pytest.mark.usefixtures("perf_events")
-def test_a_cut_recording_of_our_own_keeps_its_names(sonde, program):
-    sonde("record", program("split.c"))
+def test_a_cut_recording_of_our_own_keeps_its_names(sonde, puppet):
+    running = Puppet.start(sonde, "record", puppet)
+    running.warm_up(sonde)
+    flushed = Path("perf.data").stat().st_size
+    running.order("main", 100)
+    running.exit()
+    running.process.finish()
     whole = Path("perf.data").read_bytes()
+    end = sum(struct.unpack_from("2Q", whole, 40))  # Of the records.
     everything = sonde.samples()
     counts = []
-    for tenths in 6, 7, 8:
-        Path("cut.data").write_bytes(whole[:len(whole) * tenths // 10])
+    for size in flushed + 1, (flushed + end) // 2, end - 1:
+        Path("cut.data").write_bytes(whole[:size])
         result = sonde("script", "-i", "cut.data")
         samples = parse_script(result.stdout)
         assert samples == everything[:len(samples)]
@@ -139,15 +147,25 @@ def damage(contents, seed):
     return damaged
 
 
-@pytest.mark.usefixtures("perf_events")
-@pytest.mark.parametrize("level", ["0", "3"])
-def test_random_damage_never_crashes(sonde, program, level):
-    sonde("record", f"-z{level}", program("split.c", "-static"), "15")
+def assert_damage_never_crashes(sonde):
     whole = Path("perf.data").read_bytes()
     for seed in range(90):
         Path("perf.data").write_bytes(damage(whole, seed))
         result = sonde(READERS[seed % 3], status=None)
         assert result.status == 0 or len(result.stderr.splitlines()) == 1
+
+
+def test_seeded_damage_never_crashes(sonde):
+    small().write()
+    assert_damage_never_crashes(sonde)
+
+
+@pytest.mark.slow  # No two recordings are alike, so each run tries other damage.
+@pytest.mark.usefixtures("perf_events")
+@pytest.mark.parametrize("level", ["0", "3"])
+def test_random_damage_never_crashes(sonde, program, level):
+    sonde("record", f"-z{level}", program("split.c", "-static"), "15")
+    assert_damage_never_crashes(sonde)
 
 
 @pytest.mark.parametrize("arguments", [

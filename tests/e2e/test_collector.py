@@ -80,7 +80,7 @@ def test_the_program_outlives_the_recorder(sonde, heap):
 
 def test_drops_are_counted_and_shown(sonde, heap):
     recorder = start_flood(sonde, heap)
-    recorder.send(signal.SIGSTOP)
+    recorder.suspend()
     recorder.popen.stdin.close()
     wait_until(lambda: "done" in recorder.stdout, "the program has finished")
     recorder.send(signal.SIGCONT)

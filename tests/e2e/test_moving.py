@@ -223,7 +223,7 @@ def test_killing_the_group_leaves_nothing_unpacked(sonde):
     with process.popen.stdout as output:
         assert output.read(1) and os.listdir("scratch")
         os.killpg(process.pid, signal.SIGKILL)
-    wait_until(lambda: not os.listdir("scratch"), "the folder to go", 10)
+    wait_until(lambda: not os.listdir("scratch"), "the folder to go")
 
 
 @pytest.mark.parametrize("home", [{}, {"HOME": "."}])
@@ -340,7 +340,7 @@ def debuginfod(tool):
         if tool("unshare")(*private[1:], "true", status=None).status != 0:
             pytest.skip("this user may not make a network namespace")
         debuginfod = tool("debuginfod").under(*private)
-        server = debuginfod.start("-p", port, "-d", ":memory:", "-F", served)
+        server = debuginfod.start("-p", port, "-d", ":memory:", "-g", 0, "-F", served)
         inside = ("nsenter", f"--net=/proc/{server.popen.pid}/ns/net")
         variables = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}"}
         ask = tool("debuginfod-find").under(*inside)

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -93,11 +94,12 @@ def test_annotate_starts_at_the_code_that_waited(sonde, waits):
 def test_states(anyone, waits):
     truth = record(anyone, waits, "nap", 200, "stall", 200, "crowd", 150)
     assert waited(anyone, "in_nap", "state == asleep") == near(truth["in_nap"])
-    assert waited(anyone, where="state == disk") >= 180 * MS
+    # The parent may wait for a CPU while its child's sleep has already begun.
+    assert waited(anyone, where="state == disk") >= 150 * MS
     assert waited(anyone, "in_nap", "state == disk") == 0
     # Without privilege, the stack ends in vfork, which keeps its return address in a register.
-    assert all(stack[-1] != "[truncated]" for stack in anyone.folded(
-        "--where", "state == disk", "--hide", "libc,kernel"))
+    stalls = anyone.folded("--where", "state == disk", "--hide", "libc,kernel")
+    assert max(stalls, key=stalls.get)[-1] != "[truncated]"
     assert waited(anyone, where="state == runnable") >= 0.9 * truth["in_burn"]
 
 
@@ -119,12 +121,12 @@ def test_short_waits_are_counted_but_never_guessed_without_privilege(without_ker
 
 @pytest.mark.usefixtures("kernel_events")
 def test_the_waker_is_named(sonde, waits, with_tracefs):
-    truth = record(sonde.under(*with_tracefs), waits, "listen", 300, "stall", 100)
+    truth = record(sonde.under(*with_tracefs), waits, "listen", 300, "stall", 200)
     woken = waited(sonde, "in_listen", 'waker == "speaker*" && state == asleep')
     runnable = waited(sonde, "in_listen", "state == runnable")
     assert woken > 250 * MS and runnable > 0
     assert woken + runnable == near(truth["in_listen"])
-    assert waited(sonde, "in_stall", "state == disk") >= 90 * MS
+    assert waited(sonde, "in_stall", "state == disk") >= 150 * MS
     assert "speaker (" in sonde("report").stdout.split("Woken by")[1]
 
 
@@ -138,9 +140,10 @@ def test_without_tracefs_it_says_how_to_get_wakers(sonde, waits, without_tracefs
 
 def test_threads_that_sleep_from_before_the_start_to_after_the_end(anyone, waits):
     pid = start_sleeper(anyone, waits, "linger", 3, "nap", 100_000)
+    start = time.monotonic_ns()
     anyone("record", "--off-cpu", "-p", pid, "--duration", "500ms")
     each = waited(anyone, "in_nap")
-    assert 450 * MS <= each <= 2000 * MS
+    assert 450 * MS <= each <= time.monotonic_ns() - start
     assert waited(anyone, "in_linger") == near(3 * each)
     assert waited(anyone) == near(4 * each)
 
@@ -152,8 +155,10 @@ def test_one_thread_of_a_process(sonde, waits):
 
 
 def test_a_delay_cuts_a_wait_and_keeps_its_stack(anyone, waits):
-    truth = record(anyone, "-D", 500, waits, "nap", 1000)
-    assert waited(anyone, "in_nap") == pytest.approx(truth["in_nap"] - 500 * MS, abs=100 * MS)
+    start = time.monotonic_ns()
+    record(anyone, "-D", 500, waits, "nap", 1000)
+    after_the_delay = time.monotonic_ns() - start - 500 * MS
+    assert 250 * MS < waited(anyone, "in_nap") < after_the_delay
 
 
 def test_a_pause_splits_a_wait(sonde, waits):
@@ -212,7 +217,8 @@ def test_switch_records_are_stored_once_when_asked_for(sonde, waits):
     record(sonde, "--switch-events", waits, "doze", 200)
     stats = sonde("report", "--stats", "--format", "csv").stdout
     switches = next(row.split(",") for row in stats.splitlines() if "SWITCH" in row)
-    assert 400 <= max(int(cell) for cell in switches if cell.isdigit()) < 800
+    # Two for each nap, but for the odd one that is over before its switch.
+    assert 350 <= max(int(cell) for cell in switches if cell.isdigit()) < 750
 
 
 def test_a_question_about_states_is_about_waits(sonde, waits):

@@ -27,7 +27,8 @@ def files(request, program):
 
 @pytest.fixture(params=["sonde", "unprivileged"])
 def user(request, files):
-    return request.getfixturevalue(request.param)
+    """A file must be secured within the 40 ms that its program works."""
+    return request.getfixturevalue(request.param).on_one_cpu()
 
 
 def story(samples):
@@ -122,7 +123,8 @@ def test_program_can_unmount_what_it_ran(user):
 def test_holds_are_bounded(sonde, files):
     script = ("for i in $(seq 100); do cp one app$i; ./app$i; done; "
               "cp two app; ./app work; rm app")
-    assert story(recorded(sonde.limited(nofile=64 + 4 * os.cpu_count()), script)) == ["two"]
+    limited = sonde.on_one_cpu().limited(nofile=64 + 4 * os.cpu_count())
+    assert story(recorded(limited, script)) == ["two"]
 
 
 @pytest.mark.parametrize("script, afterwards, allowed", [

@@ -171,8 +171,8 @@ def test_asking_for_user_mode_is_not_taken_for_a_lack_of_privilege(sonde):
 
 
 def test_duration_ends_the_recording_and_not_the_program(sonde, puppet):
-    running = Puppet.start(sonde, "record", "--duration", "0.5", puppet)
-    running.order("main", 20)
+    running = Puppet.start(sonde, "record", "--duration", "0.5", "sh", "-c",
+                           '"$0" main 20; exec "$0"', puppet)
     wait_until(lambda: "sonde report" in running.process.stderr, "the recording to end")
     assert sonde("script").stderr == ""
     running.order("thread", 20)
@@ -246,6 +246,7 @@ def test_cargo_flamegraph_attaches(sonde, tool, puppet):
     recorder = sonde.start("record", "-F", 997, "--call-graph", "dwarf,64000", "-g",
                            "-o", "perf.data", "-p", running.pid)
     running.warm_up(sonde)
+    running.order("warm_up", 50)
     recorder.send(signal.SIGINT)
     recorder.finish()
     samples = parse_script(sonde("script", "--force", "-i", "perf.data").stdout)

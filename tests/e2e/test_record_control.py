@@ -73,7 +73,7 @@ def test_data_addresses(sonde, each_perf, puppet):
 def test_switch_events_and_cpus(unprivileged, sonde, each_perf, puppet):
     cpu = max(os.sched_getaffinity(0))
     unprivileged("record", "--switch-events", "--sample-cpu", "taskset", "-c", cpu, puppet,
-                 "main", 20, *["sleep", 1] * 20)
+                 "main", 20, *["sleep", 1] * 25)  # A nap may be over before its switch.
     samples = sonde.samples("-f")
     assert {sample.cpu for sample in samples if "in_main" in sample.symbols} == {cpu}
     text = each_perf("script", "-f", "-i", "perf.data", "--show-switch-events").stdout

@@ -82,7 +82,8 @@ def test_messages_never_land_in_a_file_that_took_a_closed_streams_place(sonde, p
 
 def test_it_does_not_wait_for_what_the_program_leaves_running(sonde):
     result = sonde("record", "sh", "-c", "sleep 1000 & echo $!")
-    assert Path(f"/proc/{int(result.stdout)}/cmdline").read_bytes()
+    command_line = Path(f"/proc/{int(result.stdout)}/cmdline")
+    wait_until(lambda: command_line.read_bytes().startswith(b"sleep"), "the leftover's exec")
 
 
 @pytest.fixture
@@ -163,7 +164,7 @@ def test_after_kill_9_the_file_is_readable_and_the_program_runs_on(sonde, puppet
     running = Puppet.start(sonde, "record", puppet)
     running.order("main", 100)
     # The program is idle now, so only the passing of time can bring these samples out.
-    wait_until(lambda: count(samples_so_far(sonde), "in_main") == about(100), "a flush", seconds=10)
+    wait_until(lambda: count(samples_so_far(sonde), "in_main") == about(100), "a flush")
     running.process.send(signal.SIGKILL)
     running.process.finish(-signal.SIGKILL)
     running.order("child", 10)

@@ -17,7 +17,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as 
 
 
 def test_an_ordinary_user_gets_whole_stacks(unprivileged, program):
-    unprivileged("record", program("split.c"))
+    unprivileged.on_one_cpu()("record", program("split.c"))
     samples = unprivileged.samples()
     shares = [percent(samples, name) for name in ("sixty", "thirty", "ten")]
     assert shares == pytest.approx([60, 30, 10], abs=3)
@@ -43,7 +43,7 @@ def test_another_users_process_is_refused_with_the_cure(unprivileged, tool, pupp
 def test_cpu_time_without_samples_is_stated(unprivileged, tool, program, puppet):
     if tool(program("open_event.c")).unprivileged()("kernel", status=None).status == 0:
         pytest.skip("ordinary users may sample the kernel here")
-    recorded = unprivileged("record", puppet, "kernel", 400, "main", 100)
+    recorded = unprivileged.on_one_cpu()("record", puppet, "kernel", 400, "main", 100)
     for text in recorded.stderr, unprivileged("report").stdout, unprivileged("script").stderr:
         stated = re.search(r"([\d.]+)% of the CPU time", text)
         assert stated and float(stated[1]) == pytest.approx(80, abs=10), text
@@ -51,7 +51,8 @@ def test_cpu_time_without_samples_is_stated(unprivileged, tool, program, puppet)
 
 
 def test_a_program_that_stays_out_of_the_kernel_gets_no_such_warning(unprivileged, puppet):
-    assert "CPU time" not in unprivileged("record", puppet, "sleep", 200, "main", 400).stderr
+    recorded = unprivileged.on_one_cpu()("record", puppet, "sleep", 200, "main", 400)
+    assert "CPU time" not in recorded.stderr
 
 
 @pytest.mark.parametrize("number, words", [
@@ -121,8 +122,7 @@ def test_records_that_wrap_around_the_ring_stay_whole(sonde, program):
 def test_lost_samples_are_counted(sonde, perf, puppet, afterwards):
     running = Puppet.start(sonde, "record", "-m", "256K", puppet)
     recorder = running.process
-    recorder.send(signal.SIGSTOP)
-    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+    recorder.suspend()
     running.order("main", 300)
     if not afterwards:
         running.exit()

@@ -388,7 +388,9 @@ class TestRealPrograms:
             assert float(row[0][:-1]) == pytest.approx(share, abs=3)
         assert section(summary, "by total cost")[0][2] == "main"
         assert re.search(r"main\s.*> sixty", summary.partition("Hottest call path")[2], re.DOTALL)
-        assert "_start" not in summary.split()
+        # A stray sample may give the loader's _start a small row of its own.
+        assert not any("_start" in line.split() and re.search(r"\d\d\.\d%", line)
+                       for line in summary.splitlines())
         assert re.search(r"Health +\d.\d% of stacks truncated, 0 samples lost", summary)
 
     def test_recursion_inlining_lines_and_long_names(self, sonde, program):

@@ -131,11 +131,12 @@ def test_the_table_has_perfs_rows_and_figures(sonde, puppet):
     assert user + system >= 0.099
 
 
-@pytest.mark.parametrize("options", [(), ("-r", "2"), ("-I", "1000")], ids=str)
+@pytest.mark.parametrize("options", [(), ("-r", "2"), ("-I", "10000")], ids=str)
 def test_machine_read_output_has_perfs_shape(sonde, perf, options):
     def shapes(tool):
         # With -I, perf prints nothing if the command has gone before it first looks.
-        arguments = *options, "-e", "task-clock,page-faults,branches", "sleep", "0.3"
+        outlast = 'until sleep 0.05; grep -q "^State:.S" /proc/$PPID/status; do :; done'
+        arguments = *options, "-e", "task-clock,page-faults,branches", "sh", "-c", outlast
         separated = tool("stat", "-x;", *arguments).stderr.replace(" ", "")
         separated = re.sub(r"[KMG]/sec", "/sec", re.sub(r"(?<![.\d])\d+", "N", separated))
         objects = rows(tool("stat", "-j", *arguments).stderr)
@@ -227,7 +228,7 @@ def test_a_counter_that_never_started_is_not_zero(sonde):
 def test_an_ordinary_user_is_shown_no_false_zero(unprivileged, puppet):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
         pytest.skip("ordinary users may count in the kernel here")
-    naps = puppet, *("sleep", "2") * 30
+    naps = puppet, *("sleep", "2") * 35  # A nap may be over before its switch.
     result = unprivileged("stat", "-j", *naps)
     assert counts(result.stderr)["context-switches"] >= 30
     assert counts(result.stderr)["cpu-migrations"] == "<not counted>"
@@ -310,11 +311,12 @@ def test_work_that_passes_from_thread_to_thread_counts_once(sonde, tool, program
 
     target = tool(program("relay.c")).start(stdin=subprocess.PIPE)
     wait_until(lambda: target.stdout, "the relay")
+    before = cpu_milliseconds()
     stat = Controlled(sonde, "-j", "-p", str(target.popen.pid))
     start = cpu_milliseconds()
     wait_until(lambda: cpu_milliseconds() > start + 500, "some work")
     text = stat.stop()
-    assert counts(text)["task-clock"] == pytest.approx(cpu_milliseconds() - start, rel=0.3)
+    assert 0.7 * 500 <= counts(text)["task-clock"] <= 1.3 * (cpu_milliseconds() - before)
     assert "may be missing" not in text
 
 

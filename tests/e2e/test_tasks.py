@@ -225,11 +225,11 @@ class TestRecording:
         recorder = sonde.start("record", *options, "sh", "-c", f"echo up; read go; exec {command}",
                                stdin=subprocess.PIPE)
         wait_until(lambda: recorder.stdout, "the shell")
-        recorder.send(signal.SIGSTOP)
+        recorder.suspend()
         os.write(recorder.popen.stdin.fileno(), b"\n")
         wait_until(lambda: "ready" in recorder.stdout, "the last program")
         recorder.send(signal.SIGCONT)
-        wait_until(lambda: "(exec)" in sonde("report", "--tasks").stdout, "the execs")
+        wait_until(lambda: "(exec)" in sonde("report", "--tasks", status=None).stdout, "the execs")
         recorder.popen.stdin.close()
         recorder.finish(status=None)
 
@@ -239,7 +239,7 @@ class TestRecording:
         assert commands(sonde)[1:] == ["(exec) [sh]", f"(exec) {last}"]
 
     def test_execs_whose_records_were_lost_mislead_nobody(self, sonde, steps):
-        one_ring = sonde.under("taskset", "-c", min(os.sched_getaffinity(0)))
+        one_ring = sonde.on_one_cpu()
         self.run_while_stopped(one_ring, f"./step0 0 {steps}", "-m", "16", "--call-graph", "none")
         shown = commands(sonde)
         assert len(shown) < steps and re.search(r"\[step\d+\]$", shown[-1])

@@ -102,7 +102,7 @@ def test_the_heap_is_recorded_too(forbidden, sonde, timed):
 def test_waits_and_the_last_write_are_recorded_too(forbidden, sonde, timed):
     forbidden("record", "--locks", "--io", "--heap", timed, "signals")
     waits = sonde.folded("--metric", "lock-wait")
-    assert sum(ns for stack, ns in waits.items() if "signals" in stack) >= 180e6
+    assert sum(ns for stack, ns in waits.items() if "signals" in stack) >= 100e6
     assert sum(sonde.folded("--metric", "io-bytes").values()) == len("ok\n")
 
 

@@ -102,7 +102,7 @@ def test_perf_reads_the_same_figures(sonde, each_perf, program, folder):
 
 
 def test_processes_that_have_gone_keep_their_names_in_the_file(sonde, program):
-    sonde(*ONE_FRAME, "-o", "perf.data", program("churn.c"), 30, input=b"\n")
+    sonde.on_one_cpu()(*ONE_FRAME, "-o", "perf.data", program("churn.c"), 30, input=b"\n")
     samples = [sample for sample in sonde.samples() if "briefly" in sample.symbols]
     assert len({sample.comm for sample in samples}) > 20
     assert percent(samples, "_start") > 90
@@ -120,7 +120,9 @@ def test_old_samples_fade_and_go(sonde, worker):
 
 def test_without_decay_all_stays_and_with_zero_nothing_is_counted_twice(sonde, worker):
     keeping, zeroing = watch(sonde, worker, "--half-life", "0"), watch(sonde, worker, "-z")
-    worker.order("main", 200)
+    worker.order("main", 100)
+    wait_until(lambda: any(column(rows)["in_main"] for rows in frames(zeroing.stdout)), "a frame")
+    worker.order("main", 100)
     worker.exit()
     keeping.finish()
     zeroing.finish()
@@ -141,7 +143,7 @@ def test_frames_and_entries(sonde, worker):
 def test_losses_and_truncation_are_stated(sonde, worker):
     top = sonde.start(*QUICK, "-p", worker.pid, "-m", "4", "--call-graph", "dwarf,8")
     wait_until(lambda: "0 lost" in top.stdout, "the first frame")
-    top.send(signal.SIGSTOP)
+    top.suspend()
     worker.order("main", 200)
     top.send(signal.SIGCONT)
     worker.exit()
@@ -238,8 +240,8 @@ def test_the_commands_output_waits_for_the_interface(sonde, program, folder):
     screen = Screen(sonde, *QUICK, "sh", "-c",
                     f"echo to-out; echo to-err >&2; cat; {program('split.c')} 100; exit 3",
                     env={"TMPDIR": str(folder)})
-    text = screen.expect("Ended")
-    assert "sixty" in text and "to-" not in text
+    screen.expect("Ended")
+    assert "to-" not in screen.expect("sixty")
     screen.press("q")
     assert "to-out\nto-err\n" in screen.finish(3)
     assert not list(folder.glob("sonde-*"))

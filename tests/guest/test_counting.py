@@ -6,6 +6,8 @@ import pytest
 
 from harness.doctor import parse_doctor
 
+from .recording import SHELL
+
 pytestmark = pytest.mark.xdist_group("x86_64")
 
 GETPPID = "syscalls:sys_enter_getppid"
@@ -40,7 +42,8 @@ def test_cpus_together_apart_and_chosen(guest, calls):
 
 def test_the_clock_covers_each_cpu_that_is_online(guest):
     def cpus_used():
-        return rows(guest.run("sonde stat -j -a sleep 0.3"))[0]["metric-value"]
+        """An emulated CPU may take a tenth of a second to start and stop the counters."""
+        return rows(guest.run("sonde stat -j -a sleep 1.5"))[0]["metric-value"]
 
     assert cpus_used() == pytest.approx(2, rel=0.15)
     guest.run("echo 0 >/sys/devices/system/cpu/cpu1/online")
@@ -81,7 +84,7 @@ def test_a_user_and_all_threads(guest, calls):
     work = f"sh -c '{calls} 500; echo 2000 >orders; read line <answers'"
     assert by("event", guest.run(f"{stat} -u user {work}")) == {GETPPID: about(2000)}
 
-    guest.run(f"{calls} 1000000000 &")
+    guest.run(f"{SHELL}{calls} 1000000000 & await grep -q counted /proc/$!/comm")
     threads = by("thread", guest.run(f"{stat} -a --per-thread sleep 0.2"))
     assert list(threads)[0].startswith("counted-") and all(threads.values())
 

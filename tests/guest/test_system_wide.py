@@ -170,7 +170,7 @@ def test_waits_of_old_and_new_processes(guest, program, samples):
     waits = guest.install(program("waits.c"))
     guest.run(SHELL + f"""
         {waits} linger 1 nap 1000000 & await grep -q "^Threads:.2" /proc/$!/status
-        {RECORD} --off-cpu -a {waits} nap 500 listen 300
+        {RECORD} --off-cpu -a {waits} nap 500 listen 700
         kill $!
         sonde script -G > script.txt
         grep -q "state=asleep waker=speaker" script.txt

@@ -36,10 +36,20 @@ static struct timespec *later(clockid_t clock)
     return &time;
 }
 
+static int main_thread_sleeps(void)
+{
+    char line[64] = "";
+    FILE *file = fopen("/proc/self/stat", "r");
+    assert(file && fgets(line, sizeof line, file));
+    fclose(file);
+    return strstr(line, ") S ") != NULL;
+}
+
+/* So a wait lasts at least 80 ms, and at most what the waiter measures around it. */
 static void linger(void)
 {
     holding = 1;
-    while (!waiting)
+    while (!waiting || !main_thread_sleeps())
         usleep(100);
     usleep(80000);
 }

@@ -77,6 +77,11 @@ class Process:
     def send(self, number: int) -> None:
         os.kill(self.pid, number)
 
+    def suspend(self) -> None:
+        """Returns once every thread has stopped. SIGCONT lets them go on."""
+        self.send(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
     def finish(self, status: int | None = 0) -> Result:
         """Waits for the end, which must be with `status`. None allows any but a crash."""
         end = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)

@@ -74,6 +74,13 @@ class Tool:
         """The same tool with limits as prlimit(1) spells them: memlock=0, nofile="16:4096"."""
         return self.under("prlimit", *(f"--{name}={value}" for name, value in limits.items()))
 
+    def on_one_cpu(self) -> "Tool":
+        """The same tool, sharing a CPU with what it starts. Whatever holds up the one then holds
+        up the other, so a recorder keeps pace with a busy program under any load."""
+        cpus = sorted(os.sched_getaffinity(0))
+        worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+        return self.under("taskset", "-c", cpus[worker % len(cpus)])
+
     def unprivileged(self, user: int = NOBODY) -> "Tool":
         """The same tool as an ordinary user, who is given the test's folder."""
         if os.geteuid() != 0:
