@@ -5,6 +5,7 @@
 #include "probe/operand.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 enum {
     NOTE_TYPE_MARKER = 3,
@@ -125,6 +126,19 @@ GArray *markers_find(const Binary *binary, const ProbePlace *place, GError **err
         return g_array_set_size(g_steal_pointer(&markers), kept);
     explain_absence(binary, place, error);
     return NULL;
+}
+
+bool marker_semaphore_is_shadowed(const Binary *binary, const Marker *marker)
+{
+    uint64_t offset = marker->semaphore_offset;
+    for (size_t i = 0; offset && i < binary->file->segment_count; i++) {
+        const GElf_Phdr *segment = &binary->file->segments[i];
+        uint64_t end = segment->p_offset + segment->p_filesz;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && end <= offset &&
+            end > offset - offset % (uint64_t)getpagesize())
+            return true;
+    }
+    return false;
 }
 
 Site marker_site(Binary *binary, const Marker *marker)

@@ -21,6 +21,10 @@ GArray *markers_find(const Binary *binary, const ProbePlace *place, GError **err
 /* The sorted, distinct "sdt_PROVIDER:NAME" of them all. Free it with g_strfreev. */
 char **markers_names(const Binary *binary);
 
+/* The kernel raises a semaphore in the first writable mapping of its page of the file. While a
+ * program starts, that may be another segment's, as lld lays them out. */
+bool marker_semaphore_is_shadowed(const Binary *binary, const Marker *marker);
+
 /* As `site_at`. */
 Site marker_site(Binary *binary, const Marker *marker);
 

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "probe/markers.h"
 #include "probe/names.h"
-#include "probe/targets.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -49,13 +48,15 @@ static bool needs_result(const ProbeArgument *argument)
 }
 
 /* Of a latency's two events, the return has the result and the entry has the rest. */
-static bool belongs(const Planner *planner, const Target *target, const ProbeArgument *argument)
+static bool belongs(const Planner *planner, const ProbeTarget *target,
+                    const ProbeArgument *argument)
 {
-    return planner->request->place.moment != MOMENT_LATENCY ||
-           needs_result(argument) == (target->vantage != VANTAGE_SITE);
+    return target->relay != RELAY_JUMP &&
+           (planner->request->place.moment != MOMENT_LATENCY ||
+            needs_result(argument) == (target->vantage != VANTAGE_SITE));
 }
 
-static bool can_fetch(const Planner *planner, const Target *target, ProbeArgument *argument,
+static bool can_fetch(const Planner *planner, const ProbeTarget *target, ProbeArgument *argument,
                       GError **error)
 {
     if (target->is_tail_call && needs_result(argument))
@@ -72,7 +73,7 @@ static bool can_fetch(const Planner *planner, const Target *target, ProbeArgumen
 }
 
 /* A marker's values come first, each as a raw fetch. `made` owns them. */
-static void add_marker_values(const Planner *planner, const Target *target, GPtrArray *made)
+static void add_marker_values(const Planner *planner, const ProbeTarget *target, GPtrArray *made)
 {
     const GPtrArray *asked = planner->request->arguments;
     for (unsigned number = 1; number <= marker_value_count(&target->site); number++) {
@@ -90,7 +91,7 @@ static void add_marker_values(const Planner *planner, const Target *target, GPtr
     }
 }
 
-static GPtrArray *plan_fetches(Planner *planner, const Target *target, GError **error)
+static GPtrArray *plan_fetches(Planner *planner, const ProbeTarget *target, GError **error)
 {
     g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func((GDestroyNotify)probe_argument_free);
     if (target->provider)
@@ -148,7 +149,7 @@ static uint32_t declaration_line(const Site *site)
     return 0;
 }
 
-static char *describe(const Planner *planner, const Target *target)
+static char *describe(const Planner *planner, const ProbeTarget *target)
 {
     const Site *site = &target->site;
     const ProbePlace *place = &planner->request->place;
@@ -169,7 +170,7 @@ static char *describe(const Planner *planner, const Target *target)
     return g_string_free(text, FALSE);
 }
 
-static char *name_group(const Planner *planner, const Target *target)
+static char *name_group(const Planner *planner, const ProbeTarget *target)
 {
     if (planner->request->group)
         return g_strdup(planner->request->group);
@@ -180,21 +181,25 @@ static char *name_group(const Planner *planner, const Target *target)
     return names_make_legal(group);
 }
 
-static void name_event(Planner *planner, const Target *target, Definition *definition)
+static void name_event(Planner *planner, const ProbeTarget *target, Definition *definition)
 {
     const char *given = planner->request->event;
     g_autofree char *stem = names_make_legal(given ? given : target->name);
     bool is_marked =
         definition->is_return && (!given || planner->request->place.moment == MOMENT_LATENCY);
     definition->group = name_group(planner, target);
-    definition->event = names_claim(planner->taken, stem, is_marked ? "__return" : "");
+    definition->event = names_claim(planner->taken, stem,
+                                    target->relay == RELAY_JUMP ? "__jump"
+                                    : is_marked                 ? "__return"
+                                                                : "");
     char *key = g_strconcat(definition->group, ":", given ? given : target->name, NULL);
     const char *first = g_hash_table_lookup(planner->probes, key);
     definition->probe = g_strdup(first ? first : definition->event);
     g_hash_table_insert(planner->probes, key, definition->probe);
 }
 
-static bool define(Planner *planner, const Target *target, GPtrArray *definitions, GError **error)
+static bool define(Planner *planner, const ProbeTarget *target, GPtrArray *definitions,
+                   GError **error)
 {
     const Site *site = &target->site;
     g_autofree char *place = binary_spell_code(planner->binary, site->address, error);
@@ -207,6 +212,7 @@ static bool define(Planner *planner, const Target *target, GPtrArray *definition
         .is_kernel_return = target->vantage == VANTAGE_CALLER,
         .is_return = target->vantage != VANTAGE_SITE,
         .is_tail_call = target->is_tail_call,
+        .relay = target->relay,
         .place = site->semaphore_offset
                      ? g_strdup_printf("%s(0x%" PRIx64 ")", place, site->semaphore_offset)
                      : g_steal_pointer(&place),
@@ -224,7 +230,7 @@ static bool define_all(Planner *planner, const GArray *targets, GPtrArray *defin
                        GError **error)
 {
     for (guint i = 0; i < targets->len; i++) {
-        const Target *target = &g_array_index(targets, Target, i);
+        const ProbeTarget *target = &g_array_index(targets, ProbeTarget, i);
         g_autoptr(GError) cause = NULL;
         if (define(planner, target, definitions, &cause))
             continue;
@@ -234,17 +240,13 @@ static bool define_all(Planner *planner, const GArray *targets, GPtrArray *defin
     return check_tallies(planner, error);
 }
 
-GPtrArray *probe_plan(Binary *binary, const ProbeRequest *request, Diagnostics *diagnostics,
-                      GError **error)
+static GPtrArray *plan(Binary *binary, const ProbeRequest *request, bool may_relay,
+                       Diagnostics *diagnostics, GError **error)
 {
-    g_autoptr(GArray) targets = targets_find(binary, &request->place, diagnostics, error);
+    g_autoptr(GArray) targets =
+        targets_find(binary, &request->place, may_relay, diagnostics, error);
     if (!targets)
         return NULL;
-    if (targets->len > PLAN_SITE_LIMIT) {
-        error_format(error, 0, "that is %u sites, and a probe has at most %d; name fewer functions",
-                     targets->len, PLAN_SITE_LIMIT);
-        return NULL;
-    }
     g_autoptr(GArray) tallies = g_array_new(FALSE, TRUE, sizeof(Tally));
     g_autoptr(GHashTable) taken = names_taken_new();
     g_autoptr(GHashTable) probes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -252,6 +254,24 @@ GPtrArray *probe_plan(Binary *binary, const ProbeRequest *request, Diagnostics *
     g_array_set_clear_func(g_array_set_size(tallies, request->arguments->len), clear_tally);
     Planner planner = {binary, request, diagnostics, tallies, taken, probes};
     return define_all(&planner, targets, definitions, error) ? g_steal_pointer(&definitions) : NULL;
+}
+
+GPtrArray *probe_plan(Binary *binary, const ProbeRequest *request, Diagnostics *diagnostics,
+                      GError **error)
+{
+    return plan(binary, request, false, diagnostics, error);
+}
+
+GPtrArray *probe_plan_relayed(Binary *binary, const ProbeRequest *request, Diagnostics *diagnostics,
+                              GError **error)
+{
+    /* A function's variables are gone once it has jumped. */
+    bool may_relay = true;
+    for (guint i = 0; request->place.moment == MOMENT_RETURN && i < request->arguments->len; i++) {
+        const ProbeArgument *argument = request->arguments->pdata[i];
+        may_relay &= argument->kind == ARGUMENT_RESULT || argument->kind == ARGUMENT_RAW;
+    }
+    return plan(binary, request, may_relay, diagnostics, error);
 }
 
 char *definition_line(const Definition *definition)

@@ -5,6 +5,8 @@
 #include "probe/exits.h"
 #include "probe/markers.h"
 
+#include <inttypes.h>
+
 typedef struct {
     Binary *binary;
     const ProbePlace *place;
@@ -13,16 +15,17 @@ typedef struct {
     GArray *targets;
     GHashTable *exits; /* The addresses of those among the targets. */
     bool is_glob;
+    bool may_relay;
 } Choice;
 
 static void clear_target(void *target)
 {
-    g_clear_pointer(&((Target *)target)->site.scopes, g_array_unref);
+    g_clear_pointer(&((ProbeTarget *)target)->site.scopes, g_array_unref);
 }
 
 static GArray *targets_new(void)
 {
-    GArray *targets = g_array_new(FALSE, FALSE, sizeof(Target));
+    GArray *targets = g_array_new(FALSE, FALSE, sizeof(ProbeTarget));
     g_array_set_clear_func(targets, clear_target);
     return targets;
 }
@@ -35,9 +38,9 @@ static Site copy_site(const Site *site, uint64_t address)
     return copy;
 }
 
-static void add(Choice *choice, Site site, Vantage vantage, bool is_tail_call, const char *name)
+static void add(Choice *choice, Site site, Vantage vantage, const char *name)
 {
-    g_array_append_val(choice->targets, ((Target){site, vantage, is_tail_call, name}));
+    g_array_append_val(choice->targets, ((ProbeTarget){site, vantage, .name = name}));
 }
 
 static bool settle_entry(const Choice *choice, const char *name, uint64_t *address, GError **error)
@@ -67,7 +70,7 @@ static bool add_arrival(Choice *choice, const Site *site, const char *name, GErr
         if (!instructions_check(choice->code, address, error))
             return false;
     }
-    add(choice, copy_site(site, address), VANTAGE_SITE, false, name);
+    add(choice, copy_site(site, address), VANTAGE_SITE, name);
     return true;
 }
 
@@ -82,25 +85,54 @@ static void tell_of_tail_call(const Choice *choice, const FunctionExit *exit, co
                             name, callee ? callee : "another function");
 }
 
+/* One clone may jump to another, whose own exits are returns whoever leads to them. */
+static void claim_exit(Choice *choice, uint64_t address, Relay relay)
+{
+    for (guint i = 0; i < choice->targets->len; i++) {
+        ProbeTarget *target = &g_array_index(choice->targets, ProbeTarget, i);
+        if (target->relay == RELAY_EXIT && target->site.address == address)
+            target->relay = relay;
+    }
+}
+
+static void add_exit(Choice *choice, const Site *entry, const FunctionExit *exit, Relay relay,
+                     const char *name)
+{
+    if (!g_hash_table_add(choice->exits, GSIZE_TO_POINTER(exit->address))) {
+        if (relay != RELAY_EXIT)
+            claim_exit(choice, exit->address, relay);
+        return;
+    }
+    /* The function's own scopes serve, even where its last instruction is an inline's. */
+    Site site = exit->owner == entry->address || relay ? copy_site(entry, exit->address)
+                                                       : site_at(choice->binary, exit->owner);
+    site.address = exit->address;
+    site.is_entry = false;
+    ProbeTarget target = {site, VANTAGE_EXIT, exit->is_tail_call, name, .relay = relay};
+    g_array_append_val(choice->targets, target);
+    if (exit->is_tail_call && relay != RELAY_JUMP)
+        tell_of_tail_call(choice, exit, name);
+}
+
 static bool add_exits(Choice *choice, const Site *entry, const char *name, GError **error)
 {
     g_autoptr(GArray) exits = exits_find(choice->code, entry->address, error);
-    if (!exits)
-        return false;
-    for (guint i = 0; i < exits->len; i++) {
+    for (guint i = 0; exits && i < exits->len; i++) {
         const FunctionExit *exit = &g_array_index(exits, FunctionExit, i);
-        if (!g_hash_table_add(choice->exits, GSIZE_TO_POINTER(exit->address)))
-            continue;
-        /* The function's own scopes serve, even where its last instruction is an inline's. */
-        Site site = exit->owner == entry->address ? copy_site(entry, exit->address)
-                                                  : site_at(choice->binary, exit->owner);
-        site.address = exit->address;
-        site.is_entry = false;
-        add(choice, site, VANTAGE_EXIT, exit->is_tail_call, name);
-        if (exit->is_tail_call)
-            tell_of_tail_call(choice, exit, name);
+        g_autoptr(GArray) further = exit->is_tail_call && choice->may_relay
+                                        ? exits_follow(choice->code, entry->address, exit)
+                                        : NULL;
+        if (exit->is_conditional && !further)
+            return error_set(error,
+                             "it leaves by the conditional jump at 0x%" PRIx64
+                             ", where a probe would be hit either way; build it with "
+                             "-fno-optimize-sibling-calls",
+                             exit->address);
+        add_exit(choice, entry, exit, further ? RELAY_JUMP : RELAY_NONE, name);
+        for (guint j = 0; further && j < further->len; j++)
+            add_exit(choice, entry, &g_array_index(further, FunctionExit, j), RELAY_EXIT, name);
     }
-    return true;
+    return exits;
 }
 
 static bool add_call(Choice *choice, const Site *site, const char *name, GError **error)
@@ -109,7 +141,7 @@ static bool add_call(Choice *choice, const Site *site, const char *name, GError 
         return false;
     if (choice->binary->kind == BINARY_USER)
         return add_exits(choice, site, name, error);
-    add(choice, copy_site(site, site->address), VANTAGE_CALLER, false, name);
+    add(choice, copy_site(site, site->address), VANTAGE_CALLER, name);
     return true;
 }
 
@@ -129,7 +161,7 @@ static bool add_site(Choice *choice, const Site *site, const char *name, GError 
 static bool has_return(const GArray *targets)
 {
     for (guint i = 0; i < targets->len; i++) {
-        if (g_array_index(targets, Target, i).vantage != VANTAGE_SITE)
+        if (g_array_index(targets, ProbeTarget, i).vantage != VANTAGE_SITE)
             return true;
     }
     return false;
@@ -187,26 +219,42 @@ static bool add_sites(Choice *choice, const GArray *sites, GError **error)
     return last ? error_set(error, "%s", last->message) : explain_no_return(choice, sites, error);
 }
 
-static GArray *find_markers(Binary *binary, const ProbePlace *place, GError **error)
+static bool check_count(guint count, GError **error)
+{
+    return count <= PROBE_SITE_LIMIT ||
+           error_set(error, "that is %u sites, and a probe has at most %d; name fewer functions",
+                     count, PROBE_SITE_LIMIT);
+}
+
+static GArray *find_markers(Binary *binary, const ProbePlace *place, Diagnostics *diagnostics,
+                            GError **error)
 {
     g_autoptr(GArray) markers = markers_find(binary, place, error);
     GArray *targets = markers ? targets_new() : NULL;
     for (guint i = 0; markers && i < markers->len; i++) {
         const Marker *marker = &g_array_index(markers, Marker, i);
-        Target target = {marker_site(binary, marker), VANTAGE_SITE, .name = marker->name,
-                         .provider = marker->provider};
+        ProbeTarget target = {marker_site(binary, marker), VANTAGE_SITE, .name = marker->name,
+                              .provider = marker->provider};
         g_array_append_val(targets, target);
+        if (marker_semaphore_is_shadowed(binary, marker))
+            diagnostics_add_lasting(diagnostics,
+                                    "the kernel raises the semaphore of %s:%s only in a program "
+                                    "that runs already, so hits may be missing; attach with -p, or "
+                                    "link with -z separate-loadable-segments",
+                                    marker->provider, marker->name);
     }
     return targets;
 }
 
-GArray *targets_find(Binary *binary, const ProbePlace *place, Diagnostics *diagnostics,
-                     GError **error)
+GArray *targets_find(Binary *binary, const ProbePlace *place, bool may_relay,
+                     Diagnostics *diagnostics, GError **error)
 {
     if (place->kind == PLACE_MARKER)
-        return find_markers(binary, place, error);
+        return find_markers(binary, place, diagnostics, error);
     g_autoptr(GArray) sites = sites_find(binary, place, error);
     if (!sites)
+        return NULL;
+    if (!check_count(sites->len, error))
         return NULL;
     g_autoptr(GError) cause = NULL;
     g_autoptr(Instructions) code =
@@ -224,5 +272,9 @@ GArray *targets_find(Binary *binary, const ProbePlace *place, Diagnostics *diagn
                      targets,
                      exits,
                      .is_glob = place->function && strpbrk(place->function, "*?[")};
-    return add_sites(&choice, sites, error) ? g_steal_pointer(&targets) : NULL;
+    /* One frame could then be in two probed functions at once. */
+    choice.may_relay = may_relay && (!choice.is_glob || sites->len == 1);
+    return add_sites(&choice, sites, error) && check_count(targets->len, error)
+               ? g_steal_pointer(&targets)
+               : NULL;
 }

@@ -33,6 +33,7 @@ sources += files(
   'reach.c',
   'recent.c',
   'recorder.c',
+  'relay.c',
   'rerun.c',
   'rusage.c',
   'sampler.c',

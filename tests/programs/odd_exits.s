@@ -1,4 +1,4 @@
-# x86-64 code that a probe must keep away from, or say more about. It is never run.
+# x86-64 code that a probe must keep away from, or say more about. Only main is run.
 .macro function name
     .globl \name
     .type \name, @function
@@ -9,14 +9,25 @@
 .endm
 
 function main
-    mov $0x12345678, %eax
-.Lshared:
+    mov $1, %edi
+    call conditional_tail
+    xor %edi, %edi
+    call conditional_tail
+    call constant
+    xor %eax, %eax
     ret
 end main
 
+function constant
+    mov $1000, %eax
+.Lshared:
+    ret
+end constant
+
 function conditional_tail
     test %edi, %edi
-    jne main
+    jne constant
+    mov $7, %eax
     ret
 end conditional_tail
 
