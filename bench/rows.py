@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.guest.debian import debug_vmlinux
+
 from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
 from .page import Page, in_browser
@@ -224,6 +226,23 @@ def script(bench: Bench) -> Iterator[Figure]:
     yield saving(f"script, {count:,} stack copies", perf.seconds, sonde.seconds, "{:.2f} s", 5)
 
 
+def probe(bench: Bench) -> Iterator[Figure]:
+    """probe -V and -L, on the debug vmlinux of Debian's kernel"""
+    vmlinux = debug_vmlinux("amd64", "linux-image-amd64")
+    # The package has no source, and neither tool cares what a line says.
+    source = bench.inputs / "linux"
+    for name in "net/ipv4/tcp.c", "include/net/tcp.h":
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).write_text("statement;\n" * 10_000)
+    for option, place, sign in (("-V", "tcp_sendmsg", "size"), ("-L", "tcp_sendmsg", "statement"),
+                                ("-V", "tcp_rto_min", "sk"), ("-L", "tcp_rto_min", "statement")):
+        perf, sonde = bench.race("probe", "-k", vmlinux, "-s", source, option, place)
+        for profiler in bench.perf, bench.sonde:
+            if sign not in profiler.output.read_text():
+                raise Failure(f"{profiler.path} showed nothing for {option} {place}")
+        yield saving(f"probe {option} {place}", perf.seconds, sonde.seconds, "{:.2f} s", 1)
+
+
 def heap(bench: Bench) -> Iterator[Figure]:
     """--heap beside heaptrack, which stands in perf's column, on pairs of malloc and free"""
     if not (path := shutil.which("heaptrack")):
@@ -257,6 +276,6 @@ def instruments(bench: Bench) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
-    for row in (python, compiler, startup, stat, make, report, interface, html, script, heap,
-                instruments)
+    for row in (python, compiler, startup, stat, make, report, interface, html, script, probe,
+                heap, instruments)
 }

@@ -29,7 +29,7 @@ typedef enum {
     VALUE_REQUIRED,
     VALUE_ATTACHED, /* Optional, and only as -xVALUE, -x=VALUE or --name=VALUE. */
     VALUE_OPTIONAL, /* Optional: also the next argument, unless that begins with a dash. */
-} ValueForm;
+} OptionForm;
 
 typedef struct {
     char letter;       /* 0 for none. */
@@ -38,7 +38,7 @@ typedef struct {
     const char *help;  /* NULL keeps it out of the help. */
     OptionParser *parse;
     size_t field; /* Offset in the settings; 0 gives the parser all of them. */
-    ValueForm form;
+    OptionForm form;
 } Option;
 
 /* Options that fill a struct which lies at `offset` in the settings. */
@@ -82,6 +82,7 @@ extern const Command record_command;
 extern const Command stat_command;
 extern const Command top_command;
 extern const Command list_command;
+extern const Command probe_command;
 extern const Command doctor_command;
 extern const Command report_command;
 extern const Command annotate_command;

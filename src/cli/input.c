@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool add_rule(void *field, const char *value, GError **error)
+bool option_search_rule(void *field, const char *value, GError **error)
 {
     const char **rules = field;
     guint count = g_strv_length((char **)rules);
@@ -13,12 +13,12 @@ static bool add_rule(void *field, const char *value, GError **error)
     return true;
 }
 
-static bool add_path_map(void *field, const char *value, GError **error)
+bool option_path_map(void *field, const char *value, GError **error)
 {
     const char *equals = strchr(value, '=');
     if (!equals || equals == value || !equals[1])
         return error_set(error, "'%s' is not OLD=NEW, as in /build/app=/home/me/app", value);
-    return add_rule(field, value, error);
+    return option_search_rule(field, value, error);
 }
 
 bool input_add(InputSettings *settings, const char *path, GError **error)
@@ -63,9 +63,9 @@ const Option input_options[] = {
      offsetof(InputSettings, search.symfs)},
     {0, "kallsyms", "FILE", "Name kernel functions from this copy of /proc/kallsyms", option_string,
      offsetof(InputSettings, search.kallsyms)},
-    {0, "path-map", "OLD=NEW", "Find what was under the folder OLD under NEW", add_path_map,
+    {0, "path-map", "OLD=NEW", "Find what was under the folder OLD under NEW", option_path_map,
      offsetof(InputSettings, search.path_maps)},
-    {0, "source-path", "FOLDER", "Look for source files under this folder too", add_rule,
+    {0, "source-path", "FOLDER", "Look for source files under this folder too", option_search_rule,
      offsetof(InputSettings, search.source_paths)},
     {0, "buildid-dir", "FOLDER", NULL, option_string, offsetof(InputSettings, cache.folder)},
     {0},

@@ -27,6 +27,10 @@ typedef struct {
         .path = "perf.data", .inlines = true                                                       \
     }
 
+/* Each appends to a SearchRules. */
+OptionParser option_search_rule;
+OptionParser option_path_map;
+
 extern const Option input_options[];
 extern const Option vmlinux_options[]; /* Apart, since some commands have another -k. */
 

@@ -16,6 +16,8 @@ sources += files(
   'list.c',
   'main.c',
   'options.c',
+  'probe.c',
+  'probe_options.c',
   'query.c',
   'record.c',
   'report.c',

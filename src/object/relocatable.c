@@ -58,11 +58,12 @@ static bool next_entry(const ElfFile *file, const ElfSection *table, Cursor *ent
     return !entries->failed;
 }
 
+/* A file's image is private, so its bytes may be written. */
 static void store(ElfFile *file, Cursor place, size_t size, uint64_t value)
 {
     if (cursor_remaining(&place) < size)
         return;
-    uint8_t *bytes = file->image + (place.at - file->image);
+    uint8_t *bytes = (uint8_t *)place.at;
     bool big_endian = file->header.e_ident[EI_DATA] == ELFDATA2MSB;
     for (size_t i = 0; i < size; i++)
         bytes[big_endian ? size - 1 - i : i] = (uint8_t)(value >> 8 * i);
@@ -94,15 +95,31 @@ static size_t absolute_size(const ElfFile *file, uint32_t type)
     return 0;
 }
 
+/* The bytes that libdw will read. A compressed section is inflated, into libelf's memory. */
+static Cursor inflated_contents(ElfFile *file, ElfSection *section)
+{
+    if (!(section->header.sh_flags & SHF_COMPRESSED))
+        return elf_file_contents(file, section);
+    Elf_Data *data =
+        elf_compress(section->handle, 0, 0) == 1 ? elf_getdata(section->handle, NULL) : NULL;
+    if (!data)
+        return (Cursor){.failed = true};
+    section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    return cursor_make(data->d_buf, data->d_size, file->swap);
+}
+
 static void relocate_data(ElfFile *file, const ElfSection *table)
 {
     const ElfSection *section = relocated_by(file, table);
-    if (!section || (section->header.sh_flags & (SHF_EXECINSTR | SHF_COMPRESSED)))
+    if (!section || (section->header.sh_flags & SHF_EXECINSTR))
         return;
+    Cursor contents = inflated_contents(file, &file->sections[section - file->sections]);
     Cursor entries = elf_file_contents(file, table);
-    for (Entry entry; next_entry(file, table, &entries, &entry);)
-        store(file, contents_at(file, section, entry.offset), absolute_size(file, entry.type),
-              entry.symbol.st_value + entry.addend);
+    for (Entry entry; next_entry(file, table, &entries, &entry);) {
+        Cursor place = contents;
+        cursor_bytes(&place, entry.offset);
+        store(file, place, absolute_size(file, entry.type), entry.symbol.st_value + entry.addend);
+    }
 }
 
 static uint64_t address_in(const ElfFile *model, size_t index, const char *name)

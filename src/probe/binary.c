@@ -22,7 +22,8 @@ struct BinaryState {
     ElfFile *debug_file;
     ElfFile *embedded_symbols;
     DwarfFile *dwarf;
-    GArray *symbols[2]; /* By SymbolsKind. */
+    GArray *symbols[2];      /* By SymbolsKind. */
+    GHashTable *repeated[2]; /* From a name to NULL, unless several symbols have it. */
     GStringChunk *names;
     KernelListing *listing;
     uint64_t text_start; /* The address of the kernel's _text. */
@@ -40,8 +41,10 @@ void binary_free(Binary *binary)
 {
     BinaryState *state = binary->state;
     g_clear_pointer(&binary->state->inspector, inspector_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(state->symbols); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(state->symbols); i++) {
         g_clear_pointer(&state->symbols[i], g_array_unref);
+        g_clear_pointer(&state->repeated[i], g_hash_table_unref);
+    }
     g_clear_pointer(&state->listing, kernel_listing_free);
     g_clear_pointer(&state->dwarf, dwarf_file_free);
     g_clear_pointer(&state->embedded_symbols, elf_file_free);
@@ -246,18 +249,32 @@ static bool find_code_offset(const Binary *binary, uint64_t address, uint64_t *o
                      binary->path, address);
 }
 
-/* How many symbols the kernel could take for this name. */
-static guint count_namesakes(Binary *binary, const char *name, SymbolsKind kind)
+static void count_name(GHashTable *repeated, const char *name)
 {
-    guint count = symbols_count_named(symbols_of(binary, kind), name);
-    if (binary->module && kind == SYMBOLS_CODE)
-        return count; /* Only code can be qualified with its module. */
-    const GArray *listed = binary_listing(binary)->symbols;
-    for (guint i = 0; i < listed->len; i++) {
-        const ListedSymbol *entry = &g_array_index(listed, ListedSymbol, i);
-        count += g_str_equal(entry->symbol.name, name) && g_strcmp0(entry->module, binary->module);
+    g_hash_table_insert(repeated, (char *)name,
+                        g_hash_table_contains(repeated, name) ? (char *)name : NULL);
+}
+
+/* Whether the kernel could take the name for another symbol. */
+static bool is_ambiguous(Binary *binary, const char *name, SymbolsKind kind)
+{
+    GHashTable **repeated = &binary->state->repeated[kind];
+    if (*repeated)
+        return g_hash_table_lookup(*repeated, name) != NULL;
+    *repeated = g_hash_table_new(g_str_hash, g_str_equal);
+    const GArray *own = symbols_of(binary, kind);
+    for (guint i = 0; i < own->len; i++)
+        count_name(*repeated, g_array_index(own, BinarySymbol, i).name);
+    /* Only code can be qualified with its module. */
+    const GArray *all =
+        binary->module && kind == SYMBOLS_CODE ? NULL : binary_listing(binary)->symbols;
+    for (guint i = 0; all && i < all->len; i++) {
+        const ListedSymbol *entry = &g_array_index(all, ListedSymbol, i);
+        if (g_strcmp0(entry->module, binary->module) != 0 ||
+            (!binary->file && entry->is_code != (kind == SYMBOLS_CODE)))
+            count_name(*repeated, entry->symbol.name);
     }
-    return count;
+    return g_hash_table_lookup(*repeated, name) != NULL;
 }
 
 /* "NAME+OFFSET". The kernel takes the first symbol of a name, so where there are several, the
@@ -277,7 +294,7 @@ static char *spell_by_symbol(Binary *binary, uint64_t address, SymbolsKind kind,
         const BinarySymbol *base = &g_array_index(symbols, BinarySymbol, i);
         if (base != own && (!knows_distances || section_at(binary->file, base->address) != section))
             break;
-        if (count_namesakes(binary, base->name, kind) == 1)
+        if (!is_ambiguous(binary, base->name, kind))
             return g_strdup_printf("%s+%" PRIu64, base->name, address - base->address);
     }
     error_format(error, 0, "the kernel has several symbols named %s, and cannot be told which%s",
@@ -305,9 +322,15 @@ static char *spell_in_vmlinux(Binary *binary, uint64_t address, GError **error)
 
 static char *spell_in_kernel(Binary *binary, uint64_t address, SymbolsKind kind, GError **error)
 {
-    return binary->kind == BINARY_KERNEL && binary->file
-               ? spell_in_vmlinux(binary, address, error)
-               : spell_by_symbol(binary, address, kind, error);
+    if (binary->kind != BINARY_KERNEL || !binary->file)
+        return spell_by_symbol(binary, address, kind, error);
+    g_autofree char *from_text = spell_in_vmlinux(binary, address, error);
+    /* A name reads better, but the kernel may know only those of its functions. */
+    const BinarySymbol *own =
+        from_text && kind == SYMBOLS_CODE ? binary_function_at(binary, address) : NULL;
+    return own && !is_ambiguous(binary, own->name, kind)
+               ? spell_by_symbol(binary, address, kind, error)
+               : g_steal_pointer(&from_text);
 }
 
 char *binary_spell_code(Binary *binary, uint64_t address, GError **error)

@@ -46,6 +46,12 @@ static int open_for_commands(const Registry *registry, bool is_user, GError **er
     return file;
 }
 
+bool registry_check(const Registry *registry, bool is_user, GError **error)
+{
+    g_auto(Descriptor) file = open_for_commands(registry, is_user, error);
+    return file >= 0;
+}
+
 /* Returns an errno value. */
 static int send_command(int file, const char *command)
 {

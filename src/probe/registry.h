@@ -26,6 +26,9 @@ const char *registry_root(const Registry *registry);
 /* A group that no other run has, and that lasts no longer than `registry`. */
 const char *registry_private_group(const Registry *registry);
 
+/* Fails if probes of this kind cannot be added: the kernel lacks them, or this user may not. */
+bool registry_check(const Registry *registry, bool is_user, GError **error);
+
 /* Of Registered, one for each site, without the private probes. */
 GPtrArray *registry_list(Registry *registry, GError **error);
 

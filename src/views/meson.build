@@ -31,6 +31,7 @@ sources += files(
   'text/line_listing.c',
   'text/listing.c',
   'text/listing_layout.c',
+  'text/probes.c',
   'text/script.c',
   'text/script_fields.c',
   'text/sheet.c',

@@ -59,6 +59,12 @@ class Guest:
             self._installed[path.name] = path
         return f"/opt/{path.name}"
 
+    def lend(self, path: Path) -> str:
+        """Like install(), for a file too large for the guest's memory: it stays on the host."""
+        if not (self._share / path.name).exists():
+            shutil.copy(path, self._share)
+        return f"/share/{path.name}"
+
     def install_collector(self, sonde: Path) -> None:
         """Copies the folder that was built beside `sonde` into /opt."""
         shutil.make_archive(str(self._share / "collector"), "tar", sonde.parent, "sonde-collector")
