@@ -91,6 +91,20 @@ static bool demangle_cpp(const char *name, GString *text)
     return run(print_cpp, start, text);
 }
 
+static int print_signature(const char *name, int options, demangle_callbackref output, void *data)
+{
+    return print_cpp(name, options | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, output, data);
+}
+
+char *demangle_signature(const char *name)
+{
+    g_autofree char *bare = g_strndup(name, strcspn(name, ".@"));
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool done = g_str_has_prefix(bare, "_Z") && strlen(bare) <= LONGEST_CPP_NAME &&
+                run(print_signature, bare, text);
+    return done ? g_strdup(text->str) : NULL;
+}
+
 static bool demangle_rust(const char *name, GString *text)
 {
     /* libiberty counts through a binder's lifetimes even where it prints nothing. */

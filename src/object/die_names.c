@@ -140,7 +140,7 @@ static const char *qualify(DieNames *names, Dwarf_Die die, const char *name)
     return arena_string(&names->arena, text->str);
 }
 
-static bool is_c(Dwarf_Die *die)
+bool die_is_c(Dwarf_Die *die)
 {
     Dwarf_Die unit;
     int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
@@ -155,7 +155,7 @@ const char *die_names_find(DieNames *names, Dwarf_Die *function)
         return mangled;
     const char *name = dwarf_diename(function);
     Dwarf_Die declaration = declaration_of(function);
-    if (!name || is_c(&declaration))
+    if (!name || die_is_c(&declaration))
         return name;
     bool added;
     NameTableSlot *slot = name_table_insert(&names->qualified, declaration.addr, &added);

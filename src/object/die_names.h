@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <stdbool.h>
 
 typedef struct DieNames DieNames;
 
@@ -11,3 +12,6 @@ void die_names_free(DieNames *names);
 
 /* NULL if the function has no name. The text lasts as long as `names` and the DWARF. */
 const char *die_names_find(DieNames *names, Dwarf_Die *function);
+
+/* Whether the DIE lies in a unit that was written in C. */
+bool die_is_c(Dwarf_Die *die);

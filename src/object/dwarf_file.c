@@ -160,6 +160,8 @@ Dwarf *dwarf_file_dwarf(const DwarfFile *file)
 
 bool dwarf_file_load_lines(DwarfFile *file)
 {
+    if (file->shared)
+        inflate_section(&file->shared->sections[LINES]);
     return inflate_section(&file->sections[LINES]);
 }
 

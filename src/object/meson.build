@@ -25,6 +25,7 @@ sources += files(
   'search.c',
   'source_index.c',
   'source_text.c',
+  'split_units.c',
   'symbol_set.c',
   'unwind_table.c',
   'variables.c',

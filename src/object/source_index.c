@@ -4,8 +4,8 @@
 #include "base/table.h"
 #include "object/die_names.h"
 #include "object/dwarf_file.h"
-#include "object/dwarf_package.h"
 #include "object/range_index.h"
+#include "object/split_units.h"
 
 #include <dwarf.h>
 
@@ -36,11 +36,7 @@ TABLE_DEFINE(PathTable, path_table, const char *, const char *, hash_pointer, TA
 
 struct SourceIndex {
     DwarfFile *file;
-    const ElfFile *elf;
-    const Search *search;
-    char *binary_folder;
-    DwarfPackage *package;
-    GPtrArray *split_files; /* Of DwarfPackage: the .dwo files found near the binary. */
+    SplitUnits *split;
     DieNames *names;
     Arena arena;
     GPtrArray *scopes; /* The values of every range index are positions in this. */
@@ -52,15 +48,6 @@ struct SourceIndex {
     GArray *levels;
 };
 
-static DwarfPackage *open_package(const SourceIndex *index, const char *path)
-{
-    g_autofree char *found = search_find_file(index->search, path);
-    DwarfPackage *package = found ? dwarf_package_open(found, index->elf) : NULL;
-    if (package)
-        search_note_placed(index->search, path, found);
-    return package;
-}
-
 SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Search *search)
 {
     DwarfFile *dwarf = dwarf_file_open(file, binary_path, search);
@@ -68,12 +55,7 @@ SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Sear
         return NULL;
     SourceIndex *index = g_new0(SourceIndex, 1);
     index->file = dwarf;
-    index->elf = file;
-    index->search = search;
-    index->binary_folder = g_path_get_dirname(binary_path);
-    index->split_files = g_ptr_array_new_with_free_func((GDestroyNotify)dwarf_package_free);
-    g_autofree char *package_path = g_strconcat(binary_path, ".dwp", NULL);
-    index->package = open_package(index, package_path);
+    index->split = split_units_new(file, binary_path, search);
     index->names = die_names_new();
     index->scopes = g_ptr_array_new();
     index->levels = g_array_new(false, false, sizeof(SourceLevel));
@@ -99,9 +81,7 @@ void source_index_free(SourceIndex *index)
     path_table_clear(&index->paths);
     arena_clear(&index->arena);
     die_names_free(index->names);
-    g_clear_pointer(&index->package, dwarf_package_free);
-    g_ptr_array_unref(index->split_files);
-    g_free(index->binary_folder);
+    split_units_free(index->split);
     dwarf_file_free(index->file);
     g_free(index);
 }
@@ -218,57 +198,10 @@ static const char *string_of(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
-static const char *split_file_name(Dwarf_Die *unit)
-{
-    const char *name = string_of(unit, DW_AT_dwo_name);
-    return name ? name : string_of(unit, DW_AT_GNU_dwo_name);
-}
-
-/* libdw would open whatever is there, even a FIFO. It checks the unit's id. */
-static bool find_split_in_place(SourceIndex *index, Dwarf_Die *unit, const char *path,
-                                Dwarf_Die *split)
-{
-    if (path[0] == '/' && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        dwarf_cu_info(unit->cu, NULL, NULL, NULL, split, NULL, NULL, NULL);
-    if (split->addr)
-        search_note_placed(index->search, path, path);
-    return split->addr != NULL;
-}
-
-static bool find_split_in_package(DwarfPackage *package, Scope *unit, Dwarf_Die *split)
-{
-    if (!package || !dwarf_package_unit(package, &unit->die, split))
-        return false;
-    dwarf_lowpc(&unit->die, &unit->base);
-    return true;
-}
-
-static bool find_split_at(SourceIndex *index, Scope *unit, const char *path, Dwarf_Die *split)
-{
-    DwarfPackage *file = path[0] == '/' ? open_package(index, path) : NULL;
-    if (file)
-        g_ptr_array_add(index->split_files, file);
-    return find_split_in_package(file, unit, split);
-}
-
-static void find_split_file(SourceIndex *index, Scope *unit, const char *name, Dwarf_Die *split)
-{
-    const char *folder = string_of(&unit->die, DW_AT_comp_dir);
-    g_autofree char *written = g_build_filename(folder && name[0] != '/' ? folder : "", name, NULL);
-    g_autofree char *relative = g_build_filename(index->binary_folder, name, NULL);
-    g_autofree char *beside = g_build_filename(index->binary_folder, strrchr(relative, '/'), NULL);
-    if (!find_split_in_place(index, &unit->die, written, split) &&
-        !find_split_at(index, unit, written, split) && !find_split_at(index, unit, relative, split))
-        find_split_at(index, unit, beside, split);
-}
-
 static void index_functions(SourceIndex *index, Scope *unit)
 {
-    Dwarf_Die split = {0};
-    const char *name = split_file_name(&unit->die);
-    if (!find_split_in_package(index->package, unit, &split) && name)
-        find_split_file(index, unit, name, &split);
-    add_functions(index, unit, split.addr ? &split : &unit->die, true, 0);
+    Dwarf_Die whole = split_units_resolve(index->split, &unit->die, &unit->base);
+    add_functions(index, unit, &whole, true, 0);
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)

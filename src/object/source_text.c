@@ -62,7 +62,8 @@ static char *say_where_sought(const Search *search, const char *path)
 }
 
 /* Returns the trouble, if any. */
-static char *read_source(GPtrArray *lines, Object *object, const char *path)
+static char *read_source(GPtrArray *lines, const ElfFile *binary, const char *name,
+                         const char *path)
 {
     g_autoptr(GError) error = NULL;
     struct stat status;
@@ -74,22 +75,28 @@ static char *read_source(GPtrArray *lines, Object *object, const char *path)
     if (!g_file_get_contents(path, &contents, &size, &error))
         return g_strdup(error->message);
     split_lines(lines, contents, contents + size);
-    const ElfFile *binary = object_file(object);
     if (binary && binary->path && status.st_mtime > binary->status.st_mtime)
         return g_strdup_printf("%s is newer than %s, so its lines may not match: give the source "
                                "that was built with --path-map, or build and record again",
-                               path, object_short_name(object));
+                               path, name);
     return NULL;
+}
+
+SourceText *source_text_open(const Search *search, const ElfFile *binary, const char *name,
+                             const char *path)
+{
+    SourceText *text = g_new(SourceText, 1);
+    text->lines = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *found = search_find_source(search, path);
+    text->trouble =
+        found ? read_source(text->lines, binary, name, found) : say_where_sought(search, path);
+    return text;
 }
 
 SourceText *source_text_new(Object *object, const char *path)
 {
-    SourceText *text = g_new(SourceText, 1);
-    text->lines = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *found = search_find_source(object_search(object), path);
-    text->trouble = found ? read_source(text->lines, object, found)
-                          : say_where_sought(object_search(object), path);
-    return text;
+    return source_text_open(object_search(object), object_file(object), object_short_name(object),
+                            path);
 }
 
 void source_text_free(SourceText *text)

@@ -11,6 +11,10 @@ typedef struct {
 
 /* `path` is as the object's debug information has it. */
 SourceText *source_text_new(Object *object, const char *path);
+
+/* The same without an object. `binary` may be NULL, and `name` is what a message calls it. */
+SourceText *source_text_open(const Search *search, const ElfFile *binary, const char *name,
+                             const char *path);
 void source_text_free(SourceText *text);
 
 /* NULL if there is no such line. */

@@ -8,6 +8,7 @@
 #include "object/relocatable.h"
 #include "probe/inspector.h"
 #include "probe/kernel_files.h"
+#include "probe/units.h"
 #include "stream/host.h"
 
 #include <errno.h>
@@ -40,6 +41,7 @@ static Binary *binary_new(BinaryKind kind, const Search *search)
 void binary_free(Binary *binary)
 {
     BinaryState *state = binary->state;
+    g_clear_pointer(&binary->units, units_free);
     g_clear_pointer(&binary->state->inspector, inspector_free);
     for (size_t i = 0; i < G_N_ELEMENTS(state->symbols); i++) {
         g_clear_pointer(&state->symbols[i], g_array_unref);

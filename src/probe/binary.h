@@ -15,6 +15,7 @@ typedef enum {
 } BinaryKind;
 
 typedef struct BinaryState BinaryState;
+typedef struct Units Units;
 typedef struct Inspector Inspector;
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     const Cpu *cpu; /* NULL if it is not known. */
     ElfFile *dwarf_holder; /* `file`, or its debug file; NULL without DWARF. */
     const Search *search;
+    Units *units; /* See `units_of`. */
     BinaryState *state;
 } Binary;
 

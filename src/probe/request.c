@@ -171,7 +171,7 @@ static bool parse_name(Parser *parser, GString *name)
 }
 
 /* Go's functions have dots and slashes too, so it takes a known ending to make a file. */
-static bool is_file_name(const char *name)
+bool probe_is_file_name(const char *name)
 {
     return match_length("(?i)[^(<]*\\.([ch](c|h|pp|xx|\\+\\+)?|i(n[cl]|pp|xx)|tcc|def|rs|go|s|asm"
                         "|cuh?|cppm|mm|zig|ad[bs]|f\\d\\d|pas|swift|nim|pyx|yy|ll)$",
@@ -248,7 +248,7 @@ static bool settle_kind(Parser *parser, const char *start, const Parts *parts, P
     if (parts->moment && (parts->line || place->offset))
         return fail_at(parser, parts->moment,
                        "only a whole function returns; leave out the line or offset");
-    if (parts->line && !parts->file && is_file_name(place->function))
+    if (parts->line && !parts->file && probe_is_file_name(place->function))
         place->file = g_steal_pointer(&place->function);
     else if (!*place->function && parts->file && parts->line)
         g_clear_pointer(&place->function, g_free);

@@ -91,4 +91,7 @@ typedef struct {
 ProbeRequest *probe_request_parse(const char *text, GError **error);
 void probe_request_free(ProbeRequest *request);
 
+/* Whether a name before ":LINE" is that of a source file, rather than a function. */
+bool probe_is_file_name(const char *name);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeRequest, probe_request_free)
