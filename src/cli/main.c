@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &record_command,  &report_command,       &annotate_command,      &diff_command,
-    &html_command,    &script_command,       &stat_command,          &top_command,
-    &list_command,    &export_command,       &timechart_command,     &evlist_command,
-    &archive_command, &buildid_list_command, &buildid_cache_command, &config_command,
-    &doctor_command,
+    &record_command, &report_command,  &annotate_command,     &diff_command,
+    &html_command,   &script_command,  &stat_command,         &top_command,
+    &list_command,   &probe_command,   &export_command,       &timechart_command,
+    &evlist_command, &archive_command, &buildid_list_command, &buildid_cache_command,
+    &config_command, &doctor_command,
 };
 
 static const Command *find_command(const char *name, GError **error)
