@@ -11,6 +11,7 @@
 #include "record/marks.h"
 #include "record/metering.h"
 #include "record/off_cpu.h"
+#include "record/probes.h"
 #include "record/recorder.h"
 #include "record/timer.h"
 
@@ -32,9 +33,17 @@ typedef struct {
 } LockSetting;
 
 typedef struct {
+    GArray *orders;     /* Of ProbeOrder; NULL until a --probe. */
+    const char *object; /* For those that follow. */
+    bool object_is_unused;
+    Search search;
+} ProbeSettings;
+
+typedef struct {
     RecorderOptions recorder;
     HeapSetting heap;
     LockSetting locks;
+    ProbeSettings probes;
     EventSettings events;
     bool quiet;
     bool off_cpu;
@@ -94,6 +103,34 @@ static bool parse_locks(void *field, const char *value, GError **error)
     return error_set(error, "'%s' is not a time with a unit, such as 50us, 2ms or 1s", value);
 }
 
+static void clear_order(void *data)
+{
+    probe_request_free(((ProbeOrder *)data)->request);
+}
+
+static bool parse_probe(void *field, const char *value, GError **error)
+{
+    ProbeSettings *probes = field;
+    ProbeOrder order = {probe_request_parse(value, error), probes->object};
+    if (!order.request)
+        return false;
+    if (!probes->orders) {
+        probes->orders = g_array_new(FALSE, FALSE, sizeof(ProbeOrder));
+        g_array_set_clear_func(probes->orders, clear_order);
+    }
+    g_array_append_val(probes->orders, order);
+    probes->object_is_unused = false;
+    return true;
+}
+
+static bool parse_probe_object(void *field, const char *value, GError **error)
+{
+    ProbeSettings *probes = field;
+    probes->object = value;
+    probes->object_is_unused = true;
+    return true;
+}
+
 static bool parse_follow(void *field, const char *value, GError **error)
 {
     GRegex **pattern = field;
@@ -145,6 +182,12 @@ static const Option options[] = {
     {0, "heap", "BYTES|exact",
      "Record allocations: one in so many bytes (default: 64K), or every call", parse_heap,
      offsetof(Settings, heap), VALUE_ATTACHED},
+    {0, "probe", "PROBE", "Record each hit of a place, with values, as in 'parse.c:120 len'",
+     parse_probe, offsetof(Settings, probes)},
+    {0, "probe-in", "OBJECT", "Put the next probes in this file, in kernel or in kernel:MODULE",
+     parse_probe_object, offsetof(Settings, probes)},
+    {0, "vmlinux", "FILE", "Find the kernel's lines and variables for probes here", option_string,
+     offsetof(Settings, probes.search.vmlinux)},
     {0, "no-counters", NULL, "Keep no timeline of CPU use, memory, faults and I/O", option_flag,
      offsetof(Settings, no_counters)},
     {0, "no-marks", NULL, "Ignore the spans that the program marks with sonde/mark.h", option_flag,
@@ -196,11 +239,26 @@ static const Option perf_options[] = {
     {0},
 };
 
+/* Probes are recorded alone, unless an event or a rate is given. */
+static bool settle_probes(Settings *settings, GError **error)
+{
+    if (settings->probes.object_is_unused)
+        return error_set(error, "--probe-in applies to the --probe options after it; put it first");
+    if (!settings->probes.orders || settings->events.specs)
+        return true;
+    SamplerOptions *sampler = &settings->recorder.sampler;
+    settings->events.specs = event_specs_new();
+    sampler->has_default = sampler->request.frequency || sampler->request.period;
+    return !sampler->has_default || event_specs_parse(settings->events.specs, "cycles", error);
+}
+
 static bool settle_options(Settings *settings, const Invocation *invocation, GError **error)
 {
     RecorderOptions *recorder = &settings->recorder;
     SamplingRequest *request = &recorder->sampler.request;
     recorder->invocation = invocation->argv;
+    if (!settle_probes(settings, error))
+        return false;
     recorder->sampler.events = settings->events.specs;
     ScopeOptions *scope = &recorder->scope;
     if (!targets_settle(scope, invocation, error))
@@ -220,13 +278,15 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     return true;
 }
 
-static const char *explain_silence(const Recorder *recorder)
+static const char *explain_silence(const Recorder *recorder, bool has_probes)
 {
     if (recorder_never_sampled(recorder))
         return "the recording ended before sampling was to start; see -D";
     if (attr_measures_cpu_time(&header_event(recorder_header(recorder), 0)->attr))
         return "the program hardly used the CPU while it was recorded; record for longer, or raise "
                "-F";
+    if (has_probes)
+        return "no probe was hit; see that the program reaches that place";
     return "the event did not happen often enough; record for longer, or lower -c";
 }
 
@@ -255,14 +315,17 @@ static char *describe_findings(const Header *header, const Tally *tally)
     return g_string_free(text, FALSE);
 }
 
-static void say_what_was_written(const Recorder *recorder, const char *path, const char *next,
+static void say_what_was_written(const Recorder *recorder, const Settings *settings,
                                  Diagnostics *diagnostics)
 {
+    const char *path = settings->recorder.output;
+    const char *next = settings->timechart.is_wanted ? "timechart" : "report";
     const Header *header = recorder_header(recorder);
     Health health = health_assess_run(header, recorder_tally(recorder), diagnostics);
     g_autofree char *findings = describe_findings(header, recorder_tally(recorder));
     if (health.samples == 0 && !health.has_sums)
-        diagnostics_add(diagnostics, "there are no samples, since %s", explain_silence(recorder));
+        diagnostics_add(diagnostics, "there are no samples, since %s",
+                        explain_silence(recorder, settings->probes.orders != NULL));
     terminal_warn(diagnostics);
 
     bool piped = g_str_equal(path, "-");
@@ -295,6 +358,8 @@ static void free_instrument(void *data)
 static GPtrArray *choose_instruments(const Settings *settings)
 {
     GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
+    if (settings->probes.orders)
+        g_ptr_array_add(instruments, probes_new(settings->probes.orders, &settings->probes.search));
     if (settings->off_cpu)
         g_ptr_array_add(instruments, off_cpu_new());
     if (settings->locks.is_wanted)
@@ -334,8 +399,7 @@ static int run(void *data, const Invocation *invocation, GError **error)
     if (!recorder_run(recorder, &failure))
         terminal_say("%s", failure->message);
     else if (!settings->quiet)
-        say_what_was_written(recorder, settings->recorder.output,
-                             settings->timechart.is_wanted ? "timechart" : "report", diagnostics);
+        say_what_was_written(recorder, settings, diagnostics);
     int32_t running = scope_running_command(recorder_scope(recorder));
     if (running && !settings->quiet)
         terminal_say("the recording has ended; waiting for the program (pid %d), which runs on",
@@ -349,6 +413,7 @@ static void clear(void *data)
 {
     Settings *settings = data;
     targets_clear(&settings->recorder.scope, &settings->events);
+    g_clear_pointer(&settings->probes.orders, g_array_unref);
     g_clear_pointer(&settings->recorder.follow, g_regex_unref);
     g_clear_pointer(&settings->recorder.labels, g_ptr_array_unref);
 }
@@ -378,6 +443,7 @@ const Command record_command = {
                 "sonde record --off-cpu ./server\n"
                 "sonde record -F 4999 -o build.data make -j8\n"
                 "sonde record -e page-faults -c 100 ./app\n"
+                "sudo sonde record --probe 'parser.c:120 len name:string' ./server\n"
                 "sudo sonde record -a sleep 10\n",
     .groups = {{options},
                {event_options, offsetof(Settings, events)},

@@ -93,15 +93,25 @@ bool event_specs_add_filter(GPtrArray *specs, guint first, const char *filter, G
     return true;
 }
 
+GHashTable *event_specs_formats(const GPtrArray *specs, const char *root)
+{
+    GHashTable *formats = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    for (guint i = 0; i < specs->len; i++) {
+        char *tracepoint = event_spec_at(specs, i)->tracepoint;
+        if (tracepoint)
+            g_hash_table_insert(formats, tracepoint, tracefs_format(root, tracepoint));
+    }
+    return formats;
+}
+
 GBytes *event_specs_tracing_data(const GPtrArray *specs)
 {
-    g_autoptr(GPtrArray) tracepoints = g_ptr_array_new();
-    for (guint i = 0; i < specs->len; i++) {
-        if (event_spec_at(specs, i)->tracepoint)
-            g_ptr_array_add(tracepoints, event_spec_at(specs, i)->tracepoint);
-    }
-    g_autoptr(Tracefs) tracefs = tracepoints->len ? tracefs_open(NULL) : NULL;
-    return tracefs ? tracefs_tracing_data(tracefs->root, tracepoints) : NULL;
+    bool has_tracepoints = false;
+    for (guint i = 0; i < specs->len; i++)
+        has_tracepoints |= event_spec_at(specs, i)->tracepoint != NULL;
+    g_autoptr(Tracefs) tracefs = has_tracepoints ? tracefs_open(NULL) : NULL;
+    g_autoptr(GHashTable) formats = tracefs ? event_specs_formats(specs, tracefs->root) : NULL;
+    return formats ? tracefs_tracing_data(tracefs->root, formats) : NULL;
 }
 
 uint64_t *event_encoding_field(EventEncoding *encoding, const char *name)

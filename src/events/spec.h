@@ -60,8 +60,10 @@ bool event_specs_parse(GPtrArray *specs, const char *text, GError **error);
 /* Gives a --filter to the events from `first` on, which must be tracepoints. Several are ANDed. */
 bool event_specs_add_filter(GPtrArray *specs, guint first, const char *filter, GError **error);
 
-/* The formats of the tracepoints among them, as perf.data's tracing data. NULL if there are none.
- */
+/* From each tracepoint among them to its format, which the table owns. */
+GHashTable *event_specs_formats(const GPtrArray *specs, const char *root);
+
+/* The same as perf.data's tracing data. NULL if there are none. */
 GBytes *event_specs_tracing_data(const GPtrArray *specs);
 
 /* Whether it asks for the collector's CPU timers, which are no event of the kernel's. */

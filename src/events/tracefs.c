@@ -161,9 +161,14 @@ static char *contents_or_empty(const char *path)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-static void append_file(GString *out, const char *path)
+char *tracefs_format(const char *root, const char *tracepoint)
 {
-    g_autofree char *text = contents_or_empty(path);
+    g_autofree char *path = file_path(root, tracepoint, "format");
+    return contents_or_empty(path);
+}
+
+static void append_sized(GString *out, const char *text)
+{
     append_value(out, uint64_t, strlen(text));
     g_string_append(out, text);
 }
@@ -171,50 +176,48 @@ static void append_file(GString *out, const char *path)
 static void append_header(GString *out, const char *root, const char *name)
 {
     g_autofree char *path = g_build_filename(root, "events", name, NULL);
+    g_autofree char *text = contents_or_empty(path);
     append_string(out, name);
-    append_file(out, path);
+    append_sized(out, text);
 }
 
-static void append_formats(GString *out, const char *root, GHashTable *tracepoints)
+static void append_formats(GString *out, const GPtrArray *formats)
 {
-    append_value(out, uint32_t, tracepoints ? g_hash_table_size(tracepoints) : 0);
-    g_autoptr(GList) names = tracepoints ? g_hash_table_get_keys(tracepoints) : NULL;
-    for (const GList *name = names; name; name = name->next) {
-        g_autofree char *path = file_path(root, name->data, "format");
-        append_file(out, path);
-    }
+    append_value(out, uint32_t, formats ? formats->len : 0);
+    for (guint i = 0; formats && i < formats->len; i++)
+        append_sized(out, g_ptr_array_index(formats, i));
 }
 
-/* From each system's name to the set of its tracepoints. */
-static GHashTable *group_by_system(const GPtrArray *tracepoints)
+/* From each system's name to an array of its formats. */
+static GHashTable *group_by_system(GHashTable *formats)
 {
     GHashTable *systems =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
-    for (guint i = 0; i < tracepoints->len; i++) {
-        char *tracepoint = g_ptr_array_index(tracepoints, i);
-        g_autofree char *system = g_strndup(tracepoint, strcspn(tracepoint, ":"));
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GList) tracepoints = g_hash_table_get_keys(formats);
+    for (const GList *each = tracepoints; each; each = each->next) {
+        g_autofree char *system = g_strndup(each->data, strcspn(each->data, ":"));
         if (!g_hash_table_contains(systems, system))
-            g_hash_table_insert(systems, g_strdup(system),
-                                g_hash_table_new(g_str_hash, g_str_equal));
-        g_hash_table_add(g_hash_table_lookup(systems, system), tracepoint);
+            g_hash_table_insert(systems, g_strdup(system), g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(systems, system),
+                        g_hash_table_lookup(formats, each->data));
     }
     return systems;
 }
 
-static void append_systems(GString *out, const char *root, const GPtrArray *tracepoints)
+static void append_systems(GString *out, GHashTable *formats)
 {
-    g_autoptr(GHashTable) systems = group_by_system(tracepoints);
-    append_formats(out, root, g_hash_table_lookup(systems, "ftrace"));
+    g_autoptr(GHashTable) systems = group_by_system(formats);
+    append_formats(out, g_hash_table_lookup(systems, "ftrace"));
     g_hash_table_remove(systems, "ftrace");
     append_value(out, uint32_t, g_hash_table_size(systems));
     g_autoptr(GList) names = g_hash_table_get_keys(systems);
     for (const GList *name = names; name; name = name->next) {
         append_string(out, name->data);
-        append_formats(out, root, g_hash_table_lookup(systems, name->data));
+        append_formats(out, g_hash_table_lookup(systems, name->data));
     }
 }
 
-GBytes *tracefs_tracing_data(const char *root, const GPtrArray *tracepoints)
+GBytes *tracefs_tracing_data(const char *root, GHashTable *formats)
 {
     GString *out = g_string_new("\x17\x08\x44tracing");
     append_string(out, "0.6");
@@ -223,7 +226,7 @@ GBytes *tracefs_tracing_data(const char *root, const GPtrArray *tracepoints)
     append_value(out, uint32_t, sysconf(_SC_PAGESIZE));
     append_header(out, root, "header_page");
     append_header(out, root, "header_event");
-    append_systems(out, root, tracepoints);
+    append_systems(out, formats);
     append_value(out, uint32_t, 0); /* No kernel symbols. */
     g_autofree char *path = g_build_filename(root, "printk_formats", NULL);
     g_autofree char *strings = contents_or_empty(path);

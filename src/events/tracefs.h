@@ -29,5 +29,8 @@ bool tracefs_field_offset(const char *root, const char *tracepoint, const char *
 /* Whether its hits count as user mode's, as those of system calls and of probes on programs do. */
 bool tracefs_fires_in_user_mode(const char *tracepoint);
 
-/* The formats of these tracepoints, as perf.data holds them. */
-GBytes *tracefs_tracing_data(const char *root, const GPtrArray *tracepoints);
+/* The text that describes its payload; empty if it cannot be read. Free it with g_free. */
+char *tracefs_format(const char *root, const char *tracepoint);
+
+/* `formats` goes from SYSTEM:NAME to such a text. The result is as perf.data holds them. */
+GBytes *tracefs_tracing_data(const char *root, GHashTable *formats);

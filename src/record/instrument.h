@@ -22,6 +22,8 @@ struct Instrument {
      * command, and ask more of the sampler. */
     bool (*prepare)(Instrument *self, const ScopeOptions *scope, SamplerOptions *sampler,
                     Diagnostics *diagnostics, GError **error);
+    /* From here on no signal but SIGKILL ends sonde, so it may make what would outlast sonde. */
+    bool (*arm)(Instrument *self, GError **error);
     /* The kernel's events are open and the command is still held. It adds its events to `live`,
      * and marks as helpers those whose records are only for `observe`. */
     bool (*start)(Instrument *self, const Scope *scope, Header *live, GError **error);
@@ -43,6 +45,10 @@ struct Instrument {
     bool (*observe)(Instrument *self, const Record *record, const Hit *hit, GByteArray *out);
     /* On the same thread, after the last record. */
     void (*finish)(Instrument *self, GByteArray *out);
+
+    /* The sampler's events are closed, though the scribe may still be at work. It may come twice,
+     * and without `arm`. */
+    void (*disarm)(Instrument *self);
 
     /* While all that `start` was given is still there, even if the recording never began. */
     void (*stop)(Instrument *self);

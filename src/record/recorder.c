@@ -96,6 +96,10 @@ static void set_sampling(Recorder *recorder, bool on, const char *event)
 static bool open_sampler(Recorder *recorder, SamplerOptions options, Diagnostics *diagnostics,
                          GError **error)
 {
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, arm) {
+        if (!instrument->arm(instrument, error))
+            return false;
+    }
     const Cpu *cpu = cpu_find(recorder->stored.arch);
     options.request.registers = cpu ? cpu->sample_registers : 0;
     options.request.enable_on_exec =
@@ -105,6 +109,13 @@ static bool open_sampler(Recorder *recorder, SamplerOptions options, Diagnostics
     if (options.request.enable_on_exec)
         begin_spell(recorder);
     return recorder->sampler != NULL;
+}
+
+static void close_sampler(Recorder *recorder)
+{
+    g_clear_pointer(&recorder->sampler, sampler_free);
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, disarm)
+        instrument->disarm(instrument);
 }
 
 static void describe_events(Header *stored, const Header *live)
@@ -287,7 +298,7 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
 
 void recorder_free(Recorder *recorder)
 {
-    g_clear_pointer(&recorder->sampler, sampler_free);
+    close_sampler(recorder);
     g_clear_pointer(&recorder->scribe, scribe_free);
     INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, stop)
         instrument->stop(instrument);
@@ -390,7 +401,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     uint64_t lost_map_records = sampler_stop(recorder->sampler, round);
     scribe_send(recorder->scribe, round);
     CounterWait wait = sampler_longest_wait(recorder->sampler);
-    g_clear_pointer(&recorder->sampler, sampler_free);
+    close_sampler(recorder);
     if (recorder->options->recent)
         return scribe_finish(recorder->scribe, error);
 

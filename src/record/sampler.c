@@ -253,7 +253,7 @@ static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
-        if (options->events)
+        if (options->events && !options->has_default)
             diagnostics_add_lasting(diagnostics,
                                     "%s could not be sampled, so cpu-clock is used instead",
                                     refused->spec->name);

@@ -9,6 +9,7 @@ typedef struct {
     SamplingRequest request; /* A stack copy size of 0 leaves it to the size of the rings. */
     size_t ring_size;        /* In bytes; 0 leaves it to the request. */
     GPtrArray *events;       /* Of EventSpec. NULL means cycles, or else the CPU's clock. */
+    bool has_default;        /* The list has cycles only as the default. */
     bool has_company;        /* Events that are not the sampler's will share the recording. */
     bool by_timers;          /* It opens nothing, and only names the event: see timer.h. */
 } SamplerOptions;
