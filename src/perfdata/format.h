@@ -37,6 +37,10 @@ enum {
 };
 
 enum {
+    EVENT_UPDATE_NAME = 2, /* The kind of that record which names an event. */
+};
+
+enum {
     FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,

@@ -13,10 +13,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum {
-    EVENT_UPDATE_NAME = 2,
-};
-
 struct Reader {
     int fd;
     const char *name;

@@ -102,6 +102,16 @@ static void begin_file(Writer *writer)
     }
 }
 
+/* `perf script` makes up a name for a tracepoint as soon as it meets the attribute. */
+static void encode_renaming(GByteArray *out, const Event *event)
+{
+    size_t start = encode_begin(out, RECORD_EVENT_UPDATE, 0);
+    encode_u64(out, EVENT_UPDATE_NAME);
+    encode_u64(out, g_array_index(event->ids, uint64_t, 0));
+    encode_text(out, event->name);
+    encode_end(out, start);
+}
+
 static void begin_pipe(Writer *writer)
 {
     GByteArray *out = writer->out;
@@ -113,6 +123,8 @@ static void begin_pipe(Writer *writer)
         encode_bytes(out, &event->attr, event->attr.size);
         encode_ids(out, event, LARGEST_PAYLOAD / sizeof(uint64_t));
         encode_end(out, start);
+        if (event->attr.type == PERF_TYPE_TRACEPOINT && event->ids->len)
+            encode_renaming(out, event);
     }
 }
 
