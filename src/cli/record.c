@@ -111,9 +111,13 @@ static void clear_order(void *data)
 static bool parse_probe(void *field, const char *value, GError **error)
 {
     ProbeSettings *probes = field;
-    ProbeOrder order = {probe_request_parse(value, error), probes->object};
-    if (!order.request)
+    g_autoptr(GError) mistake = NULL;
+    ProbeOrder order = {probe_request_parse(value, &mistake), probes->object};
+    if (!order.request) {
+        terminal_point_out(error, mistake->message, value,
+                           MIN((size_t)mistake->code, strlen(value)));
         return false;
+    }
     if (!probes->orders) {
         probes->orders = g_array_new(FALSE, FALSE, sizeof(ProbeOrder));
         g_array_set_clear_func(probes->orders, clear_order);

@@ -58,7 +58,7 @@ def test_perf_tells_apart_probes_that_share_an_event(prober, each_perf, probed, 
     made = prober.sonde("record", "-o", output, "--probe", "twin_* $params", "--probe", HANDLE,
                         "--probe", "twin_left again=left", probed)
     for reader in each_perf, prober.sonde:
-        hits = parse_hits(reader("script", "-i", output, input=made.stdout_bytes).stdout)
+        hits = parse_hits(reader("script", "-G", "-i", output, input=made.stdout_bytes).stdout)
         assert values(hits, "probe_probed:handle") == HANDLED
         for event, name, first in ("left", "left", 0), ("right", "right", 100), \
                                   ("left_1", "again", 0):
@@ -179,6 +179,7 @@ def test_the_next_run_clears_up_after_the_dead_alone(prober, probed):
 
 def test_mistakes_are_named(prober, probed, folder):
     assert "'handle'" in prober.error(probed, "handel")
+    assert prober.error(probed, "handle id)").endswith("\n  handle id)\n           ^\n")
     assert "privilege" in prober.sonde.unprivileged().error("record", "--probe", HANDLE, probed)
     assert "put it first" in prober.sonde.error(
         "record", "--probe", HANDLE, "--probe-in", probed, probed)
