@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/folder.h"
 #include "events/tracefs.h"
 
 #include <errno.h>
@@ -11,12 +12,21 @@
  * owner shows that it lives by a lock on byte START of tracefs's root, which all mounts share. */
 static const char private_pattern[] = "^sonde_[0-9]+_[0-9]{16,18}$";
 
+enum {
+    MOST_READINGS = 100,
+};
+
 struct Registry {
     Tracefs *tracefs;
     int lock;
     char *private_group;
     GRegex *private_groups;
 };
+
+static bool is_private(const Registry *registry, const char *group)
+{
+    return g_regex_match(registry->private_groups, group, 0, NULL);
+}
 
 static char *file_path(const Registry *registry, bool is_user)
 {
@@ -68,37 +78,38 @@ static void registered_free(void *data)
     g_free(probe);
 }
 
+/* The kernel lists a page at a time, and skips lines when earlier ones go meanwhile. */
+static char *read_steadily(const char *path, GError **error)
+{
+    g_autofree char *earlier = NULL;
+    for (int tries = 1;; tries++) {
+        char *text = NULL;
+        if (!g_file_get_contents(path, &text, NULL, error) || g_strcmp0(text, earlier) == 0 ||
+            tries == MOST_READINGS)
+            return text;
+        g_free(earlier);
+        earlier = text;
+    }
+}
+
 /* A line starts as in "p:GROUP/EVENT ". */
 static bool read_probes(const Registry *registry, bool is_user, GPtrArray *probes, GError **error)
 {
     g_autofree char *path = file_path(registry, is_user);
     if (access(path, R_OK) != 0)
         return errno == ENOENT || explain_closed_file(is_user, errno, error);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, error))
+    g_autofree char *text = read_steadily(path, error);
+    if (!text)
         return false;
     g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = g_strsplit_set(*line, ":/ ", 4);
-        if (g_strv_length(words) < 4)
+        if (g_strv_length(words) < 4 || is_private(registry, words[1]))
             continue;
         Registered probe = {is_user, g_strdup(words[1]), g_strdup(words[2]), g_strdup(*line)};
         g_ptr_array_add(probes, g_memdup2(&probe, sizeof probe));
     }
     return true;
-}
-
-static GPtrArray *read_all_probes(const Registry *registry, GError **error)
-{
-    g_autoptr(GPtrArray) probes = g_ptr_array_new_with_free_func(registered_free);
-    if (!read_probes(registry, false, probes, error) || !read_probes(registry, true, probes, error))
-        return NULL;
-    return g_steal_pointer(&probes);
-}
-
-static bool is_private(const Registry *registry, const Registered *probe)
-{
-    return g_regex_match(registry->private_groups, probe->group, 0, NULL);
 }
 
 static struct flock sign_of_life(const char *group, short type)
@@ -107,17 +118,26 @@ static struct flock sign_of_life(const char *group, short type)
         .l_type = type, .l_start = g_ascii_strtoll(strrchr(group, '_') + 1, NULL, 10), .l_len = 1};
 }
 
-/* A registry's own lock is no obstacle to it, so its own probes go too. */
+/* Its folder does not say which kind each probe is, and removing the wrong kind does nothing. */
+static void remove_group(Registry *registry, char *group)
+{
+    g_autofree char *folder = g_build_filename(registry->tracefs->root, "events", group, NULL);
+    g_auto(GStrv) names = folder_list(folder, "*");
+    for (char **name = names; *name; name++) {
+        registry_remove(registry, &(Registered){true, group, *name}, NULL);
+        registry_remove(registry, &(Registered){false, group, *name}, NULL);
+    }
+}
+
 static void remove_unclaimed(Registry *registry)
 {
-    g_autoptr(GPtrArray) probes = read_all_probes(registry, NULL);
-    for (guint i = 0; probes && i < probes->len; i++) {
-        const Registered *probe = g_ptr_array_index(probes, i);
-        if (!is_private(registry, probe))
-            continue;
-        struct flock claim = sign_of_life(probe->group, F_WRLCK);
-        if (fcntl(registry->lock, F_OFD_GETLK, &claim) == 0 && claim.l_type == F_UNLCK)
-            registry_remove(registry, probe, NULL);
+    g_autofree char *folder = g_build_filename(registry->tracefs->root, "events", NULL);
+    g_auto(GStrv) groups = folder_list(folder, "sonde_*");
+    for (char **group = groups; *group; group++) {
+        struct flock claim = sign_of_life(*group, F_WRLCK);
+        if (is_private(registry, *group) && fcntl(registry->lock, F_OFD_GETLK, &claim) == 0 &&
+            claim.l_type == F_UNLCK)
+            remove_group(registry, *group);
     }
 }
 
@@ -148,7 +168,7 @@ Registry *registry_open(GError **error)
 void registry_free(Registry *registry)
 {
     if (registry->lock >= 0) {
-        remove_unclaimed(registry);
+        remove_group(registry, registry->private_group);
         close(registry->lock);
     }
     g_regex_unref(registry->private_groups);
@@ -169,12 +189,10 @@ const char *registry_private_group(const Registry *registry)
 
 GPtrArray *registry_list(Registry *registry, GError **error)
 {
-    GPtrArray *probes = read_all_probes(registry, error);
-    for (guint i = probes ? probes->len : 0; i-- > 0;) {
-        if (is_private(registry, g_ptr_array_index(probes, i)))
-            g_ptr_array_remove_index(probes, i);
-    }
-    return probes;
+    g_autoptr(GPtrArray) probes = g_ptr_array_new_with_free_func(registered_free);
+    if (!read_probes(registry, false, probes, error) || !read_probes(registry, true, probes, error))
+        return NULL;
+    return g_steal_pointer(&probes);
 }
 
 /* An entry of the log is "[TIME] WHO: error: REASON", and then "  Command: LINE". */

@@ -85,7 +85,7 @@ static Binary *open_program(ProbeObjects *objects, GError **error)
     g_autoptr(GError) failure = NULL;
     g_autofree char *path = program_path(objects->scope, &failure);
     Binary *program = path ? open_once(objects, path, &failure) : NULL;
-    if (!program)
+    if (failure)
         error_format(error, failure->code, "%s%s", failure->message,
                      failure->code < 0 ? "" : "; name the file to probe with --probe-in");
     return program;
@@ -174,6 +174,24 @@ static Binary *find_by_name(ProbeObjects *objects, const char *name, GError **er
     return open_once(objects, in_path ? in_path : name, error);
 }
 
+/* A function that the kernel itself lacks may be in a loaded module. */
+static Binary *find_in_modules(ProbeObjects *objects, Binary *kernel, const ProbePlace *place,
+                               GError **error)
+{
+    if (!place->function || has_place(kernel, place))
+        return kernel;
+    const GArray *symbols = binary_listing(kernel)->symbols;
+    for (guint i = 0; i < symbols->len; i++) {
+        const ListedSymbol *entry = &g_array_index(symbols, ListedSymbol, i);
+        if (entry->module && entry->is_code &&
+            g_pattern_match_simple(place->function, entry->symbol.name)) {
+            g_autofree char *name = g_strconcat(kernel_name, ":", entry->module, NULL);
+            return open_once(objects, name, error);
+        }
+    }
+    return kernel;
+}
+
 Binary *probe_objects_find(ProbeObjects *objects, const char *named, const ProbePlace *place,
                            GError **error)
 {
@@ -184,5 +202,7 @@ Binary *probe_objects_find(ProbeObjects *objects, const char *named, const Probe
         named = kernel_name;
     Binary *binary =
         named ? find_by_name(objects, named, error) : find_by_place(objects, place, error);
+    if (binary && binary->kind == BINARY_KERNEL)
+        binary = find_in_modules(objects, binary, place, error);
     return binary && binary_check_running(binary, error) ? binary : NULL;
 }

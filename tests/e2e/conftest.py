@@ -138,10 +138,10 @@ def with_tracefs(without_tracefs: tuple[str, ...]) -> tuple[str, ...]:
 def prober(sonde: Tool, tool: MakeTool, perf_events: None, without_tracefs: tuple[str, ...],
            with_tracefs: tuple[str, ...]) -> Prober:
     """`record --probe`. Skips the test where programs cannot be probed."""
-    cat = tool("/bin/cat").under(*with_tracefs)
-    if cat("/sys/kernel/tracing/uprobe_events", status=None).status != 0:
+    ls = tool("/bin/ls").under(*with_tracefs)
+    if ls("/sys/kernel/tracing/uprobe_events", status=None).status != 0:
         pytest.skip("this kernel has no uprobes")
-    return Prober(sonde.under(*without_tracefs), cat)
+    return Prober(sonde.under(*without_tracefs), ls)
 
 
 def confined(perf: Tool, request: pytest.FixtureRequest) -> Tool:

@@ -32,7 +32,7 @@ def values(hits, event):
 
 
 def owned_by(prober, process):
-    return [line for line in prober.defined() if f":sonde_{process.pid}_" in line]
+    return [group for group in prober.groups() if group.startswith(f"sonde_{process.pid}_")]
 
 
 def start_waiting(sonde, probed, *options):

@@ -6,13 +6,14 @@ from harness.probes import parse_hits
 
 pytestmark = pytest.mark.xdist_group("x86_64")
 
+PROBE = "write_null%latency size=%dx:u64 result=$retval:s64"
 WRITE = "dd if=/dev/zero of=/dev/null bs=4321 count=7"
 
 
 @pytest.mark.parametrize("options", ["-a", "--probe-in kernel"])
 def test_calls_in_the_kernel_are_timed(guest, sonde, options):
     guest.run(f"""
-        sonde record -N -m 8M {options} --probe 'write_null%latency size=%dx:u64 result=$retval:s64' {WRITE}
+        sonde record -N -m 8M {options} --probe '{PROBE}' {WRITE}
         ! grep sonde_ /sys/kernel/tracing/kprobe_events""")
     guest.fetch("perf.data", sonde.folder)
     hits = parse_hits(sonde("script", "-i", "perf.data").stdout)
@@ -20,3 +21,13 @@ def test_calls_in_the_kernel_are_timed(guest, sonde, options):
     assert [(hit.event, *hit.values.values()) for hit in ours] == 7 * [
         ("probe:write_null", "4321"), ("probe:write_null__return", "4321"), ("latency", "4321")]
     assert all(hit.sample.symbols[:2] == ["write_null", "vfs_write"] for hit in ours[2::3])
+
+
+def test_a_loaded_module_has_the_place(guest, program, samples):
+    guest.install(program("hash_in_kernel.c"))
+    guest.run("""
+        modprobe algif_hash; modprobe wp512
+        sonde record -N --call-graph none --probe-in kernel --probe wp512_init \\
+            hash_in_kernel wp512 20
+        rmmod wp512""")
+    assert {sample.event for sample in samples()} == {"probe:wp512_init"}

@@ -39,7 +39,7 @@ def probe_options(probes: Sequence[str]) -> list[str]:
 class Prober:
     """The rings hold 900 hits, so a program that makes fewer loses none on any machine."""
     sonde: Tool  # In a mount namespace of its own, without tracefs.
-    cat: Tool  # In one with tracefs.
+    ls: Tool  # In one with tracefs.
 
     def __call__(self, program: Word, *probes: str, arguments: Sequence[Word] = (),
                  options: Sequence[Word] = ()) -> list[Hit]:
@@ -56,6 +56,6 @@ class Prober:
         assert result.status > 0, "the probes were accepted"
         return result.stderr
 
-    def defined(self) -> list[str]:
-        """The kernel's list of everybody's probes in programs."""
-        return self.cat("/sys/kernel/tracing/uprobe_events").stdout.splitlines()
+    def groups(self) -> list[str]:
+        """The groups of events that the kernel has, everybody's probes included."""
+        return self.ls("/sys/kernel/tracing/events").stdout.splitlines()
