@@ -11,12 +11,13 @@ static char **match(const char *pattern, const char *text)
     g_autoptr(GMatchInfo) found = NULL;
     if (!g_regex_match(regex, text, 0, &found))
         return NULL;
-    int count = g_regex_get_capture_count(regex) + 1;
-    char **groups = g_new0(char *, count + 1);
-    for (int i = 0; i < count; i++)
-        groups[i] =
-            i < g_match_info_get_match_count(found) ? g_match_info_fetch(found, i) : g_strdup("");
-    return groups;
+    GPtrArray *groups = g_ptr_array_new();
+    for (int i = 0; i <= g_regex_get_capture_count(regex); i++) {
+        bool took_part = i < g_match_info_get_match_count(found);
+        g_ptr_array_add(groups, took_part ? g_match_info_fetch(found, i) : g_strdup(""));
+    }
+    g_ptr_array_add(groups, NULL);
+    return (char **)g_ptr_array_free(groups, FALSE);
 }
 
 static bool find_variable(const Binary *binary, const char *name, uint64_t *address, GError **error)

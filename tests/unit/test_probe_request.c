@@ -57,8 +57,10 @@ static void test_places(void **state)
         g_autofree char *text = g_strconcat(cases[i][0], " n=length", NULL);
         g_autoptr(GError) error = NULL;
         g_autoptr(ProbeRequest) request = probe_request_parse(text, &error);
-        if (!request)
+        if (!request) {
             fail_msg("%s: %s", text, error->message);
+            return;
+        }
         const ProbePlace *place = &request->place;
         g_autofree char *found =
             g_strdup_printf("%s %s|%s|%u|%" PRIu64 "%s", kinds[place->kind], shown(place->function),
