@@ -270,7 +270,7 @@ static Storage allocate(Allocation *taken, const Shape *shape)
     if (passing == PASS_WORDS)
         return allocate_words(taken, shape);
     if (passing == PASS_VECTORS) {
-        uint64_t wanted = taken->vectors + shape->size / shape->float_size;
+        uint64_t wanted = taken->vectors + shape->size / MAX(shape->float_size, 1);
         taken->vectors = (unsigned)MIN(wanted, taken->convention->vector_count);
         if (taken->vectors == wanted)
             return storage_lacking(PIECE_VECTOR);
