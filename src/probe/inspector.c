@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "object/frame_section.h"
 #include "probe/types.h"
+#include "probe/units.h"
 
 typedef struct {
     uint64_t address; /* Of the variable, or of the slot that holds its address. */
@@ -18,7 +19,6 @@ struct Inspector {
     bool has_symbols;
     Globals defined;
     Globals slots;
-    GArray *units;
     GHashTable *definitions; /* From a record's name to its Dwarf_Die. */
 };
 
@@ -36,7 +36,6 @@ void inspector_free(Inspector *inspector)
         frame_section_clear(&inspector->frames[i]);
     globals_clear(&inspector->defined);
     globals_clear(&inspector->slots);
-    g_clear_pointer(&inspector->units, g_array_unref);
     g_hash_table_unref(inspector->definitions);
     g_free(inspector);
 }
@@ -175,21 +174,6 @@ bool inspector_may_define(Inspector *inspector, const char *word)
     return !elf_file_section_of_type(inspector->binary->dwarf_holder, SHT_SYMTAB);
 }
 
-const GArray *inspector_units(Inspector *inspector)
-{
-    if (inspector->units)
-        return inspector->units;
-    inspector->units = g_array_new(false, false, sizeof(Dwarf_Die));
-    Dwarf_Die die;
-    Dwarf_Die split;
-    uint8_t kind;
-    for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(inspector->binary->dwarf, unit, &unit, NULL, &kind, &die, &split) == 0;)
-        g_array_append_vals(inspector->units, kind == DW_UT_skeleton && split.addr ? &split : &die,
-                            1);
-    return inspector->units;
-}
-
 static bool find_definition(Dwarf_Die *parent, const char *name, Dwarf_Die *found, int depth)
 {
     FOREACH_CHILD(child, parent) {
@@ -216,9 +200,9 @@ bool inspector_complete(Inspector *inspector, Dwarf_Die *record)
     if (!definition) {
         definition = g_new0(Dwarf_Die, 1);
         g_hash_table_insert(inspector->definitions, (char *)name, definition);
-        const GArray *units = inspector_units(inspector);
+        const GPtrArray *units = units_of(inspector->binary)->all;
         for (size_t i = 0; i < units->len && !definition->addr; i++)
-            find_definition(&g_array_index(units, Dwarf_Die, i), name, definition, 0);
+            find_definition(unit_die(units->pdata[i]), name, definition, 0);
     }
     if (definition->addr)
         *record = *definition;

@@ -19,8 +19,5 @@ Storage inspector_place_global(Inspector *inspector, const char *symbol, const S
 /* False if the symbol table shows that no variable has `word` in its name. */
 bool inspector_may_define(Inspector *inspector, const char *word);
 
-/* Of Dwarf_Die, with each split unit in place of its skeleton. */
-const GArray *inspector_units(Inspector *inspector);
-
 /* Replaces a record that is only declared with its definition, from any unit. */
 bool inspector_complete(Inspector *inspector, Dwarf_Die *record);

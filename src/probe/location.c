@@ -2,6 +2,7 @@
 
 #include "probe/convention.h"
 #include "probe/evaluate.h"
+#include "probe/scope.h"
 #include "probe/types.h"
 
 static bool is_static(const Piece *piece)
@@ -172,37 +173,50 @@ static bool is_available_on(const Viewpoint *view, Dwarf_Die *variable, int line
         Viewpoint there = viewpoint_make(view->binary, &g_array_index(sites, Site, i));
         if (!there.own_count || there.scopes[there.own_count - 1].addr != function->addr)
             continue;
+        g_autoptr(GArray) locals = scope_locals(&there);
+        const ScopeVariable *meant = scope_named(locals, dwarf_diename(variable));
         Storage storage = location_find(&there, variable);
-        if (!storage_is_reachable(&storage, variable))
+        if (!meant || meant->die.addr != variable->addr ||
+            !storage_is_reachable(&storage, variable))
             return false;
         found = true;
     }
     return found;
 }
 
+/* The lines that have an instruction in `span` at which the variable can be had. */
+static void add_candidates(const Viewpoint *view, Dwarf_Die *variable, Span span, GHashTable *lines)
+{
+    const GArray *rows = line_table_rows(unit_lines(view->home));
+    Site site = *view->site;
+    Viewpoint there = *view;
+    there.site = &site;
+    for (guint i = line_rows_search(rows, span.start); i < rows->len; i++) {
+        const LineRow *row = &g_array_index(rows, LineRow, i);
+        if (row->address >= span.end)
+            return;
+        site.address = row->address;
+        Storage storage = location_find(&there, variable);
+        if (row->line && storage_is_reachable(&storage, variable) &&
+            g_strcmp0(unit_path(view->home, row->file), site.file) == 0)
+            g_hash_table_add(lines, GUINT_TO_POINTER(row->line));
+    }
+}
+
 char *location_lines(const Viewpoint *view, Dwarf_Die *variable)
 {
-    if (!view->own_count || !view->site->file || !dwarf_hasattr(variable, DW_AT_location))
+    if (!view->home || !view->site->file || !dwarf_hasattr(variable, DW_AT_location))
         return NULL;
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(Span));
+    g_autoptr(GHashTable) candidates = g_hash_table_new(NULL, NULL);
+    unit_add_spans(view->home, view->function, spans);
+    for (guint i = 0; i < spans->len; i++)
+        add_candidates(view, variable, g_array_index(spans, Span, i), candidates);
     g_autoptr(GArray) available = g_array_new(false, false, sizeof(int));
-    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
-    Dwarf_Lines *lines;
-    size_t count = viewpoint_lines(view, &lines);
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(lines, i);
-        Dwarf_Addr address;
-        int line;
-        if (dwarf_lineaddr(row, &address) != 0 || dwarf_lineno(row, &line) != 0 ||
-            (dwarf_haspc(view->function, address) <= 0 &&
-             dwarf_haspc(view->function, address - view->site->list_bias) <= 0))
-            continue;
-        Site site = *view->site;
-        site.address = address;
-        Viewpoint there = *view;
-        there.site = &site;
-        Storage storage = location_find(&there, variable);
-        if (storage_is_reachable(&storage, variable) &&
-            g_hash_table_add(tried, GINT_TO_POINTER(line)) && is_available_on(view, variable, line))
+    g_autoptr(GList) lines = g_hash_table_get_keys(candidates);
+    for (const GList *each = lines; each; each = each->next) {
+        int line = GPOINTER_TO_INT(each->data);
+        if (is_available_on(view, variable, line))
             g_array_append_val(available, line);
     }
     return spell_lines(available);

@@ -178,11 +178,11 @@ static bool find_anywhere(const Viewpoint *view, Nearest *nearest, Dwarf_Die *fo
     const char *colon = strrchr(nearest->wanted, ':');
     if (!inspector_may_define(view->inspector, colon ? colon + 1 : nearest->wanted))
         return false;
-    const GArray *units = inspector_units(view->inspector);
+    const GPtrArray *units = units_of(view->binary)->all;
     bool any = false;
     for (size_t i = 0; i < units->len; i++) {
         Dwarf_Die candidate;
-        if (!find_global(view, &g_array_index(units, Dwarf_Die, i), nearest, &candidate))
+        if (!find_global(view, unit_die(units->pdata[i]), nearest, &candidate))
             continue;
         bool is_external = die_flag(&candidate, DW_AT_external);
         if (is_external || !any)

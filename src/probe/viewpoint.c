@@ -3,14 +3,11 @@
 #include "core/cfi_program.h"
 #include "probe/types.h"
 
-static uint64_t entry_of(Dwarf_Die *function, uint64_t list_bias)
+static uint64_t entry_of(Unit *unit, Dwarf_Die *function)
 {
-    Dwarf_Addr base;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end;
-    if (dwarf_entrypc(function, &start) != 0 && dwarf_ranges(function, 0, &base, &start, &end) > 0)
-        start += list_bias;
-    return start;
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(Span));
+    unit_add_spans(unit, function, spans);
+    return spans->len ? g_array_index(spans, Span, 0).start : 0;
 }
 
 Viewpoint viewpoint_make(Binary *binary, const Site *site)
@@ -27,8 +24,10 @@ Viewpoint viewpoint_make(Binary *binary, const Site *site)
         if (tag == DW_TAG_subprogram)
             view.function = &view.scopes[i];
     }
-    if (view.function)
-        view.entry = site->is_entry ? site->address : entry_of(view.function, site->list_bias);
+    Dwarf_Die function;
+    view.home = view.function ? units_find(units_of(binary), site->address, &function) : NULL;
+    if (view.home)
+        view.entry = site->is_entry ? site->address : entry_of(view.home, view.function);
     return view;
 }
 
@@ -131,36 +130,17 @@ bool viewpoint_body_register(const Viewpoint *view, unsigned number, Operand *va
     return !framed.is_indirect;
 }
 
-size_t viewpoint_lines(const Viewpoint *view, Dwarf_Lines **lines)
-{
-    /* The table of a split unit is its skeleton's. */
-    Dwarf_Die unit = *view->unit;
-    size_t count;
-    if (dwarf_getsrclines(&unit, lines, &count) == 0 && count)
-        return count;
-    for (Dwarf_CU *each = NULL;
-         dwarf_get_units(view->binary->dwarf, each, &each, NULL, NULL, &unit, NULL) == 0;) {
-        if (dwarf_haspc(&unit, view->site->address) > 0)
-            return dwarf_getsrclines(&unit, lines, &count) == 0 ? count : 0;
-    }
-    return 0;
-}
-
 bool viewpoint_in_prologue(const Viewpoint *view)
 {
     uint64_t address = view->site->address;
-    if (address <= view->entry)
+    if (address <= view->entry || !view->home)
         return address == view->entry;
-    Dwarf_Lines *lines;
-    size_t count = viewpoint_lines(view, &lines);
     /* The body starts with the function's second statement. */
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Line *line = dwarf_onesrcline(lines, i);
-        Dwarf_Addr start;
-        bool is_statement;
-        if (dwarf_lineaddr(line, &start) == 0 && start > view->entry &&
-            dwarf_linebeginstatement(line, &is_statement) == 0 && is_statement)
-            return address < start;
+    const GArray *rows = line_table_rows(unit_lines(view->home));
+    for (guint i = line_rows_search(rows, view->entry + 1); i < rows->len; i++) {
+        const LineRow *row = &g_array_index(rows, LineRow, i);
+        if (row->is_statement)
+            return address < row->address;
     }
     return false;
 }

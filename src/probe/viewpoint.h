@@ -3,6 +3,7 @@
 
 #include "probe/inspector.h"
 #include "probe/sites.h"
+#include "probe/units.h"
 
 typedef struct {
     Inspector *inspector;
@@ -12,6 +13,7 @@ typedef struct {
     size_t own_count;    /* How many of them belong to the innermost function. */
     Dwarf_Die *function; /* The out-of-line one. It and `unit` are NULL without DWARF. */
     Dwarf_Die *unit;
+    Unit *home; /* The same unit, for its lines. NULL without a function. */
     uint64_t entry;
 } Viewpoint;
 
@@ -26,6 +28,3 @@ bool viewpoint_body_register(const Viewpoint *view, unsigned number, Operand *va
 
 /* Whether the site comes before the function has put its parameters in their places. */
 bool viewpoint_in_prologue(const Viewpoint *view);
-
-/* The rows of the unit's line table, in order of address. */
-size_t viewpoint_lines(const Viewpoint *view, Dwarf_Lines **lines);
