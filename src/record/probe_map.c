@@ -3,10 +3,11 @@
 #include "base/error.h"
 #include "events/tracefs.h"
 
-/* A carrier's values go by their positions, and these two follow them. */
+/* A carrier's values go by their positions, and these follow them. */
 #define VALUE_FIELD "sonde_%u_"
 #define SITE_FIELD "sonde_site"
 #define STACK_FIELD "sonde_stack"
+#define CALLER_FIELD "sonde_caller"
 
 static void carrier_free(void *data)
 {
@@ -62,12 +63,13 @@ void probe_map_clear(ProbeMap *map)
 }
 
 static Carrier *find_carrier(ProbeMap *map, const Definition *definition, bool is_timed,
-                             const char *group)
+                             bool is_relayed, const char *group)
 {
     bool is_shown = !is_timed || !definition->is_return || definition->fetches->len;
+    is_shown &= definition->relay != RELAY_JUMP;
     g_autoptr(GString) signature = g_string_new(NULL);
-    g_string_printf(signature, "%d%d%d%d", definition->is_user, definition->is_kernel_return,
-                    is_timed, is_shown);
+    g_string_printf(signature, "%d%d%d%d%d", definition->is_user, definition->is_kernel_return,
+                    is_timed, is_shown, is_relayed);
     for (guint i = 0; i < definition->fetches->len; i++) {
         const Fetch *fetch = g_ptr_array_index(definition->fetches, i);
         const char *type = strrchr(fetch->instruction, ':');
@@ -80,7 +82,7 @@ static Carrier *find_carrier(ProbeMap *map, const Definition *definition, bool i
     }
     Carrier carrier = {g_strdup(signature->str),
                        g_strdup_printf("%s:carrier%u", group, map->carriers->len), is_shown,
-                       is_timed};
+                       is_timed, is_relayed};
     g_ptr_array_add(map->carriers, g_memdup2(&carrier, sizeof carrier));
     return g_ptr_array_index(map->carriers, map->carriers->len - 1);
 }
@@ -125,7 +127,7 @@ static void add_fetch(Definition *carried, char *name, char *instruction)
 }
 
 static Definition *carry(const Definition *definition, const Carrier *carrier, guint site,
-                         const char *group)
+                         const char *group, const Cpu *cpu)
 {
     Definition *carried = g_memdup2(definition, sizeof *definition);
     carried->group = (char *)group;
@@ -136,8 +138,11 @@ static Definition *carry(const Definition *definition, const Carrier *carrier, g
         add_fetch(carried, g_strdup_printf(VALUE_FIELD, i), g_strdup(fetch->instruction));
     }
     add_fetch(carried, g_strdup(SITE_FIELD), g_strdup_printf("\\%u:u32", site));
-    if (carrier->is_timed)
+    if (carrier->is_timed || carrier->is_relayed)
         add_fetch(carried, g_strdup(STACK_FIELD), g_strdup("$stack:x64"));
+    if (carrier->is_relayed)
+        add_fetch(carried, g_strdup(CALLER_FIELD),
+                  g_strdup(cpu->elf_machine == EM_AARCH64 ? "%x30:x32" : "+0($stack):x32"));
     return carried;
 }
 
@@ -146,8 +151,17 @@ static bool shares_place(const GPtrArray *definitions, const Definition *definit
 {
     for (guint i = 0; definition->is_user && i < definitions->len; i++) {
         const Definition *other = g_ptr_array_index(definitions, i);
-        if (other->is_return != definition->is_return &&
+        if (other->is_return != definition->is_return && !other->relay && !definition->relay &&
             g_str_equal(other->place, definition->place))
+            return true;
+    }
+    return false;
+}
+
+static bool has_relay(const GPtrArray *definitions)
+{
+    for (guint i = 0; i < definitions->len; i++) {
+        if (((const Definition *)g_ptr_array_index(definitions, i))->relay)
             return true;
     }
     return false;
@@ -156,10 +170,12 @@ static bool shares_place(const GPtrArray *definitions, const Definition *definit
 void probe_map_add(ProbeMap *map, const Binary *binary, const GPtrArray *definitions, bool is_timed,
                    const char *group)
 {
+    bool is_relayed = has_relay(definitions);
     for (guint i = 0; i < definitions->len; i++) {
         const Definition *definition = g_ptr_array_index(definitions, i);
         ProbeSite site = {
-            .carrier = find_carrier(map, definition, is_timed, group),
+            .carrier = find_carrier(map, definition, is_timed, is_relayed, group),
+            .relay = definition->relay,
             .request = map->request_count,
             .begins_call = is_timed && !definition->is_return,
             .ends_call = is_timed && definition->is_return != shares_place(definitions, definition),
@@ -169,7 +185,8 @@ void probe_map_add(ProbeMap *map, const Binary *binary, const GPtrArray *definit
             site.popped = binary->cpu->word_size;
         if (site.carrier->is_shown)
             site.shown = find_shown(map, definition, &site);
-        g_ptr_array_add(map->definitions, carry(definition, site.carrier, map->sites->len, group));
+        g_ptr_array_add(map->definitions,
+                        carry(definition, site.carrier, map->sites->len, group, binary->cpu));
         g_array_append_val(map->sites, site);
     }
     map->request_count++;
@@ -185,7 +202,9 @@ bool probe_map_place(ProbeMap *map, Registry *registry, GError **error)
         const char *name = carrier->tracepoint;
         if (!tracefs_id(root, name, &carrier->id, error) ||
             !tracefs_field_offset(root, name, SITE_FIELD, &carrier->site_offset, error) ||
-            (carrier->is_timed &&
+            (carrier->is_relayed &&
+             !tracefs_field_offset(root, name, CALLER_FIELD, &carrier->caller_offset, error)) ||
+            ((carrier->is_timed || carrier->is_relayed) &&
              !tracefs_field_offset(root, name, STACK_FIELD, &carrier->stack_offset, error)))
             return false;
     }
@@ -220,4 +239,10 @@ const ProbeSite *probe_map_site(const ProbeMap *map, const Carrier *carrier, con
 uint64_t probe_site_frame(const ProbeSite *site, const Record *hit)
 {
     return load_u64(hit->sample.raw + site->carrier->stack_offset, false) - site->popped;
+}
+
+RelayFrame probe_site_relay_frame(const ProbeSite *site, const Record *hit)
+{
+    return (RelayFrame){hit->tid, site->request, probe_site_frame(site, hit),
+                        load_u32(hit->sample.raw + site->carrier->caller_offset, false)};
 }

@@ -7,17 +7,20 @@
 
 #include "perfdata/record.h"
 #include "probe/registry.h"
+#include "record/relay.h"
 
 typedef struct {
     char *signature;
     char *tracepoint; /* GROUP:EVENT, as the kernel has it. */
     bool is_shown;    /* Otherwise its hits only end calls, and need no stacks. */
     bool is_timed;
+    bool is_relayed; /* Its hits tell their frames, for record/relay.h. */
 
     /* Once the kernel has it. */
     uint64_t id;
     uint32_t site_offset; /* In its payload. */
     uint32_t stack_offset;
+    uint32_t caller_offset;
     Event *event;
 } Carrier;
 
@@ -34,6 +37,7 @@ typedef struct {
     uint32_t request;
     bool begins_call;
     bool ends_call;
+    Relay relay;
     uint8_t popped; /* How far the stack pointer is above where it was at the entry. */
 } ProbeSite;
 
@@ -65,3 +69,6 @@ const ProbeSite *probe_map_site(const ProbeMap *map, const Carrier *carrier, con
 
 /* The stack pointer at the entry of the call that this hit begins or ends. */
 uint64_t probe_site_frame(const ProbeSite *site, const Record *hit);
+
+/* For a site whose carrier is relayed. */
+RelayFrame probe_site_relay_frame(const ProbeSite *site, const Record *hit);

@@ -26,8 +26,9 @@ typedef struct {
     GPtrArray *specs;
     guint first_spec; /* The carriers' follow the user's, and their events have the same places. */
     const Event *first_event;
-    GPtrArray *carrier_of;      /* By an event's index; NULL or absent unless it is a probe's. */
-    Latencies *latencies;       /* NULL without %latency. */
+    GPtrArray *carrier_of; /* By an event's index; NULL or absent unless it is a probe's. */
+    Latencies *latencies;  /* NULL without %latency. */
+    Relays *relays;
     GByteArray *preamble;       /* Goes with the first round. */
     _Atomic uint64_t paused_at; /* A return after it may belong to a call that was not seen. */
 } Probes;
@@ -50,7 +51,7 @@ static bool plan(Probes *probes, const ProbeOrder *order, Diagnostics *diagnosti
                          "%%latency cannot pair the calls of a Go program, whose stacks move and "
                          "whose goroutines change threads; probe %s and %s%%return instead",
                          place->function, place->function);
-    GPtrArray *definitions = probe_plan(binary, order->request, diagnostics, error);
+    GPtrArray *definitions = probe_plan_relayed(binary, order->request, diagnostics, error);
     if (!definitions)
         return false;
     g_ptr_array_add(probes->plans, definitions);
@@ -217,10 +218,24 @@ static void relabel(GByteArray *out, const Record *hit, const Event *event)
     memcpy(copy + (hit->sample.raw - hit->bytes), &format_id, sizeof format_id);
 }
 
+/* Whether a hit was only needed for following a tail call. */
+static bool is_absorbed(const Probes *probes, const ProbeSite *site, const Record *record)
+{
+    if (record->type == PERF_RECORD_LOST)
+        relays_forget(probes->relays);
+    if (!site || !site->carrier->is_relayed || site->begins_call ||
+        record->event != site->carrier->event)
+        return false;
+    RelayFrame frame = probe_site_relay_frame(site, record);
+    return !relays_pass(probes->relays, site->relay, &frame);
+}
+
 static bool precede(Instrument *self, const Record *record, Outlet *outlet)
 {
     const Probes *probes = (Probes *)self;
     const ProbeSite *site = site_of(probes, record);
+    if (is_absorbed(probes, site, record))
+        return false;
     if (site && site->shown && site->shown->event != record->event) {
         relabel(outlet->out, record, site->shown->event);
     } else if (record->type == PERF_RECORD_LOST && record->event && record->event->is_helper &&
@@ -274,6 +289,7 @@ static void free_probes(Instrument *self)
     Probes *probes = (Probes *)self;
     disarm(self);
     g_clear_pointer(&probes->latencies, latencies_free);
+    relays_free(probes->relays);
     probe_map_clear(&probes->map);
     g_ptr_array_unref(probes->plans);
     g_clear_pointer(&probes->objects, probe_objects_free);
@@ -300,6 +316,7 @@ Instrument *probes_new(const GArray *orders, const Search *search)
         .search = search,
         .plans = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .carrier_of = g_ptr_array_new(),
+        .relays = relays_new(),
         .preamble = g_byte_array_new(),
     };
     probe_map_init(&probes->map);
