@@ -1,6 +1,9 @@
 #include "record/probe_objects.h"
 
 #include "base/error.h"
+#include "probe/markers.h"
+
+#include <errno.h>
 
 struct ProbeObjects {
     const ScopeOptions *scope;
@@ -135,11 +138,16 @@ static const GPtrArray *libraries_of(ProbeObjects *objects, const Binary *progra
     return objects->libraries;
 }
 
+/* A place in a function or a source file that it has is its own, even if that place is wrong. */
 static bool has_place(Binary *binary, const ProbePlace *place)
 {
-    g_autoptr(GError) absence = NULL;
-    g_autoptr(GArray) sites = sites_find(binary, place, &absence);
-    return sites != NULL;
+    g_autoptr(GError) cause = NULL;
+    bool is_marker = place->kind == PLACE_MARKER;
+    g_autoptr(GArray) found =
+        (is_marker ? markers_find(binary, place, &cause) : sites_find(binary, place, &cause));
+    if (found || is_marker)
+        return found != NULL;
+    return binary->dwarf && cause->code != ENOENT;
 }
 
 /* If no file has the place, planning it in the program says why. */

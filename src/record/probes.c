@@ -150,6 +150,8 @@ static void add_events(Probes *probes, Header *live)
 
 static void note_fields(const ShownProbe *shown, GByteArray *out)
 {
+    if (!shown->definition->fetches->len)
+        field_note_encode(out, &(FieldNote){(uint32_t)shown->event->attr.config, ""});
     for (guint i = 0; i < shown->definition->fetches->len; i++) {
         const Fetch *fetch = g_ptr_array_index(shown->definition->fetches, i);
         FieldNote note = {(uint32_t)shown->event->attr.config, fetch->name, fetch->form,

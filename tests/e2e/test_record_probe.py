@@ -80,6 +80,10 @@ def test_a_library_has_the_place(prober, linked, options):
     assert hit.sample.symbols[:2] == ["library_scale", "main"]
 
 
+def test_a_mistake_in_a_library_is_explained_there(prober, linked):
+    assert "past" in prober.error(linked, "library_scale+4000")
+
+
 def test_a_named_file_is_probed_under_another_command(prober, probed):
     hits = prober("sh", HANDLE, options=["--probe-in", probed], arguments=["-c", f"{probed}; :"])
     assert values(hits, "probe_probed:handle") == HANDLED
