@@ -74,15 +74,17 @@ static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const
     return convention_parameter(view->binary->cpu, view->function, name);
 }
 
-/* clang may start a parameter's list only after the prologue. Of several registers, some may be
- * unused, and then callers need not fill them. */
-static Storage before_list(const Viewpoint *view, Dwarf_Die *variable)
+/* clang's list may have a parameter, or part of one, only after the prologue. Of several registers,
+ * some may be unused, and then callers need not fill them. */
+static Storage fill_gaps(const Viewpoint *view, Dwarf_Die *variable, Storage stated)
 {
-    Storage absent = storage_lacking(PIECE_ABSENT);
-    if (view->site->address != view->entry)
-        return absent;
-    Storage passed = before_prologue(view, variable, &absent);
-    return passed.count == 1 && passed.pieces[0].kind <= PIECE_VALUE ? passed : absent;
+    bool has_gap = false;
+    for (unsigned i = 0; i < stated.count; i++)
+        has_gap |= stated.pieces[i].kind == PIECE_ABSENT || stated.pieces[i].kind == PIECE_COMPUTED;
+    if (!has_gap || view->site->address != view->entry)
+        return stated;
+    Storage passed = before_prologue(view, variable, &stated);
+    return passed.count == 1 && passed.pieces[0].kind <= PIECE_VALUE ? passed : stated;
 }
 
 static bool is_per_cpu(const ElfFile *file, const Piece *piece)
@@ -106,7 +108,7 @@ Storage location_find(const Viewpoint *view, Dwarf_Die *variable)
     const char *symbol = die_flag(variable, DW_AT_external) ? symbol_of(variable) : NULL;
     if (!expression_find(view, variable, DW_AT_location, &expression)) {
         if (expression.is_listed)
-            return before_list(view, variable);
+            return fill_gaps(view, variable, storage_lacking(PIECE_ABSENT));
         if (dwarf_attr_integrate(variable, DW_AT_const_value, &constant))
             return constant_evaluate(&constant);
         return symbol ? inspector_place_global(view->inspector, symbol, NULL)
@@ -118,7 +120,9 @@ Storage location_find(const Viewpoint *view, Dwarf_Die *variable)
         return storage_lacking(PIECE_PER_CPU);
     if (symbol && is_static(first) && view->binary->kind == BINARY_USER)
         return inspector_place_global(view->inspector, symbol, &storage);
-    if (!expression.is_listed && needs_prologue(view, first) && viewpoint_in_prologue(view))
+    if (expression.is_listed)
+        return fill_gaps(view, variable, storage);
+    if (needs_prologue(view, first) && viewpoint_in_prologue(view))
         return before_prologue(view, variable, &storage);
     return storage;
 }

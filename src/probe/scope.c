@@ -79,6 +79,7 @@ typedef struct {
     GHashTable *by_die; /* From a declaration's address to its index, plus 1. */
     GHashTable *by_name;
     GHashTable *imported;
+    GArray *definitions; /* Of Dwarf_Die. They wait, since their declarations may come later. */
     bool has_classes;
 } Gathering;
 
@@ -113,8 +114,10 @@ static void add_globals(Gathering *gathering, Dwarf_Die *parent, const char *pre
     FOREACH_CHILD(child, parent) {
         int tag = dwarf_tag(&child);
         Dwarf_Die imported;
-        if (tag == DW_TAG_variable ||
-            (tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration))) {
+        if (tag == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_specification)) {
+            g_array_append_val(gathering->definitions, child);
+        } else if (tag == DW_TAG_variable ||
+                   (tag == DW_TAG_member && dwarf_hasattr(&child, DW_AT_declaration))) {
             add_global(gathering, &child, prefix);
         } else if (tag == DW_TAG_namespace || (gathering->has_classes && type_is_record(&child))) {
             const char *name = dwarf_diename(&child);
@@ -132,10 +135,13 @@ GArray *scope_globals(Dwarf_Die *unit)
     g_autoptr(GHashTable) by_die = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) imported = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) definitions = g_array_new(false, false, sizeof(Dwarf_Die));
     int language = dwarf_srclang(unit);
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
-    Gathering gathering = {variables_new(), by_die, by_name, imported, !is_c};
+    Gathering gathering = {variables_new(), by_die, by_name, imported, definitions, !is_c};
     add_globals(&gathering, unit, "", 0);
+    for (size_t i = 0; i < definitions->len; i++)
+        add_global(&gathering, &g_array_index(definitions, Dwarf_Die, i), "");
     return gathering.variables;
 }
 
