@@ -5,6 +5,10 @@
 #include "probe/scope.h"
 #include "probe/types.h"
 
+enum {
+    LINES_TEXT_LIMIT = 60,
+};
+
 static bool is_static(const Piece *piece)
 {
     return piece->kind == PIECE_MEMORY && piece->operand.base == BASE_IMAGE;
@@ -156,6 +160,10 @@ static char *spell_lines(GArray *lines)
     const int *numbers = &g_array_index(lines, int, 0);
     GString *text = g_string_new(NULL);
     for (size_t first = 0, last = 0; first < lines->len; first = ++last) {
+        if (text->len > LINES_TEXT_LIMIT) {
+            g_string_append_printf(text, ", and more up to %d", numbers[lines->len - 1]);
+            break;
+        }
         while (last + 1 < lines->len && numbers[last + 1] <= numbers[last] + 1)
             last++;
         g_string_append_printf(text, "%s%d", first ? ", " : "", numbers[first]);
