@@ -1,5 +1,7 @@
 #include "cli/query.h"
 #include "profile/loader.h"
+#include "query/fields.h"
+#include "query/probe_sheets.h"
 
 enum {
     MOST_NAMES_CHECKED = 8, /* Of one set. Each is compared with every function. */
@@ -92,6 +94,15 @@ static bool choose_measures(Analysis *analysis, const char *list, const Keys *ke
     const Metric *off_cpu = metrics_find(metrics, "off-cpu");
     if (off_cpu && (keys_have(keys, DIMENSION_STATE) || keys_have(keys, DIMENSION_WAKER)))
         metric = off_cpu;
+    for (uint32_t i = keys->count; i-- > 0;) {
+        EventId event;
+        if (dimension_is_field(keys->ids[i]) &&
+            field_find_event(analysis->profile, keys->ids[i], &event))
+            metric = metrics_find_event(metrics, event);
+    }
+    const Metric *latency = metrics_find(metrics, "latency");
+    if (latency && keys_have(keys, DIMENSION_DURATION))
+        metric = latency;
     analysis->measures =
         measures_of(keys_have(keys, DIMENSION_EVENT) ? metrics_find(metrics, "samples") : metric);
     return true;
@@ -120,10 +131,24 @@ Keys analysis_keys(const QuerySettings *query, const Keys *keys, Naming *naming)
     return asked;
 }
 
+static bool check_fields(const Analysis *analysis, const char *test, const Keys *asked,
+                         GError **error)
+{
+    g_autoptr(GError) mistake = NULL;
+    if (!fields_check_test(analysis->profile, test, &mistake)) {
+        terminal_point_out(error, mistake->message, test, (size_t)mistake->code);
+        return false;
+    }
+    fields_note_namesakes(analysis->profile, asked, analysis->diagnostics);
+    return fields_check_keys(analysis->profile, asked, error);
+}
+
 bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Keys *asked,
                        GError **error)
 {
     analysis->catalog = catalog_new(analysis->profile);
+    if (!check_fields(analysis, query->lens.where, asked, error))
+        return false;
     const char *lack = dimension_lack(analysis->profile, keys_reads(asked));
     if (lack)
         diagnostics_add(analysis->diagnostics, "%s", lack);
@@ -144,8 +169,10 @@ Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming 
     analysis->recordings = g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
     if (!open_recordings(analysis, input, naming, error))
         return NULL;
-    analysis->profile = profile_load(analysis->recordings,
-                                     reads & READS_BRANCH ? LOAD_BRANCHES : LOAD_SAMPLES, error);
+    Keeping unasked = query->is_interactive ? KEEP_PROBES_FIELDS : KEEP_NO_FIELDS;
+    analysis->profile =
+        profile_load(analysis->recordings, reads & READS_BRANCH ? LOAD_BRANCHES : LOAD_SAMPLES,
+                     reads & READS_FIELDS ? KEEP_ALL_FIELDS : unasked, error);
     if (!analysis->profile)
         return NULL;
     const char *lack = dimension_lack(analysis->profile, reads);
@@ -183,6 +210,8 @@ Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,
     if (views[view].needs_stacks && !measure_weight(question.measures.items[0])->has_stacks)
         diagnostics_add(analysis->diagnostics,
                         "there are no callers, as the recording has no stacks: record with -g");
+    if (view == VIEW_LATENCY)
+        return latency_sheet(analysis->catalog, &question.query.lens);
     if (view == VIEW_CALLERS) {
         Sheet *sheet = calls_sheet(analysis->catalog, &question, callers_of, error);
         if (!sheet)

@@ -232,7 +232,7 @@ static bool parse_format(void *field, const char *value, GError **error)
 }
 
 const Option view_options[] = {
-    {0, "view", "NAME", "Show the summary, flat, top-down, bottom-up, lines or addresses",
+    {0, "view", "NAME", "Show the summary, flat, top-down, bottom-up, lines, addresses or latency",
      parse_view, offsetof(ViewSettings, view)},
     {0, "callers", "FUNCTION", "Show its callers and callees", parse_callers},
     {0, "format", "FORMAT", "Print the table as text, csv or json", parse_format},

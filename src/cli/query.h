@@ -10,6 +10,7 @@ typedef struct {
     Lens lens;
     const char *metrics; /* The list given to --metric; NULL for the default. */
     /* By DimensionId: the one name that a flag of perf's keeps, or NULL. */
+    bool is_interactive; /* More may be asked once the profile is loaded. */
     const char *only[DIMENSION_COUNT];
     bool percentage_given;
 } QuerySettings;

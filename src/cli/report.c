@@ -137,7 +137,7 @@ static bool wants_printing(const ReportSettings *settings)
 {
     return settings->shown.has_format || settings->list || settings->stats || settings->tasks ||
            settings->marks || settings->counters || settings->header_only ||
-           table_is_only_printed(&settings->perf);
+           settings->shown.view == &views[VIEW_LATENCY] || table_is_only_printed(&settings->perf);
 }
 
 /* Without --view, perf's options say which window is nearest to what perf would show. */
@@ -165,6 +165,7 @@ static bool report_interface(ReportSettings *settings, GError **error)
     ViewId view = first_view(settings);
     Question question = make_question(settings, view);
     question.percent_limit = settings->perf.table.percent_limit;
+    settings->query.is_interactive = true;
     g_autoptr(Analysis) analysis = analysis_new(
         &settings->input, &settings->query, (Naming){.inlines = true}, &question.query.keys, error);
     if (!analysis)

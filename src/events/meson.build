@@ -11,6 +11,7 @@ sources += files(
   'limits.c',
   'modifiers.c',
   'open.c',
+  'payload.c',
   'pmu.c',
   'resolve.c',
   'sampling.c',

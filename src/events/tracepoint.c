@@ -1,5 +1,7 @@
 #include "events/tracepoint.h"
 
+#include "perfdata/synthetic.h"
+
 #include <event-parse.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,11 +17,14 @@ enum {
 };
 
 TABLE_DEFINE(Verdicts, verdicts, int, bool, hash_u64, TABLE_SAME)
+TABLE_DEFINE(Layouts, layouts, uint64_t, const PayloadLayout *, hash_u64, TABLE_SAME)
 
 struct TraceFormats {
     struct tep_handle *parser;
     bool swap;
     Verdicts safe_formats; /* By number. */
+    Layouts layouts;       /* The same. */
+    Arena arena;
     struct trace_seq text;
     TraceResolver *resolver;
     void *resolver_data;
@@ -112,6 +117,8 @@ void trace_formats_free(TraceFormats *formats)
     trace_seq_destroy(&formats->text);
     tep_free(formats->parser);
     verdicts_clear(&formats->safe_formats);
+    layouts_clear(&formats->layouts);
+    arena_clear(&formats->arena);
     g_free(formats);
 }
 
@@ -189,6 +196,98 @@ const char *trace_formats_print(TraceFormats *formats, const Record *sample)
         print(formats, &record);
     memset(formats->payload, 0, size);
     return *safe ? formats->text.buffer : NULL;
+}
+
+static bool is_word_size(uint32_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/* A probe's x64 is declared as u64, and differs only in how the kernel prints it. */
+static ValueForm implied_form(const struct tep_format_field *field)
+{
+    if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
+        !strstr(field->type, "unsigned"))
+        return FORM_STRING;
+    const char *printed = field->event->print_fmt.format;
+    g_autofree char *as_hexadecimal = g_strconcat(" ", field->name, "=0x%", NULL);
+    if ((field->flags & TEP_FIELD_IS_POINTER) || (printed && strstr(printed, as_hexadecimal)))
+        return FORM_HEXADECIMAL;
+    if (g_str_equal(field->type, "bool"))
+        return FORM_BOOLEAN;
+    return field->flags & TEP_FIELD_IS_SIGNED ? FORM_SIGNED : FORM_UNSIGNED;
+}
+
+static PayloadField describe_field(const struct tep_format_field *from, const FieldNote *note)
+{
+    PayloadField field = {
+        .note = note ? *note : (FieldNote){.form = implied_form(from)},
+        .offset = (uint32_t)from->offset,
+        .size = (uint32_t)from->size,
+        .is_dynamic = from->flags & TEP_FIELD_IS_DYNAMIC,
+        .is_relative = from->flags & TEP_FIELD_IS_RELATIVE,
+    };
+    field.note.name = g_intern_string(from->name);
+    ValueForm form = field.note.form;
+    field.is_signed = form == FORM_SIGNED || ((form == FORM_ENUM || form == FORM_CHARACTER) &&
+                                              (from->flags & TEP_FIELD_IS_SIGNED));
+    bool is_array = field.is_dynamic || (from->flags & TEP_FIELD_IS_ARRAY);
+    if (form != FORM_STRING && (is_array || !is_word_size(field.size)))
+        field.element_size = is_array && is_word_size(from->elementsize) ? from->elementsize : 1;
+    return field;
+}
+
+static const PayloadLayout *make_layout(TraceFormats *formats, const Header *header,
+                                        struct tep_event *format)
+{
+    g_autoptr(GHashTable) notes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < header->field_notes->len; i++) {
+        FieldNote *note = g_ptr_array_index(header->field_notes, i);
+        if (note->tracepoint == (uint32_t)format->id)
+            g_hash_table_insert(notes, (char *)note->name, note);
+    }
+    g_autofree char *name = g_strconcat(format->system, ":", format->name, NULL);
+    PayloadField *fields = arena_new(&formats->arena, PayloadField, format->format.nr_fields + 1);
+    PayloadLayout layout = {.event = arena_string(&formats->arena, name),
+                            .has_notes = g_hash_table_size(notes) > 0,
+                            .swap = formats->swap,
+                            .fields = fields};
+    for (const struct tep_format_field *field = format->format.fields;
+         field && (int)layout.count < format->format.nr_fields; field = field->next) {
+        layout.is_probe |= g_str_has_prefix(field->name, "__probe_");
+        const FieldNote *note = g_hash_table_lookup(notes, field->name);
+        /* The C library's parameters have such names too, and those have notes. */
+        if (note || !g_str_has_prefix(field->name, "__"))
+            fields[layout.count++] = describe_field(field, note);
+    }
+    return arena_copy(&formats->arena, &layout, sizeof layout);
+}
+
+const PayloadLayout *trace_formats_layout(TraceFormats *formats, const Header *header,
+                                          uint64_t number)
+{
+    bool added;
+    LayoutsSlot *slot = layouts_insert(&formats->layouts, number, &added);
+    if (added) {
+        struct tep_event *format =
+            number <= INT_MAX ? tep_find_event(formats->parser, (int)number) : NULL;
+        slot->value = format ? make_layout(formats, header, format) : NULL;
+    }
+    return slot->value;
+}
+
+Payload trace_formats_payload(TraceFormats *formats, const Header *header, const Record *sample)
+{
+    const struct perf_event_attr *attr = &sample->event->attr;
+    Payload payload = {NULL, sample->sample.raw, sample->sample.raw_size};
+    if (payload.size < sizeof(uint16_t))
+        return payload;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        payload.layout = trace_formats_layout(formats, header, attr->config);
+    else if (synthetic_kind(attr) == SYNTHETIC_LATENCY)
+        payload.layout =
+            trace_formats_layout(formats, header, load_u16(payload.bytes, formats->swap));
+    return payload;
 }
 
 /* Failed if the format or the payload lacks the field. */

@@ -1,6 +1,7 @@
 /* The formats of tracepoints, as a recording carries them, and their payloads as text. */
 #pragma once
 
+#include "events/payload.h"
 #include "perfdata/record.h"
 
 typedef struct TraceFormats TraceFormats;
@@ -19,6 +20,14 @@ void trace_formats_set_resolver(TraceFormats *formats, TraceResolver *resolver, 
 /* The sample's payload as the kernel would print it, or NULL if its format is missing or the
  * payload does not fit that. The text is untrusted, and lasts until the next call. */
 const char *trace_formats_print(TraceFormats *formats, const Record *sample);
+
+/* The layout of the tracepoint with this `config`, or NULL. It lasts as long as the formats. */
+const PayloadLayout *trace_formats_layout(TraceFormats *formats, const Header *header,
+                                          uint64_t number);
+
+/* The payload of a tracepoint's sample, or for a latency that of its entry. Its layout is NULL if
+ * there is none. */
+Payload trace_formats_payload(TraceFormats *formats, const Header *header, const Record *sample);
 
 /* A field of the sample's payload, unsigned; 0 if there is none such. */
 uint64_t trace_formats_number(TraceFormats *formats, const Record *sample, const char *field);

@@ -14,6 +14,7 @@ enum {
 struct Loader {
     Profile *profile;
     const Header *header;
+    Recording *recording;   /* NULL for a live stream. */
     GArray *event_ids;      /* Of EventId, by index in the header. */
     GHashTable *by_name;    /* A common name gives its EventId plus one. */
     GHashTable *names_seen; /* An event that is recorded twice is two events. */
@@ -54,6 +55,28 @@ void loader_free(Loader *loader)
     g_free(loader);
 }
 
+void loader_set_recording(Loader *loader, Recording *recording)
+{
+    loader->recording = recording;
+}
+
+static TraceFormats *formats_of(const Loader *loader)
+{
+    return loader->recording ? recording_trace_formats(loader->recording) : NULL;
+}
+
+static void classify_event(Loader *loader, const Event *event, ProfileEvent *known)
+{
+    known->is_latency = synthetic_kind(&event->attr) == SYNTHETIC_LATENCY;
+    TraceFormats *formats = event->attr.type == PERF_TYPE_TRACEPOINT ? formats_of(loader) : NULL;
+    const PayloadLayout *layout =
+        formats ? trace_formats_layout(formats, loader->header, event->attr.config) : NULL;
+    if (layout) {
+        known->is_probe = layout->is_probe;
+        g_ptr_array_add(loader->profile->layouts, (PayloadLayout *)layout);
+    }
+}
+
 /* In a pipe, events come among the records. */
 static void add_new_events(Loader *loader)
 {
@@ -65,6 +88,7 @@ static void add_new_events(Loader *loader)
             id = profile_add_event(loader->profile, event->common_name, &event->attr) + 1;
             g_hash_table_insert(loader->by_name, (char *)event->common_name, GUINT_TO_POINTER(id));
         }
+        classify_event(loader, event, profile_event(loader->profile, id - 1));
         g_array_append_vals(loader->event_ids, &(EventId){id - 1}, 1);
     }
 }
@@ -72,6 +96,22 @@ static void add_new_events(Loader *loader)
 static EventId event_id(const Loader *loader, uint32_t index)
 {
     return g_array_index(loader->event_ids, EventId, index);
+}
+
+/* A latency always needs its layout, which names its probe. */
+static DetailsId keep_payload(Loader *loader, const Record *record)
+{
+    const ProfileEvent *event =
+        profile_event(loader->profile, event_id(loader, record->event->index));
+    Keeping keeping = loader->profile->keeping;
+    bool keeps_fields = keeping == KEEP_PROBES_FIELDS ? event->is_probe || event->is_latency
+                                                      : keeping != KEEP_NO_FIELDS;
+    TraceFormats *formats = keeps_fields || event->is_latency ? formats_of(loader) : NULL;
+    if (!formats)
+        return 0;
+    Payload payload = trace_formats_payload(formats, loader->header, record);
+    payload.size = keeps_fields ? payload.size : 0;
+    return payload.layout ? profile_add_payload(loader->profile, payload) : 0;
 }
 
 static ProfileSample describe_sample(Loader *loader, const Hit *hit, ProfileStack stack)
@@ -91,6 +131,7 @@ static ProfileSample describe_sample(Loader *loader, const Hit *hit, ProfileStac
         .event = event_id(loader, record->event->index),
         .target = NO_FRAME,
         .details = synthetic_details(loader->header, record->event, record->sample.address),
+        .payload = record->sample.raw_size ? keep_payload(loader, record) : 0,
     };
 }
 
@@ -187,6 +228,7 @@ static bool add_recording(Profile *profile, Recording *recording, LoadMode mode,
     g_ptr_array_add(profile->recordings, recording);
     g_autoptr(Loader) loader = loader_new(profile, recording_header(recording));
     g_autoptr(Chronicle) chronicle = chronicle_new(recording);
+    loader->recording = recording;
     loader->chronicle = chronicle;
     loader->frames = recording_frames(recording);
     recording_set_observer(recording, observe);
@@ -215,9 +257,10 @@ void profile_name_frames(const Profile *profile)
     progress_end(progress);
 }
 
-Profile *profile_load(const GPtrArray *recordings, LoadMode mode, GError **error)
+Profile *profile_load(const GPtrArray *recordings, LoadMode mode, Keeping keeping, GError **error)
 {
     g_autoptr(Profile) profile = profile_new(recording_frames(g_ptr_array_index(recordings, 0)));
+    profile->keeping = keeping;
     for (guint i = 0; i < recordings->len; i++) {
         if (!add_recording(profile, g_ptr_array_index(recordings, i), mode, error))
             return NULL;

@@ -10,7 +10,7 @@ typedef enum {
 
 /* Reads the recordings to their ends and lays them end to end in time. They must outlive the
  * profile, whose frames are those of the first, all named. */
-Profile *profile_load(const GPtrArray *recordings, LoadMode mode, GError **error);
+Profile *profile_load(const GPtrArray *recordings, LoadMode mode, Keeping keeping, GError **error);
 
 /* Names every frame that has no name yet. */
 void profile_name_frames(const Profile *profile);
@@ -20,6 +20,9 @@ typedef struct Loader Loader;
 
 Loader *loader_new(Profile *profile, const Header *header);
 void loader_free(Loader *loader);
+
+/* Only with this does it know the formats of payloads. */
+void loader_set_recording(Loader *loader, Recording *recording);
 
 /* `stack` is in the profile's own frames. */
 void loader_add(Loader *loader, const Hit *hit, ProfileStack stack);

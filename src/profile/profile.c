@@ -20,6 +20,7 @@ struct ProfileIndex {
     FingerprintIds stack_ids;
     TaskIds task_ids;
     DetailsIds details_ids;
+    FingerprintIds payload_ids;
     LastNames threads;
     LastNames processes;
 };
@@ -34,6 +35,8 @@ Profile *profile_new(FrameTable *frames)
         .stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack)),
         .tasks = g_array_new(FALSE, FALSE, sizeof(Task)),
         .details = g_ptr_array_new(),
+        .payloads = g_ptr_array_new(),
+        .layouts = g_ptr_array_new(),
         .chunks = g_ptr_array_new_with_free_func(g_free),
         .timeline = timeline_new(),
         .index = g_new0(struct ProfileIndex, 1),
@@ -55,6 +58,9 @@ void profile_free(Profile *profile)
     fingerprint_ids_clear(&profile->index->stack_ids);
     details_ids_clear(&profile->index->details_ids);
     g_ptr_array_unref(profile->details);
+    fingerprint_ids_clear(&profile->index->payload_ids);
+    g_ptr_array_unref(profile->payloads);
+    g_ptr_array_unref(profile->layouts);
     g_free(profile->index);
     g_ptr_array_unref(profile->recordings);
     g_array_unref(profile->events);
@@ -139,6 +145,35 @@ static DetailsId intern_details(Profile *profile, const Details *details)
     return slot->value;
 }
 
+static DetailsId append_payload(Profile *profile, Payload payload)
+{
+    DetailsId id = profile->details->len;
+    g_ptr_array_add(profile->details, profile->details->pdata[0]);
+    g_ptr_array_set_size(profile->payloads, (int)id);
+    g_ptr_array_add(profile->payloads, arena_copy(&profile->arena, &payload, sizeof payload));
+    return id;
+}
+
+DetailsId profile_add_payload(Profile *profile, Payload payload)
+{
+    if (profile->keeping == KEEP_LATEST_FIELDS) {
+        DetailsId id =
+            profile->payloads->len ? profile->payloads->len - 1 : append_payload(profile, payload);
+        *(Payload *)profile->payloads->pdata[id] = payload;
+        return id;
+    }
+    bool added;
+    Fingerprint fingerprint =
+        fingerprint_of(payload.bytes, payload.size, (uintptr_t)payload.layout);
+    FingerprintIdsSlot *slot =
+        fingerprint_ids_insert(&profile->index->payload_ids, fingerprint, &added);
+    if (added) {
+        payload.bytes = arena_copy(&profile->arena, payload.bytes, payload.size);
+        slot->value = append_payload(profile, payload);
+    }
+    return slot->value;
+}
+
 static SampleChunk *chunk_with_room(Profile *profile)
 {
     GPtrArray *chunks = profile->chunks;
@@ -171,5 +206,6 @@ void profile_add_sample(Profile *profile, const ProfileSample *sample)
     chunk->cpu[row] = sample->cpu;
     chunk->event[row] = sample->event;
     chunk->target[row] = sample->target;
-    chunk->details[row] = sample->details ? intern_details(profile, sample->details) : 0;
+    chunk->details[row] =
+        sample->details ? intern_details(profile, sample->details) : sample->payload;
 }

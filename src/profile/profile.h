@@ -37,6 +37,8 @@ typedef struct {
     uint64_t samples;
     uint64_t period;
     uint64_t cpu_ns; /* What its samples stand for, if it is the event that times the CPU. */
+    bool is_probe;
+    bool is_latency; /* Each sample is a call, and its period is how long that took. */
 } ProfileEvent;
 
 enum {
@@ -58,6 +60,14 @@ typedef struct {
     DetailsId details[SAMPLE_CHUNK_SIZE];
 } SampleChunk;
 
+/* Whose fields a profile holds. Of other payloads it has at most the layout. */
+typedef enum {
+    KEEP_NO_FIELDS,
+    KEEP_PROBES_FIELDS,
+    KEEP_ALL_FIELDS,
+    KEEP_LATEST_FIELDS, /* The last sample's, while its record lasts. */
+} Keeping;
+
 typedef struct {
     GPtrArray *recordings; /* Of Recording, not owned. Empty for a live stream. */
     FrameTable *frames;    /* Not owned. */
@@ -65,8 +75,11 @@ typedef struct {
     GArray *stacks;        /* Of ProfileStack, by StackId. */
     GArray *tasks;         /* Of Task, by TaskId. */
     GPtrArray *details;    /* Of Details, by DetailsId. */
-    GPtrArray *chunks;     /* Of SampleChunk, in time order. */
-    Timeline *timeline;    /* Counters, marks and spells. Empty for a live stream. */
+    GPtrArray *payloads;   /* Of Payload, the same; see `profile_payload`. */
+    GPtrArray *layouts;    /* Of PayloadLayout: those of its events. */
+    Keeping keeping;
+    GPtrArray *chunks;  /* Of SampleChunk, in time order. */
+    Timeline *timeline; /* Counters, marks and spells. Empty for a live stream. */
     uint64_t first_time;
     uint64_t last_time;
     uint32_t thread_count;
@@ -84,6 +97,7 @@ typedef struct {
     EventId event;
     FrameId target;
     const Details *details; /* May be NULL. */
+    DetailsId payload;      /* In their place, from `profile_add_payload`. */
 } ProfileSample;
 
 /* The table, and all names and attributes that are added, must outlive the profile. */
@@ -92,6 +106,9 @@ void profile_free(Profile *profile);
 
 EventId profile_add_event(Profile *profile, const char *name, const struct perf_event_attr *attr);
 void profile_add_sample(Profile *profile, const ProfileSample *sample);
+
+/* Equal payloads have the same id. */
+DetailsId profile_add_payload(Profile *profile, Payload payload);
 
 /* Starts to fetch from memory what adding a sample with this stack will need. */
 void profile_expect_stack(const Profile *profile, ProfileStack stack);
@@ -112,6 +129,12 @@ static inline const Task *profile_task(const Profile *profile, TaskId id)
 static inline ProfileEvent *profile_event(const Profile *profile, EventId id)
 {
     return &g_array_index(profile->events, ProfileEvent, id);
+}
+
+/* NULL if the sample has none. */
+static inline const Payload *profile_payload(const Profile *profile, DetailsId id)
+{
+    return id < profile->payloads->len ? g_ptr_array_index(profile->payloads, id) : NULL;
 }
 
 /* The first, which gathers the notices of all. NULL for a live stream. */

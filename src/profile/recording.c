@@ -13,6 +13,7 @@ struct Recording {
     FrameTable *frames;
     TraceFormats *trace_formats; /* NULL until the header has them. */
     GArray *samples_at;          /* Of uint64_t, by FrameId. */
+    GString *trace_text;
 
     SampleVisitor *visitor;
     RecordObserver *observer;
@@ -51,6 +52,7 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
     recording->diagnostics = diagnostics_new();
     recording->frames = frame_table_new(options->naming);
     recording->samples_at = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    recording->trace_text = g_string_new(NULL);
     header_init(&recording->header);
     WhereaboutsRequest request = {options->path,   options->force,    &options->search,
                                   &options->cache, options->progress, recording->diagnostics};
@@ -79,6 +81,7 @@ void recording_free(Recording *recording)
     whereabouts_clear(&recording->whereabouts);
     header_clear(&recording->header);
     g_array_unref(recording->samples_at);
+    g_string_free(recording->trace_text, TRUE);
     diagnostics_free(recording->diagnostics);
     g_free(recording);
 }
@@ -230,7 +233,17 @@ TraceFormats *recording_trace_formats(Recording *recording)
 
 const char *recording_trace_text(Recording *recording, const Record *sample)
 {
-    return recording->trace_formats ? trace_formats_print(recording->trace_formats, sample) : NULL;
+    if (!recording->trace_formats)
+        return NULL;
+    Payload payload = trace_formats_payload(recording->trace_formats, &recording->header, sample);
+    bool is_latency = sample->event->attr.type != PERF_TYPE_TRACEPOINT;
+    if (!payload.layout || !(payload.layout->has_notes || is_latency))
+        return trace_formats_print(recording->trace_formats, sample);
+    GString *text = g_string_truncate(recording->trace_text, 0);
+    if (is_latency)
+        g_string_append(g_string_append(text, "probe="), payload.layout->event);
+    payload_print(&payload, text);
+    return text->str;
 }
 
 Diagnostics *recording_diagnostics(Recording *recording)

@@ -29,7 +29,6 @@ TABLE_DEFINE(TupleTable, tuple_table, Tuple, ClassId, tuple_hash, tuple_same)
 
 struct Classes {
     Keys keys;
-    uint32_t columns[DIMENSION_COUNT]; /* Where each of the keys is in a tuple, by DimensionId. */
     GString *scratch[DIMENSION_COUNT]; /* By column. */
     TupleTable ids;
     GPtrArray *tuples; /* Of arrays of Value, by ClassId. */
@@ -42,11 +41,10 @@ Classes *classes_new(const Keys *keys, DimensionScope scope)
     Classes *classes = g_new0(Classes, 1);
     classes->tuples = g_ptr_array_new();
     for (uint32_t i = 0; i < keys->count; i++) {
-        if (dimensions[keys->ids[i]].scope != scope)
+        if (dimension_of(keys->ids[i])->scope != scope)
             continue;
         uint32_t column = classes->keys.count++;
         classes->keys.ids[column] = keys->ids[i];
-        classes->columns[keys->ids[i]] = column;
         classes->scratch[column] = g_string_new(NULL);
     }
     return classes;
@@ -74,7 +72,7 @@ ClassId classes_intern(Classes *classes, const Subject *subject)
     uint32_t count = classes->keys.count;
     Value values[DIMENSION_COUNT] = {0};
     for (uint32_t i = 0; i < count; i++)
-        values[i] = dimensions[classes->keys.ids[i]].describe(subject, classes->scratch[i]);
+        values[i] = dimension_describe(classes->keys.ids[i], subject, classes->scratch[i]);
 
     bool added;
     TupleTableSlot *slot = tuple_table_insert(&classes->ids, (Tuple){values, count}, &added);
@@ -110,7 +108,10 @@ uint32_t classes_count(const Classes *classes)
 const Value *classes_value(const Classes *classes, ClassId id, DimensionId dimension)
 {
     const Value *values = g_ptr_array_index(classes->tuples, id);
-    return &values[classes->columns[dimension]];
+    uint32_t column = 0;
+    while (column + 1 < classes->keys.count && classes->keys.ids[column] != dimension)
+        column++;
+    return &values[column];
 }
 
 int classes_compare(const Classes *classes, ClassId first, ClassId second)

@@ -98,8 +98,8 @@ void cells_add_measures(Sheet *sheet, const Selections *selections, const Cost *
 
 static bool is_task(DimensionId dimension)
 {
-    return dimensions[dimension].numbers == NUMBERS_WHOLE &&
-           (dimensions[dimension].reads & READS_TASK);
+    return dimension_of(dimension)->numbers == NUMBERS_WHOLE &&
+           (dimension_of(dimension)->reads & READS_TASK);
 }
 
 static bool is_function(DimensionId dimension)
@@ -142,9 +142,13 @@ void columns_add_dimension(Sheet *sheet, DimensionId dimension)
         sheet_add_column(sheet, (SheetColumn){is_process ? "pid" : "tid",
                                               is_process ? "Pid" : "Tid", CELLS_INTEGER});
     }
+    if (dimension == DIMENSION_DURATION) {
+        sheet_add_column(sheet, (SheetColumn){word, "At least", CELLS_AMOUNT, UNIT_NANOSECONDS});
+        return;
+    }
     CellKind kind = CELLS_TEXT;
-    if (dimensions[dimension].has_no_names)
-        kind = dimensions[dimension].numbers == NUMBERS_TIME ? CELLS_REAL : CELLS_INTEGER;
+    if (dimension_of(dimension)->has_no_names)
+        kind = dimension_of(dimension)->numbers == NUMBERS_TIME ? CELLS_REAL : CELLS_INTEGER;
     sheet_add_column(sheet, (SheetColumn){word, heading, kind});
 }
 
@@ -155,11 +159,13 @@ void cells_add_value(Sheet *sheet, DimensionId dimension, const Value *value)
     } else if (is_task(dimension)) {
         sheet_add_integer(sheet, value->number);
         sheet_add_text(sheet, strchr(value->text, ':') + 1);
-    } else if (dimensions[dimension].numbers == NUMBERS_TIME) {
+    } else if (dimension == DIMENSION_DURATION && value->number >= 0) {
+        sheet_add_amount(sheet, (uint64_t)value->number);
+    } else if (dimension_of(dimension)->reads & READS_TIME) {
         sheet_add_real(sheet, (double)value->number / 1e9);
-    } else if (dimensions[dimension].has_no_names && value->number < 0) {
+    } else if (dimension_of(dimension)->has_no_names && value->number < 0) {
         sheet_add_unknown(sheet);
-    } else if (dimensions[dimension].has_no_names) {
+    } else if (dimension_of(dimension)->has_no_names) {
         sheet_add_integer(sheet, value->number);
     } else {
         sheet_add_text(sheet, value->text);

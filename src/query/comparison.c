@@ -94,15 +94,15 @@ static Label label_place(const Walk *walk, DimensionId id, const Subject *subjec
         return (Label){matcher_function_name(matcher, function), component,
                        is_bound ? component->build : 0};
     }
-    const char *text = dimensions[id].describe(subject, walk->scratch).text;
+    const char *text = dimension_describe(id, subject, walk->scratch).text;
     return (Label){text, component, id == DIMENSION_FILE ? 0 : component->build};
 }
 
 /* Threads and processes have other ids in each run, so they go by name. */
 static Label label_context(const Walk *walk, DimensionId id, const Subject *subject)
 {
-    if (dimensions[id].has_no_names)
-        return (Label){dimensions[id].describe(subject, walk->scratch).text};
+    if (dimension_of(id)->has_no_names || dimension_is_field(id))
+        return (Label){dimension_describe(id, subject, walk->scratch).text};
     const char *names[DIMENSION_NAMES_LIMIT + 1];
     dimension_call(id, subject, walk->scratch, names);
     if (id == DIMENSION_SOURCE_FUNCTION || id == DIMENSION_TARGET_FUNCTION) {
@@ -131,7 +131,7 @@ static Entry *intern_entry(const Walk *walk, const Subject *subject)
     const Keys *keys = &walk->comparison->query.keys;
     Entry entry = {0};
     for (uint32_t i = 0; i < keys->count; i++) {
-        bool is_place = dimensions[keys->ids[i]].scope == SCOPE_PLACE;
+        bool is_place = dimension_of(keys->ids[i])->scope == SCOPE_PLACE;
         entry.row.labels[i] = intern_label(
             index, (is_place ? label_place : label_context)(walk, keys->ids[i], subject));
     }

@@ -58,9 +58,9 @@ static void add_columns(Sheet *sheet, const Keys *keys, Unit unit)
         DimensionId id = keys->ids[i];
         const char *word = dimension_word(id == DIMENSION_PID ? DIMENSION_THREAD : id);
         g_autofree char *heading = g_strdup_printf("%c%s", g_ascii_toupper(word[0]), word + 1);
-        sheet_add_column(
-            sheet,
-            (SheetColumn){word, heading, id == DIMENSION_FUNCTION ? CELLS_FUNCTION : CELLS_TEXT});
+        sheet_add_column(sheet,
+                         (SheetColumn){word, dimension_is_field(id) ? word : heading,
+                                       id == DIMENSION_FUNCTION ? CELLS_FUNCTION : CELLS_TEXT});
     }
 }
 

@@ -1,6 +1,8 @@
 #include "query/dimension.h"
 
 #include "base/error.h"
+#include "query/amount.h"
+#include "query/fields.h"
 
 #include <inttypes.h>
 
@@ -228,6 +230,38 @@ DESCRIBE_DETAIL(describe_path, DETAIL_PATH)
 DESCRIBE_DETAIL(describe_descriptor, DETAIL_DESCRIPTOR)
 DESCRIBE_DETAIL(describe_size, DETAIL_SIZE)
 
+static Value describe_probe(const Subject *subject, GString *scratch)
+{
+    const ProfileEvent *event = profile_event(subject->profile, subject->context.event);
+    const Payload *payload = profile_payload(subject->profile, subject->context.details);
+    if (event->is_latency && payload)
+        return (Value){.text = payload->layout->event};
+    return (Value){.text = event->is_probe ? event->name : "-"};
+}
+
+uint64_t duration_step(uint64_t ns)
+{
+    uint64_t decade = 1;
+    while (ns / decade >= 10)
+        decade *= 10;
+    uint64_t digit = ns / decade;
+    return decade * (digit >= 5 ? 5 : MIN(digit, 2));
+}
+
+uint64_t duration_next_step(uint64_t step)
+{
+    return step ? duration_step(step * 2 + step / 2) : 1;
+}
+
+static Value describe_duration(const Subject *subject, GString *scratch)
+{
+    if (!profile_event(subject->profile, subject->context.event)->is_latency)
+        return (Value){.rank = -1, .text = "-", .number = -1};
+    int64_t ns = (int64_t)MIN(subject->context.period, INT64_MAX);
+    g_string_assign(scratch, amount_text((uint64_t)ns, UNIT_NANOSECONDS).text);
+    return (Value){.rank = ns, .text = scratch->str, .number = ns};
+}
+
 /* perf's "pid" is a thread, and its "tgid" a process. The order settles what a short name means. */
 const Dimension dimensions[DIMENSION_COUNT] = {
     [DIMENSION_COMMAND] = {"comm", NULL, "Command", "The thread's name at the time", SCOPE_CONTEXT,
@@ -296,16 +330,38 @@ const Dimension dimensions[DIMENSION_COUNT] = {
     [DIMENSION_SIZE] = {"size", NULL, "Size", "The bytes of one call, rounded up to a power of two",
                         SCOPE_CONTEXT, READS_DETAILS, NUMBERS_WHOLE, .has_no_names = true,
                         .is_scale = true, .describe = describe_size},
+    [DIMENSION_PROBE] = {"probe", NULL, "Probe", "The probe that was hit, or that timed the call",
+                         SCOPE_CONTEXT, READS_PROBE | READS_EVENT, .describe = describe_probe},
+    [DIMENSION_DURATION] = {"duration", NULL, "Duration",
+                            "How long the call took, in steps of 1, 2, 5, 10", SCOPE_CONTEXT,
+                            READS_DURATION | READS_EVENT, NUMBERS_TIME, .has_no_names = true,
+                            .is_scale = true, .describe = describe_duration},
+    [DIMENSION_FIELD] = {.scope = SCOPE_CONTEXT, READS_FIELDS, NUMBERS_REAL},
 };
+
+Value dimension_describe(DimensionId id, const Subject *subject, GString *scratch)
+{
+    return dimension_is_field(id) ? field_describe(id, subject, scratch)
+                                  : dimensions[id].describe(subject, scratch);
+}
 
 void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
                     const char *names[DIMENSION_NAMES_LIMIT + 1])
 {
     memset((void *)names, 0, (DIMENSION_NAMES_LIMIT + 1) * sizeof *names);
-    if (dimensions[id].call)
+    if (dimension_of(id)->call)
         dimensions[id].call(subject, scratch, names);
-    else if (!dimensions[id].has_no_names)
-        names[0] = dimensions[id].describe(subject, scratch).text;
+    else if (!dimension_of(id)->has_no_names)
+        names[0] = dimension_describe(id, subject, scratch).text;
+}
+
+static bool has_details(const Profile *profile)
+{
+    for (DetailsId id = 1; id < profile->details->len; id++) {
+        if (!profile_payload(profile, id))
+            return true;
+    }
+    return false;
 }
 
 const char *dimension_lack(const Profile *profile, Reads reads)
@@ -322,11 +378,20 @@ const char *dimension_lack(const Profile *profile, Reads reads)
         {READS_CGROUP, PERF_SAMPLE_CGROUP,
          "the samples do not say which cgroup they were taken in; record with --all-cgroups"},
     };
-    if ((reads & READS_DETAILS) && profile->details->len == 1)
+    if ((reads & READS_DETAILS) && !has_details(profile))
         return "the samples tell of no waits, locks or I/O; record with --off-cpu, --locks or --io";
     uint64_t present = 0;
-    for (EventId id = 0; id < profile->events->len; id++)
+    bool has_probes = false;
+    bool has_latency = false;
+    for (EventId id = 0; id < profile->events->len; id++) {
         present |= profile_event(profile, id)->attr->sample_type;
+        has_probes |= profile_event(profile, id)->is_probe;
+        has_latency |= profile_event(profile, id)->is_latency;
+    }
+    if ((reads & READS_DURATION) && !has_latency)
+        return "the samples have no durations; record with --probe 'FUNCTION%latency'";
+    if ((reads & READS_PROBE) && !has_probes && !has_latency)
+        return "the samples are not of probes; record with --probe";
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         if ((reads & fields[i].reads) && !(present & fields[i].field))
             return fields[i].cure;
@@ -336,6 +401,8 @@ const char *dimension_lack(const Profile *profile, Reads reads)
 
 bool dimension_is_recorded(const Profile *profile, DimensionId id)
 {
+    if (dimension_is_field(id))
+        return id != DIMENSION_FIELD && field_layout(profile, id);
     if (!(dimensions[id].reads & READS_DETAILS))
         return !dimension_lack(profile, dimensions[id].reads);
     for (guint i = 0; i < profile->details->len; i++) {
@@ -351,10 +418,19 @@ static bool is_named(const Dimension *dimension, const char *word)
            (dimension->alias && g_ascii_strcasecmp(word, dimension->alias) == 0);
 }
 
+bool dimension_find(const char *word, DimensionId *id)
+{
+    for (*id = 0; *id < DIMENSION_FIELD; (*id)++) {
+        if (is_named(&dimensions[*id], word))
+            return true;
+    }
+    return false;
+}
+
 static bool refuse_key(const char *word, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    for (DimensionId id = 0; id < DIMENSION_COUNT; id++)
+    for (DimensionId id = 0; id < DIMENSION_FIELD; id++)
         g_string_append_printf(names, "%s%s", id ? ", " : "", dimension_word(id));
     return error_set(error, "unknown sort key '%s': the keys are %s", word, names->str);
 }
@@ -370,7 +446,7 @@ bool keys_have(const Keys *keys, DimensionId id)
 
 void keys_add(Keys *keys, DimensionId id)
 {
-    if (!keys_have(keys, id))
+    if (!keys_have(keys, id) && (!dimension_is_field(id) || keys->count <= DIMENSION_COUNT))
         keys->ids[keys->count++] = id;
 }
 
@@ -380,12 +456,12 @@ bool keys_parse(Keys *keys, const char *list, GError **error)
     for (char **word = words; *word; word++) {
         if (!**word)
             continue;
-        DimensionId id = 0;
-        while (id < DIMENSION_COUNT && !is_named(&dimensions[id], *word))
-            id++;
-        if (id == DIMENSION_COUNT)
+        DimensionId id;
+        if (!dimension_find(*word, &id) && !field_parse(*word, &id))
             return refuse_key(*word, error);
         keys_add(keys, id);
+        if (keys->count > DIMENSION_COUNT)
+            return error_set(error, "give at most %d sort keys", DIMENSION_COUNT);
     }
     return keys->count > 0 || refuse_key(list, error);
 }
@@ -394,7 +470,7 @@ Reads keys_reads(const Keys *keys)
 {
     Reads reads = 0;
     for (uint32_t i = 0; i < keys->count; i++)
-        reads |= dimensions[keys->ids[i]].reads;
+        reads |= dimension_of(keys->ids[i])->reads;
     return reads;
 }
 

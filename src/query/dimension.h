@@ -12,6 +12,7 @@ typedef struct {
     FrameId target;
     DetailsId details;
     uint64_t time; /* Since the profile's first sample, in ns. */
+    uint64_t period;
 } Context;
 
 /* What a dimension's values depend on. */
@@ -24,6 +25,9 @@ typedef enum {
     READS_CGROUP = 1 << 5,
     READS_LINES = 1 << 6,
     READS_DETAILS = 1 << 7,
+    READS_PROBE = 1 << 8,
+    READS_FIELDS = 1 << 9,
+    READS_DURATION = 1 << 10,
 } Reads;
 
 static inline Context context_of_sample(const Profile *profile, const SampleChunk *chunk,
@@ -38,6 +42,7 @@ static inline Context context_of_sample(const Profile *profile, const SampleChun
         .target = target,
         .details = chunk->details[row],
         .time = MIN(chunk->time[row], profile->last_time) - profile->first_time,
+        .period = chunk->period[row],
     };
 }
 
@@ -62,12 +67,17 @@ typedef struct {
     const char *suffix;   /* A literal, or NULL. */
     const void *identity; /* Tells apart things that have the same name. */
     int64_t number;       /* For a dimension that has numbers. */
+    /* Of a field, whose type is not known beforehand: what its text amounts to. */
+    bool is_missing;
+    bool is_whole;
+    bool is_real;
 } Value;
 
 typedef enum {
     NUMBERS_NONE,
     NUMBERS_WHOLE,
     NUMBERS_TIME, /* In ns. */
+    NUMBERS_REAL,
 } Numbers;
 
 enum {
@@ -118,15 +128,45 @@ typedef enum {
     DIMENSION_PATH,
     DIMENSION_DESCRIPTOR,
     DIMENSION_SIZE,
+    DIMENSION_PROBE,
+    DIMENSION_DURATION,
+    DIMENSION_FIELD, /* Describes all fields. Their own ids lie above the count: see fields.h. */
     DIMENSION_COUNT,
 } DimensionId;
 
 extern const Dimension dimensions[DIMENSION_COUNT];
 
+static inline bool dimension_is_field(DimensionId id)
+{
+    return id >= DIMENSION_FIELD;
+}
+
+static inline const Dimension *dimension_of(DimensionId id)
+{
+    return &dimensions[MIN(id, DIMENSION_FIELD)];
+}
+
 static inline const char *dimension_word(DimensionId id)
 {
+    if (dimension_is_field(id))
+        return g_quark_to_string(id - DIMENSION_COUNT);
     return dimensions[id].alias ? dimensions[id].alias : dimensions[id].name;
 }
+
+static inline const char *dimension_heading(DimensionId id)
+{
+    return dimension_is_field(id) ? dimension_word(id) : dimensions[id].heading;
+}
+
+/* The built-in dimension that --sort takes this word for. */
+bool dimension_find(const char *word, DimensionId *id);
+
+/* The value's text may lie in `scratch`. */
+Value dimension_describe(DimensionId id, const Subject *subject, GString *scratch);
+
+/* Durations are grouped in steps of 1, 2, 5, 10 and so on. This is the step's lower end. */
+uint64_t duration_step(uint64_t ns);
+uint64_t duration_next_step(uint64_t step);
 
 /* The subject's names, ended by NULL. They may lie in `scratch`. */
 void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
@@ -138,17 +178,17 @@ bool dimension_is_recorded(const Profile *profile, DimensionId id);
 /* If the profile's samples lack something of `reads`, how to record it. Else NULL. */
 const char *dimension_lack(const Profile *profile, Reads reads);
 
-/* No dimension comes twice. */
+/* No dimension comes twice. Those of a sort are at most DIMENSION_COUNT. */
 typedef struct {
     uint32_t count;
-    DimensionId ids[DIMENSION_COUNT];
+    DimensionId ids[2 * DIMENSION_COUNT];
 } Keys;
 
 /* Appends the dimensions that a list such as "comm,dso,sym" names. As in perf, the start of a name
- * will do. */
+ * will do. Any other name is taken for a field. */
 bool keys_parse(Keys *keys, const char *list, GError **error);
 
-/* Unless it is there already. */
+/* Unless it is there already, or is a field and there are more keys than any sort has. */
 void keys_add(Keys *keys, DimensionId id);
 bool keys_have(const Keys *keys, DimensionId id);
 Reads keys_reads(const Keys *keys);

@@ -1,6 +1,7 @@
 #include "query/expression.h"
 
 #include "base/error.h"
+#include "query/fields.h"
 
 #include <math.h>
 
@@ -105,9 +106,18 @@ static bool read_time(const char *word, Bound *bound)
     return false;
 }
 
+static bool read_real(const char *word, Bound *bound)
+{
+    char *end;
+    bound->real = strtold(word, &end);
+    return end > word && !*end && !g_ascii_isalpha(*word);
+}
+
 static bool read_number(const char *word, Numbers numbers, Bound *bound)
 {
     *bound = (Bound){0};
+    if (numbers == NUMBERS_REAL)
+        return read_real(word, bound);
     if (numbers == NUMBERS_TIME)
         return read_time(word, bound);
     return numbers == NUMBERS_WHOLE &&
@@ -125,12 +135,21 @@ static bool refuse_value(Parser *parser, const char *place, const Dimension *dim
 {
     if (dimension->numbers == NUMBERS_TIME)
         return refuse(parser, place, "expected a time, such as 1.5s, 200ms or 10%%");
-    return refuse(parser, place, "expected a whole number");
+    return refuse(parser, place, "expected a %snumber",
+                  dimension->numbers == NUMBERS_WHOLE ? "whole " : "");
+}
+
+static bool add_choice(Parser *parser, Expression *match, Choice choice, const char *place)
+{
+    g_array_append_val(match->choices, choice);
+    bool has_share = !choice.pattern && (choice.low.is_share || choice.high.is_share);
+    return !has_share || match->dimension != DIMENSION_DURATION ||
+           refuse(parser, place, "expected a duration, such as 250us or 1.5ms");
 }
 
 static bool take_choice(Parser *parser, Expression *match)
 {
-    const Dimension *dimension = &dimensions[match->dimension];
+    const Dimension *dimension = dimension_of(match->dimension);
     const char *start = here(parser);
     Choice choice = {0};
     if (*start == '"' || *start == '\'') {
@@ -146,9 +165,11 @@ static bool take_choice(Parser *parser, Expression *match)
         if (!*word)
             return refuse(parser, start, "expected a name, such as \"parse*\"");
         choice.pattern = is_number ? NULL : g_steal_pointer(&word);
+        /* The field may turn out to be a string of digits. */
+        if (is_number && match->field)
+            g_array_append_vals(match->choices, &(Choice){g_steal_pointer(&word)}, 1);
     }
-    g_array_append_val(match->choices, choice);
-    return true;
+    return add_choice(parser, match, choice, start);
 }
 
 static bool take_set(Parser *parser, Expression *match)
@@ -164,21 +185,20 @@ static bool take_set(Parser *parser, Expression *match)
 
 static bool take_limit(Parser *parser, Expression *match, const char *sign)
 {
-    const Dimension *dimension = &dimensions[match->dimension];
+    const Dimension *dimension = dimension_of(match->dimension);
     if (dimension->numbers == NUMBERS_NONE)
         return refuse(parser, parser->next - strlen(sign),
                       "%s has names and no order; use ==, != or in",
                       dimension_word(match->dimension));
     const char *start = here(parser);
     g_autofree char *word = take_word(parser);
-    Choice choice = {.low.number = INT64_MIN, .high.number = INT64_MAX};
+    Choice choice = {.low = {INT64_MIN, .real = -INFINITY}, .high = {INT64_MAX, .real = INFINITY}};
     Bound *bound = sign[0] == '<' ? &choice.high : &choice.low;
     if (!read_number(word, dimension->numbers, bound))
         return refuse_value(parser, start, dimension);
     if (!sign[1])
         bound->nudge = sign[0] == '<' ? -1 : 1;
-    g_array_append_val(match->choices, choice);
-    return true;
+    return add_choice(parser, match, choice, start);
 }
 
 static bool take_dimension(Parser *parser, DimensionId *id)
@@ -188,27 +208,26 @@ static bool take_dimension(Parser *parser, DimensionId *id)
     const char *meant = g_str_equal(word, "pid")   ? "process"
                         : g_str_equal(word, "sym") ? "symbol"
                                                    : word;
-    g_autoptr(GString) words = g_string_new("stack");
-    for (*id = 0; *id < DIMENSION_COUNT; (*id)++) {
-        if (g_str_equal(meant, dimensions[*id].name) || g_str_equal(meant, dimension_word(*id)))
-            return !parser->in_stack || dimensions[*id].scope == SCOPE_PLACE ||
-                   refuse(parser, start,
-                          "the frames of a stack do not differ in %s; "
-                          "move this out of the parentheses",
-                          word);
-        g_string_append_printf(words, ", %s", dimension_word(*id));
-    }
-    if (!*word)
+    *id = 0;
+    while (*id < DIMENSION_FIELD && !g_str_equal(meant, dimensions[*id].name) &&
+           !g_str_equal(meant, dimension_word(*id)))
+        (*id)++;
+    if (*id == DIMENSION_FIELD && !field_parse(word, id))
         return refuse(parser, start, "expected a test, such as comm == \"worker*\"");
-    return refuse(parser, start, "there is no dimension '%s'; use %s", word, words->str);
+    return !parser->in_stack || dimension_of(*id)->scope == SCOPE_PLACE ||
+           refuse(parser, start,
+                  "the frames of a stack do not differ in %s; move this out of the parentheses",
+                  word);
 }
 
 static Expression *parse_comparison(Parser *parser)
 {
     static const char *const limits[] = {"<=", ">=", "<", ">"};
     g_autoptr(Expression) match = expression_new(EXPRESSION_MATCH, NULL);
+    match->offset = (size_t)(here(parser) - parser->text);
     if (!take_dimension(parser, &match->dimension))
         return NULL;
+    match->field = dimension_is_field(match->dimension) ? field_name(match->dimension) : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
         if (take(parser, limits[i]))
             return take_limit(parser, match, limits[i]) ? g_steal_pointer(&match) : NULL;

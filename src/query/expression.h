@@ -6,6 +6,7 @@
  *     set   = { value, NUMBER..NUMBER, ... }
  *     value = "glob" | 'glob' | WORD | NUMBER
  *
+ * A DIMENSION that is not built in is taken for a field: see fields.h.
  * In a glob, * and ? are the only special characters, and a backslash makes the next one plain. */
 #pragma once
 
@@ -13,8 +14,9 @@
 
 typedef struct {
     int64_t number;
-    bool is_share; /* `number` is in billionths of the profile's length. */
-    int nudge;     /* Added last, to leave the number itself out of a range. */
+    bool is_share;    /* `number` is in billionths of the profile's length. */
+    int nudge;        /* Added last, to leave the number itself out of a range. */
+    long double real; /* For a field, in place of `number`. */
 } Bound;
 
 typedef struct {
@@ -35,7 +37,9 @@ typedef struct {
     ExpressionKind kind;
     GPtrArray *operands; /* Of Expression. */
     DimensionId dimension;
-    GArray *choices; /* Of Choice. */
+    const char *field; /* The `field_name` of a dimension that is a field; else NULL. */
+    size_t offset;     /* Of the dimension in the text. */
+    GArray *choices;   /* Of Choice. */
 } Expression;
 
 enum {

@@ -70,16 +70,62 @@ static Topic topic_of(const JointRow *row, const Keys *keys)
                    g_array_index(selection->examples, Context, row->row->context), keys};
 }
 
+/* A field's column holds numbers if all its rows do. */
+static CellKind kind_of_field(const GArray *rows, DimensionId field)
+{
+    bool are_whole = true;
+    bool are_real = true;
+    for (guint i = 0; i < rows->len; i++) {
+        const JointRow *row = &g_array_index(rows, JointRow, i);
+        const Value *value = grouping_value(row->grouping, row->row, field);
+        are_whole &= value->is_whole || value->is_missing;
+        are_real &= value->is_real || value->is_missing;
+    }
+    if (are_whole)
+        return CELLS_INTEGER;
+    return are_real ? CELLS_REAL : CELLS_TEXT;
+}
+
+/* People get all the digits of a real, as text. */
+static void add_field_columns(Sheet *sheet, DimensionId field, CellKind kind)
+{
+    const char *word = dimension_word(field);
+    bool is_real = kind == CELLS_REAL;
+    if (is_real)
+        sheet_add_column(sheet, (SheetColumn){word, word, CELLS_TEXT, .audience = FOR_PEOPLE});
+    sheet_add_column(sheet,
+                     (SheetColumn){word, word, kind, .audience = is_real ? FOR_PROGRAMS : FOR_ALL});
+}
+
+static void add_field_cells(Sheet *sheet, const Value *value, CellKind kind)
+{
+    if (kind != CELLS_INTEGER)
+        sheet_add_text(sheet, value->text);
+    if (kind != CELLS_TEXT && value->is_missing)
+        sheet_add_unknown(sheet);
+    else if (kind == CELLS_INTEGER)
+        sheet_add_integer(sheet, value->number);
+    else if (kind == CELLS_REAL)
+        sheet_add_real(sheet, g_ascii_strtod(value->text, NULL));
+}
+
 static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selections,
                      const Question *question, bool totals)
 {
     const Keys *keys = arena_copy(&sheet->arena, &question->query.keys, sizeof(Keys));
-    bool has_bars = dimensions[keys->ids[0]].is_scale;
+    bool has_bars = dimension_of(keys->ids[0])->is_scale;
     columns_add_measures(sheet, selections, "self");
     if (totals)
         columns_add_measures(sheet, selections, "total");
-    for (uint32_t i = 0; i < keys->count; i++)
-        columns_add_dimension(sheet, keys->ids[i]);
+    CellKind kinds[DIMENSION_COUNT] = {0};
+    for (uint32_t i = 0; i < keys->count; i++) {
+        if (dimension_is_field(keys->ids[i])) {
+            kinds[i] = kind_of_field(rows, keys->ids[i]);
+            add_field_columns(sheet, keys->ids[i], kinds[i]);
+        } else {
+            columns_add_dimension(sheet, keys->ids[i]);
+        }
+    }
     if (has_bars)
         sheet_add_column(sheet, (SheetColumn){"bar", "", CELLS_BAR, .audience = FOR_PEOPLE});
     Cost longest = {dearest_period(rows)};
@@ -94,9 +140,13 @@ static void add_rows(Sheet *sheet, const GArray *rows, const Selections *selecti
         cells_add_measures(sheet, selections, row->self);
         if (totals)
             cells_add_measures(sheet, selections, row->total);
-        for (uint32_t i = 0; i < keys->count; i++)
-            cells_add_value(sheet, keys->ids[i],
-                            grouping_value(row->grouping, row->row, keys->ids[i]));
+        for (uint32_t i = 0; i < keys->count; i++) {
+            const Value *value = grouping_value(row->grouping, row->row, keys->ids[i]);
+            if (dimension_is_field(keys->ids[i]))
+                add_field_cells(sheet, value, kinds[i]);
+            else
+                cells_add_value(sheet, keys->ids[i], value);
+        }
         if (has_bars)
             sheet_add_real(sheet, cost_percent(row->self[0], longest));
     }
@@ -117,7 +167,7 @@ static void caption_with_totals(Sheet *sheet, const Selections *selections)
 static bool tells_places_apart(const Keys *keys)
 {
     for (uint32_t i = 0; i < keys->count; i++) {
-        if (dimensions[keys->ids[i]].scope == SCOPE_PLACE)
+        if (dimension_of(keys->ids[i])->scope == SCOPE_PLACE)
             return true;
     }
     return false;
@@ -143,7 +193,7 @@ Sheet *flat_sheet(const Catalog *catalog, const Question *question, const char *
         g_ptr_array_add(groupings, grouping);
         join(&joint, grouping, i);
     }
-    if (dimensions[query.keys.ids[0]].is_scale)
+    if (dimension_of(query.keys.ids[0])->is_scale)
         g_array_sort_with_data(rows, compare_steps, &query.keys.ids[0]);
 
     Sheet *sheet = selections_sheet(&selections, name);

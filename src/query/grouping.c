@@ -85,7 +85,7 @@ void grouping_free(Grouping *grouping)
 
 const Value *grouping_value(const Grouping *grouping, const Row *row, DimensionId dimension)
 {
-    if (dimensions[dimension].scope == SCOPE_CONTEXT)
+    if (dimension_of(dimension)->scope == SCOPE_CONTEXT)
         return classes_value(grouping->selection->contexts, row->context, dimension);
     return classes_value(grouping->place_classes, row->place_class, dimension);
 }

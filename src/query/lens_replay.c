@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "profile/loader.h"
+#include "query/fields.h"
 #include "query/shape.h"
 #include "query/sieve.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     GArray *has_focus; /* By FrameId: 0 until it is known, and then the answer plus one. */
     SampleVisitor *visitor;
     void *data;
+    const char *unchecked; /* The test, until its fields have been looked for. */
     Stack stack;
     FrameId frames[STACK_MAX_DEPTH + 1];
 } Replay;
@@ -67,7 +69,10 @@ static bool visit(void *data, const Hit *hit, const FrameId *frames, uint32_t de
         return error_set(error, "a share of the time needs the recording's length, which a pipe or "
                                 "an unfinished file does not state; give seconds, as in --where "
                                 "'time > 1.5s'");
-    if (replay->where && !passes(replay, hit, stack))
+    bool is_dropped = replay->where && !passes(replay, hit, stack);
+    if (!fields_check_test(replay->profile, g_steal_pointer(&replay->unchecked), error))
+        return false;
+    if (is_dropped)
         return true;
     const KeptFrame *kept = replay->shape ? shape_apply(replay->shape, stack, &depth) : NULL;
     for (uint32_t i = 0; i < depth; i++) {
@@ -91,6 +96,9 @@ bool lens_replay(Recording *recording, const Lens *lens, SampleVisitor *visitor,
         return recording_replay(recording, visitor, data, error);
     g_autoptr(Profile) profile = profile_new(recording_frames(recording));
     g_autoptr(Loader) loader = loader_new(profile, recording_header(recording));
+    loader_set_recording(loader, recording);
+    Keys keys = lens_keys(lens);
+    profile->keeping = keys_reads(&keys) & READS_FIELDS ? KEEP_LATEST_FIELDS : KEEP_NO_FIELDS;
     g_autoptr(Sieve) where = sieve_new(profile, lens->where);
     g_autoptr(Sieve) focus = sieve_new(profile, lens->focus);
     g_autoptr(Shape) shape = shape_new(profile, lens);
@@ -106,10 +114,11 @@ bool lens_replay(Recording *recording, const Lens *lens, SampleVisitor *visitor,
                        shape,
                        answers,
                        visitor,
-                       data};
+                       data,
+                       lens->where};
     if (!recording_replay(recording, visit, replay, error))
         return false;
-    Keys keys = lens_keys(lens);
+    fields_note_namesakes(profile, &keys, recording_diagnostics(recording));
     const char *lack = profile->events->len ? dimension_lack(profile, keys_reads(&keys)) : NULL;
     if (lack)
         diagnostics_add(recording_diagnostics(recording), "%s", lack);

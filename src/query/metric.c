@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "perfdata/attr.h"
+#include "query/catalog.h"
 
 enum {
     NAMES_IN_ERROR = 20,
@@ -76,6 +77,31 @@ static void add_term(Metric *metric, const Profile *profile, MetricTerm term)
                            (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
 }
 
+static bool has_function(const Profile *profile, const char *name)
+{
+    FrameTable *frames = profile->frames;
+    for (FrameId id = 0; id < frame_table_count(frames); id++) {
+        for (uint32_t level = 0; level < frame_table_sites(frames, id).count; level++) {
+            if (g_str_equal(place_at_level(frames, id, level).function->name, name))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* GROUP:NAME_1 is a further site of the probe GROUP:NAME, unless a function is called NAME_1. */
+static Metric *metric_of_first_site(const GPtrArray *metrics, const Profile *profile,
+                                    const ProfileEvent *event)
+{
+    const char *colon = event->is_probe ? strchr(event->name, ':') : NULL;
+    const char *suffix = colon ? strrchr(colon, '_') : NULL;
+    if (!suffix || !g_ascii_string_to_unsigned(suffix + 1, 10, 1, UINT16_MAX, NULL, NULL))
+        return NULL;
+    g_autofree char *name = g_strndup(event->name, (size_t)(suffix - event->name));
+    const Metric *metric = metrics_find(metrics, name);
+    return metric && !has_function(profile, colon + 1) ? (Metric *)metric : NULL;
+}
+
 GPtrArray *metrics_list(const Profile *profile)
 {
     GPtrArray *metrics = g_ptr_array_new_with_free_func(metric_free);
@@ -96,6 +122,11 @@ GPtrArray *metrics_list(const Profile *profile)
     }
     for (EventId id = 0; id < profile->events->len; id++) {
         const ProfileEvent *event = profile_event(profile, id);
+        Metric *probe = metric_of_first_site(metrics, profile, event);
+        if (probe) {
+            add_term(probe, profile, (MetricTerm){id, 1});
+            continue;
+        }
         Metric *metric = metric_new(event->name, "The count of this event",
                                     attr_is_cpu_clock(event->attr) ? UNIT_NANOSECONDS : UNIT_COUNT);
         SyntheticKind kind = synthetic_kind(event->attr);
@@ -120,12 +151,40 @@ const Metric *metrics_find(const GPtrArray *metrics, const char *name)
     return NULL;
 }
 
+bool metric_has_event(const Metric *metric, EventId event)
+{
+    for (guint i = 0; i < metric->terms->len; i++) {
+        if (g_array_index(metric->terms, MetricTerm, i).event == event)
+            return true;
+    }
+    return false;
+}
+
+bool metric_has_samples(const Metric *metric, const Profile *profile)
+{
+    for (guint i = 0; i < metric->terms->len; i++) {
+        if (profile_event(profile, g_array_index(metric->terms, MetricTerm, i).event)->samples)
+            return true;
+    }
+    return false;
+}
+
+const Metric *metrics_find_event(const GPtrArray *metrics, EventId event)
+{
+    for (guint i = 0; i < metrics->len; i++) {
+        const Metric *metric = g_ptr_array_index(metrics, i);
+        if (metric->is_event && metric_has_event(metric, event))
+            return metric;
+    }
+    return NULL;
+}
+
 const Metric *metrics_default(const GPtrArray *metrics, const Profile *profile)
 {
     for (guint i = 0; i < metrics->len; i++) {
         const Metric *metric = g_ptr_array_index(metrics, i);
         const ProfileEvent *event = metric_first_event(metric, profile);
-        if (metric->is_event && event->samples)
+        if (metric->is_event && metric_has_samples(metric, profile))
             return event->cpu_ns && attr_is_cpu_clock(event->attr) ? metrics_find(metrics, "cpu")
                                                                    : metric;
     }
@@ -191,7 +250,7 @@ static const char *flag_that_records(const char *text)
     } flags[] = {
         {SYNTHETIC_OFF_CPU, "--off-cpu"}, {SYNTHETIC_LOCK_HELD, "--locks"},
         {SYNTHETIC_IO_CALLS, "--io"},     {SYNTHETIC_LEAKED, "--heap"},
-        {SYNTHETIC_LOST, "--heap=exact"},
+        {SYNTHETIC_LOST, "--heap=exact"}, {SYNTHETIC_LATENCY, "--probe 'FUNCTION%latency'"},
     };
     g_autofree char *name = g_strndup(text, strcspn(text, ",/"));
     SyntheticKind kind = SYNTHETIC_OFF_CPU;

@@ -17,7 +17,7 @@ typedef struct {
     Unit unit;
     GArray *terms; /* Of MetricTerm; at least one. Other events' samples are left out. */
     bool has_stacks;
-    bool is_event;     /* It is one event's count, under that event's name. */
+    bool is_event;     /* It is one event's count, under that event's name, or one probe's. */
     bool is_synthetic; /* Its samples are sums, so their number tells nothing. */
 } Metric;
 
@@ -26,6 +26,12 @@ GPtrArray *metrics_list(const Profile *profile);
 
 /* The first event that has samples, as `cpu` if it is a clock. NULL if there are no samples. */
 const Metric *metrics_default(const GPtrArray *metrics, const Profile *profile);
+
+/* The one that counts this event. */
+const Metric *metrics_find_event(const GPtrArray *metrics, EventId event);
+
+bool metric_has_event(const Metric *metric, EventId event);
+bool metric_has_samples(const Metric *metric, const Profile *profile);
 
 /* NULL if there is none of exactly this name. */
 const Metric *metrics_find(const GPtrArray *metrics, const char *name);

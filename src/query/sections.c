@@ -1,5 +1,7 @@
 #include "query/sections.h"
 
+#include "query/probe_sheets.h"
+
 enum {
     TOP_ROWS = 5,
     HISTOGRAM_ROWS = 32,
@@ -66,6 +68,7 @@ Lens sections_lens(const Lens *lens)
 GPtrArray *sections_list(const Catalog *catalog, const Lens *lens)
 {
     GPtrArray *sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free);
+    probe_sheets_add(sheets, catalog, lens);
     Lens folded = sections_lens(lens);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         Question question = {{.keys = sections[i].keys, .lens = folded},

@@ -6,7 +6,8 @@
 
 static uint64_t context_hash(Context context)
 {
-    uint64_t hash = hash_pair((uint64_t)context.task << 32 | (uint32_t)context.cpu, context.time);
+    uint64_t hash = hash_pair((uint64_t)context.task << 32 | (uint32_t)context.cpu,
+                              context.time + context.period);
     return hash_pair(hash + context.event + ((uint64_t)context.details << 32),
                      (uint64_t)context.source << 32 | context.target);
 }
@@ -14,7 +15,8 @@ static uint64_t context_hash(Context context)
 static bool context_same(Context a, Context b)
 {
     return a.task == b.task && a.cpu == b.cpu && a.event == b.event && a.source == b.source &&
-           a.target == b.target && a.details == b.details && a.time == b.time;
+           a.target == b.target && a.details == b.details && a.time == b.time &&
+           a.period == b.period;
 }
 
 TABLE_DEFINE(ContextTable, context_table, Context, ClassId, context_hash, context_same)
@@ -113,8 +115,9 @@ static ClassId classify(Picker *picker, const SampleChunk *chunk, uint32_t row)
         .event = picker->reads & READS_EVENT ? whole.event : 0,
         .source = whole.source,
         .target = whole.target,
-        .details = picker->reads & READS_DETAILS ? whole.details : 0,
+        .details = picker->reads & (READS_DETAILS | READS_PROBE | READS_FIELDS) ? whole.details : 0,
         .time = picker->reads & READS_TIME ? whole.time - whole.time % quantum : 0,
+        .period = picker->reads & READS_DURATION ? duration_step(whole.period) : 0,
     };
     if (picker->classes.count && context_same(context, picker->last.key))
         return picker->last.value;

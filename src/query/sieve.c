@@ -1,5 +1,7 @@
 #include "query/sieve.h"
 
+#include "query/fields.h"
+
 typedef enum {
     ANSWER_UNKNOWN,
     ANSWER_NO,
@@ -79,7 +81,7 @@ static bool has_number(const Sieve *sieve, const Expression *match, int64_t numb
 
 static bool matches(const Sieve *sieve, const Expression *match, const Subject *subject)
 {
-    const Dimension *dimension = &dimensions[match->dimension];
+    const Dimension *dimension = dimension_of(match->dimension);
     if (dimension->numbers != NUMBERS_NONE &&
         has_number(sieve, match, dimension->describe(subject, sieve->scratch).number))
         return true;
@@ -165,7 +167,7 @@ static void sift_stacks(const Sieve *sieve, Node *node, const SampleChunk *chunk
 static uint32_t context_id(const Profile *profile, DimensionId dimension, const Context *context,
                            uint32_t *count)
 {
-    Reads reads = dimensions[dimension].reads;
+    Reads reads = dimension_of(dimension)->reads;
     if (reads & READS_BRANCH) {
         bool is_source =
             dimension == DIMENSION_SOURCE_FUNCTION || dimension == DIMENSION_SOURCE_OBJECT;
@@ -183,9 +185,16 @@ static uint32_t context_id(const Profile *profile, DimensionId dimension, const 
 static bool passes_context(const Sieve *sieve, Node *node, const Context *context)
 {
     const Expression *match = node->expression;
+    if (match->field)
+        return field_matches(match, &(Subject){sieve->profile, *context}, sieve->scratch);
+    if (match->dimension == DIMENSION_PROBE)
+        return matches(sieve, match, &(Subject){sieve->profile, *context});
+    if (match->dimension == DIMENSION_DURATION)
+        return profile_event(sieve->profile, context->event)->is_latency &&
+               has_number(sieve, match, (int64_t)MIN(context->period, INT64_MAX));
     if (match->dimension == DIMENSION_CPU)
         return has_number(sieve, match, context->cpu);
-    if (dimensions[match->dimension].reads & READS_TIME) {
+    if (dimension_of(match->dimension)->reads & READS_TIME) {
         uint64_t origin = match->dimension == DIMENSION_TIMESTAMP ? sieve->profile->first_time : 0;
         return has_number(sieve, match, (int64_t)(origin + context->time));
     }
@@ -233,7 +242,8 @@ static void sift(const Sieve *sieve, Node *node, const SampleChunk *chunk, bool 
         sift_out(sieve, node, chunk, failed);
         for (uint32_t row = 0; row < chunk->count; row++)
             kept[row] &= !failed[row];
-    } else if (test->kind == EXPRESSION_STACK || dimensions[test->dimension].scope == SCOPE_PLACE) {
+    } else if (test->kind == EXPRESSION_STACK ||
+               dimension_of(test->dimension)->scope == SCOPE_PLACE) {
         sift_stacks(sieve, node, chunk, kept);
     } else {
         sift_contexts(sieve, node, chunk, kept);

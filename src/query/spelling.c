@@ -22,7 +22,7 @@ uint32_t spelling_details(const Keys *keys)
     uint32_t details = 0;
     for (uint32_t i = 0; i < keys->count; i++) {
         DimensionId id = keys->ids[i];
-        if (dimensions[id].scope == SCOPE_PLACE && id != DIMENSION_FUNCTION &&
+        if (dimension_of(id)->scope == SCOPE_PLACE && id != DIMENSION_FUNCTION &&
             id != DIMENSION_OBJECT)
             details |= 1U << id;
     }
@@ -39,7 +39,7 @@ static PlaceId *choose_stand_ins(const Catalog *catalog, uint32_t details)
         return stand_ins;
     }
     Keys keys = {1, {DIMENSION_FUNCTION}};
-    for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
+    for (DimensionId id = 0; id < DIMENSION_FIELD; id++) {
         if (details & (1U << id))
             keys_add(&keys, id);
     }

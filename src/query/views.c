@@ -1,5 +1,7 @@
 #include "query/views.h"
 
+#include "query/fields.h"
+
 const View views[VIEW_COUNT] = {
     [VIEW_SUMMARY] = {"summary", "Health, the top functions and the hottest path, on one screen"},
     [VIEW_FLAT] = {"flat", "A row for each function, or for each value of the --sort keys",
@@ -11,6 +13,8 @@ const View views[VIEW_COUNT] = {
                     .keys = {3, {DIMENSION_LINE, DIMENSION_FUNCTION, DIMENSION_OBJECT}}},
     [VIEW_ADDRESSES] = {"addresses", "The hottest instructions",
                         .keys = {3, {DIMENSION_ADDRESS, DIMENSION_LINE, DIMENSION_OBJECT}}},
+    [VIEW_LATENCY] = {"latency", "The percentiles of each timed probe's durations",
+                      .keys = {2, {DIMENSION_PROBE, DIMENSION_DURATION}}},
 };
 
 static void add_offer(Sheet *sheet, const char *kind, const char *name, const char *unit,
@@ -38,10 +42,18 @@ Sheet *offer_sheet(const Catalog *catalog)
     }
     for (DimensionId id = 0; id < DIMENSION_COUNT; id++) {
         if (id != DIMENSION_PID && dimension_is_recorded(catalog->profile, id))
-            add_offer(sheet, "dimension", dimension_word(id), NULL, dimensions[id].description);
+            add_offer(sheet, "dimension", dimension_word(id), NULL, dimension_of(id)->description);
     }
+    g_autoptr(GArray) fields = fields_list(catalog->profile);
+    for (guint i = 0; i < fields->len; i++) {
+        DimensionId id = g_array_index(fields, DimensionId, i);
+        g_autofree char *description =
+            g_strconcat("A field of ", field_layout(catalog->profile, id)->event, NULL);
+        add_offer(sheet, "dimension", dimension_word(id), NULL, description);
+    }
+    bool has_latency = dimension_is_recorded(catalog->profile, DIMENSION_DURATION);
     for (ViewId id = 0; id < VIEW_COUNT; id++) {
-        if (has_stacks || !views[id].needs_stacks)
+        if (id == VIEW_LATENCY ? has_latency : has_stacks || !views[id].needs_stacks)
             add_offer(sheet, "view", views[id].name, NULL, views[id].description);
     }
     return sheet;

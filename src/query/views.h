@@ -37,6 +37,7 @@ typedef enum {
     VIEW_CALLERS,
     VIEW_LINES,
     VIEW_ADDRESSES,
+    VIEW_LATENCY,
     VIEW_COUNT,
 } ViewId;
 

@@ -133,8 +133,8 @@ static void copy_extension(Copier *copier, const Record *record, GByteArray *out
         }
         break;
     default: {
-        bool is_timeless =
-            extension.kind == EXTENSION_DETAILS || extension.kind == EXTENSION_NOTICE;
+        bool is_timeless = extension.kind == EXTENSION_DETAILS ||
+                           extension.kind == EXTENSION_NOTICE || extension.kind == EXTENSION_FIELD;
         if (!copier->source->swap && (is_timeless || !copier->earliest))
             encode_bytes(out, record->bytes, record->size);
     }

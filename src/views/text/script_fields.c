@@ -107,7 +107,7 @@ uint32_t field_choice_for_event(const FieldChoice *choice, const struct perf_eve
         fields &= ~FIELD_TIME;
     if (!(attr->sample_type & PERF_SAMPLE_ADDR))
         fields &= ~FIELD_ADDR;
-    if (attr->type != PERF_TYPE_TRACEPOINT)
+    if (attr->type != PERF_TYPE_TRACEPOINT && synthetic_kind(attr) != SYNTHETIC_LATENCY)
         fields &= ~FIELD_TRACE;
     return fields;
 }

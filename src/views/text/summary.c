@@ -2,6 +2,7 @@
 
 #include "query/amount.h"
 #include "query/digest.h"
+#include "query/fields.h"
 #include "query/sections.h"
 #include "views/sheet.h"
 #include "views/text/shorten.h"
@@ -21,6 +22,7 @@ enum {
     FUNCTION_ROWS = 8,
     FLAT_FUNCTION_ROWS = 20, /* When there are no stacks to take up the screen. */
     COMMAND_LIMIT = 4,
+    FIELD_LIMIT = 12,
     PATH_LINES = 6,
     PATH_SAME_PERCENT = 90, /* Steps share a line while they keep this much of its cost. */
     SHARES_WIDTH = 18,
@@ -120,7 +122,7 @@ static void print_samples(const Summary *summary)
     Cost whole = summary->digest->whole;
     g_autoptr(GString) text = g_string_new(NULL);
     append_count(text, whole.samples, "sample", "samples");
-    if (metric->terms->len == 1)
+    if (metric->terms->len == 1 || metric->is_event)
         g_string_append_printf(text, " of %s", metric_first_event(metric, profile)->name);
     if (metric->is_synthetic)
         g_string_printf(text, "%s %s", amount_text(whole.period, metric->unit).text, metric->name);
@@ -157,10 +159,11 @@ static void print_other_events(const Summary *summary)
     const Profile *profile = summary->catalog->profile;
     g_autoptr(GString) text = g_string_new(NULL);
     uint32_t count = 0;
-    for (EventId id = 0; id < profile->events->len && summary->metric->terms->len == 1; id++) {
+    bool is_one_event = summary->metric->terms->len == 1 || summary->metric->is_event;
+    for (EventId id = 0; id < profile->events->len && is_one_event; id++) {
         const ProfileEvent *event = profile_event(profile, id);
         if (event->samples && !synthetic_kind(event->attr) &&
-            event != metric_first_event(summary->metric, profile) && count++ < COMMAND_LIMIT)
+            !metric_has_event(summary->metric, id) && count++ < COMMAND_LIMIT)
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", event->name);
     }
     if (count > COMMAND_LIMIT)
@@ -184,6 +187,20 @@ static void print_commands(const Summary *summary)
         g_string_append_printf(text, " and %u more", commands->len - COMMAND_LIMIT);
     if (commands->len > 1)
         print_item(summary, BOLD, "Commands", text->str);
+}
+
+static void print_fields(const Summary *summary)
+{
+    g_autoptr(GArray) fields = fields_list(summary->catalog->profile);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < MIN(fields->len, FIELD_LIMIT); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               dimension_word(g_array_index(fields, DimensionId, i)));
+    if (fields->len > FIELD_LIMIT)
+        g_string_append_printf(text, " and %u more", fields->len - FIELD_LIMIT);
+    if (fields->len)
+        print_item(summary, BOLD, "Fields",
+                   g_string_append(text, " (for --sort and --where)")->str);
 }
 
 /* A figure that the recording cannot give is left out, and never shown as zero. */
@@ -431,6 +448,7 @@ static void print_digest(Summary *summary, const Health *health)
     print_samples(summary);
     print_other_events(summary);
     print_commands(summary);
+    print_fields(summary);
     print_health(summary, health);
     print_lens(summary);
     const Metric *off_cpu = greater_waiting(summary);
@@ -442,9 +460,14 @@ static void print_digest(Summary *summary, const Health *health)
         output_text(summary->output, "\n");
         print_styled(summary, BOLD, "On the CPU:", 0);
     }
-    print_costs(summary);
+    /* All of a probe's own cost lies in one function, so the lists of functions tell little. */
+    const ProfileEvent *event = metric_first_event(summary->metric, summary->catalog->profile);
+    if (!event->is_probe && !event->is_latency)
+        print_costs(summary);
     if (!off_cpu)
         print_sections(summary);
+    if (event->is_latency)
+        print_path(summary, "   Total  Call path that takes longest");
     print_next_steps(summary);
 }
 

@@ -48,7 +48,7 @@ static char *cell_text(const Value *value, const char *separator)
 /* As in perf, rows below the limit count too, and a suffix overhangs the last column. */
 static int key_width(const Section *section, DimensionId key, const char *separator, bool is_last)
 {
-    size_t width = strlen(dimensions[key].heading);
+    size_t width = strlen(dimension_heading(key));
     for (uint32_t rank = 0; rank < section->grouping->ranked->len; rank++) {
         const Row *row = grouping_row(section->grouping, rank);
         const Value *value = grouping_value(section->grouping, row, key);
@@ -62,8 +62,10 @@ static int key_width(const Section *section, DimensionId key, const char *separa
 /* As in perf, unless that would leave no key at all. */
 static bool is_elided(const TableLayout *layout, DimensionId key)
 {
+    if (dimension_is_field(key))
+        return false;
     for (uint32_t i = 0; layout->only[key] && i < layout->keys.count; i++) {
-        if (!layout->only[layout->keys.ids[i]])
+        if (dimension_is_field(layout->keys.ids[i]) || !layout->only[layout->keys.ids[i]])
             return true;
     }
     return false;
@@ -85,7 +87,7 @@ static void choose_columns(Section *section, const TableLayout *layout)
         if (is_elided(layout, key))
             continue;
         int width = key_width(section, key, layout->separator, i + 1 == layout->keys.count);
-        *next++ = (Column){COLUMN_KEY, dimensions[key].heading, width, key};
+        *next++ = (Column){COLUMN_KEY, dimension_heading(key), width, key};
     }
     section->column_count = (uint32_t)(next - section->columns);
 }
@@ -218,7 +220,7 @@ static void print_row(Output *output, const Section *section, const Row *row, co
             print_number(output, section, column, row, separator);
             continue;
         }
-        bool is_ragged = i + 1 == section->column_count && dimensions[column->key].ragged;
+        bool is_ragged = i + 1 == section->column_count && dimension_of(column->key)->ragged;
         print_key(output, grouping_value(section->grouping, row, column->key),
                   is_ragged ? 0 : column->width, separator);
     }
@@ -232,7 +234,7 @@ static void print_section(Output *output, const Section *section, const TableLay
             DimensionId key = layout->keys.ids[i];
             if (!is_elided(layout, key))
                 continue;
-            output_format(output, "# %s: ", dimensions[key].name);
+            output_format(output, "# %s: ", dimension_of(key)->name);
             output_name(output, layout->only[key], 0);
             output_text(output, "\n");
         }

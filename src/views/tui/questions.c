@@ -1,6 +1,7 @@
 #include "views/tui/questions.h"
 
 #include "base/error.h"
+#include "query/fields.h"
 #include "views/tui/zoom.h"
 
 void search_again(Interface *interface, int step)
@@ -39,7 +40,15 @@ static bool check_keys(const Interface *interface, const Keys *keys, GError **er
     const SampleChunk *chunk = profile->chunks->len ? g_ptr_array_index(profile->chunks, 0) : NULL;
     if (!lack && chunk && (keys_reads(keys) & READS_BRANCH) && chunk->target[0] == NO_FRAME)
         lack = "the branches have not been read; start again with report -b";
-    return !lack || error_set(error, "%s", lack);
+    for (uint32_t i = 0; i < keys->count && profile->keeping != KEEP_ALL_FIELDS; i++) {
+        DimensionId id = keys->ids[i];
+        const PayloadLayout *layout = dimension_is_field(id) ? field_layout(profile, id) : NULL;
+        if (layout && !layout->is_probe)
+            return error_set(error,
+                             "the fields have not been read; start again with report --sort %s",
+                             dimension_word(id));
+    }
+    return lack ? error_set(error, "%s", lack) : fields_check_keys(profile, keys, error);
 }
 
 static bool accept_filter(Interface *interface, const char *text, void *data, GError **error)
@@ -54,7 +63,9 @@ static bool accept_filter(Interface *interface, const char *text, void *data, GE
         Keys keys = lens_keys(&lens);
         if (!keys.count)
             return error_set(error, "this is nested too deeply");
-        if (!check_keys(interface, &keys, error))
+        const Catalog *catalog = interface->scene.catalog;
+        if ((catalog && !fields_check_test(catalog->profile, text, error)) ||
+            !check_keys(interface, &keys, error))
             return false;
     }
     zoom_set_filter(interface, test);
@@ -100,6 +111,10 @@ void ask_sort(Interface *interface)
             keys_add(&keys, id);
     }
     g_autoptr(GString) choices = g_string_new("Any of");
+    g_autoptr(GArray) fields = fields_list(interface->scene.catalog->profile);
+    for (guint i = 0; i < fields->len; i++)
+        g_string_append_printf(choices, " %s",
+                               dimension_word(g_array_index(fields, DimensionId, i)));
     for (uint32_t i = 0; i < keys.count; i++)
         g_string_append_printf(choices, " %s", dimension_word(keys.ids[i]));
     ask_among(interface, "Sort by:", choices, accept_sort);

@@ -63,15 +63,19 @@ static void describe(const Interface *interface, const Topic *topic, DimensionId
                      GString *label)
 {
     id = id == DIMENSION_PID ? DIMENSION_THREAD : id;
-    const Dimension *dimension = &dimensions[id];
+    const Dimension *dimension = dimension_of(id);
     const char *word = dimension_word(id);
     Subject subject = {interface->scene.catalog->profile, topic->context, topic->place};
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Value value = dimension->describe(&subject, scratch);
+    Value value = dimension_describe(id, &subject, scratch);
     g_string_append_printf(label, "%s%s %s", label->len ? ", " : "", word,
                            value.text + strspn(value.text, " "));
     g_string_append(test, test->len ? " && " : "");
-    if (dimension->numbers == NUMBERS_TIME) {
+    if (id == DIMENSION_DURATION) {
+        g_string_append_printf(test, "%s >= %" PRIu64 "ns && %s < %" PRIu64 "ns", word,
+                               topic->context.period, word,
+                               duration_next_step(topic->context.period));
+    } else if (dimension->numbers == NUMBERS_TIME) {
         uint64_t quantum = interface->scene.question.query.time_quantum;
         g_string_append_printf(test, "%s >= %" PRId64 "ns && %s < %" PRIu64 "ns", word,
                                value.number, word,
