@@ -79,6 +79,8 @@ static bool settle_options(TopSettings *settings, const Invocation *invocation, 
         return error_set(error, "frames cannot come that often; give -d at least 10ms");
     if (settings->shown.view == &views[VIEW_SUMMARY])
         return error_set(error, "top has no summary; save a frame with -o, and report on that");
+    if (settings->shown.view == &views[VIEW_LATENCY])
+        return error_set(error, "top times no calls; use record --probe 'FUNCTION%%latency'");
     if (settings->shown.view == &views[VIEW_CALLERS] && !settings->shown.callers_of)
         return error_set(error, "say whose callers to show, with --callers FUNCTION");
     settings->stdio |=

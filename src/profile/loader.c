@@ -73,6 +73,7 @@ static void classify_event(Loader *loader, const Event *event, ProfileEvent *kno
         formats ? trace_formats_layout(formats, loader->header, event->attr.config) : NULL;
     if (layout) {
         known->is_probe = layout->is_probe;
+        known->may_be_site = layout->is_probe && !layout->has_notes;
         g_ptr_array_add(loader->profile->layouts, (PayloadLayout *)layout);
     }
 }

@@ -38,6 +38,7 @@ typedef struct {
     uint64_t period;
     uint64_t cpu_ns; /* What its samples stand for, if it is the event that times the CPU. */
     bool is_probe;
+    bool may_be_site; /* It is a probe whose sites the recorder has not merged. */
     bool is_latency; /* Each sample is a call, and its period is how long that took. */
 } ProfileEvent;
 

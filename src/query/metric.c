@@ -93,7 +93,7 @@ static bool has_function(const Profile *profile, const char *name)
 static Metric *metric_of_first_site(const GPtrArray *metrics, const Profile *profile,
                                     const ProfileEvent *event)
 {
-    const char *colon = event->is_probe ? strchr(event->name, ':') : NULL;
+    const char *colon = event->may_be_site ? strchr(event->name, ':') : NULL;
     const char *suffix = colon ? strrchr(colon, '_') : NULL;
     if (!suffix || !g_ascii_string_to_unsigned(suffix + 1, 10, 1, UINT16_MAX, NULL, NULL))
         return NULL;

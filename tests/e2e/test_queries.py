@@ -313,7 +313,7 @@ class TestFilters:
             assert caret.strip() == "^" and len(caret) <= len(shown) + 1
 
     @pytest.mark.parametrize("marked, words", [
-        ('comm == "a" && ^tim > 1', "no dimension 'tim'"), ("comm ^= a", "=="),
+        ('comm == "a" && ^t-m > 1', "expected a test"), ("comm ^= a", "=="),
         ('comm == ^"open', "never closed"), ("(cpu == 1^", ")"), ("time > ^soon", "1.5s"),
         ("comm ^< a", "no order"), ("cpu == 1 ^& cpu == 2", "&&"), ("cpu in {1 ^2}", "comma"),
         ("stack ^== a", "has"), ("stack has (^cpu == 1)", "do not differ"), ("^", "expected"),

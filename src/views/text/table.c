@@ -147,7 +147,7 @@ Table *table_new(const Catalog *catalog, const TableLayout *layout)
         const Metric *metric = g_ptr_array_index(catalog->metrics, i);
         if (layout->metric
                 ? metric == layout->metric
-                : metric->is_event && metric_first_event(metric, catalog->profile)->samples)
+                : metric->is_event && metric_has_samples(metric, catalog->profile))
             g_ptr_array_add(table->sections, section_new(catalog, layout, metric));
     }
     progress_end(progress);

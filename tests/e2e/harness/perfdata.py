@@ -84,6 +84,7 @@ class Event:
     fields: int = USUAL_FIELDS
     flags: Sequence[str] = ("mmap", "mmap2", "comm", "task", "sample_id_all")
     user_registers: int = 0
+    config1: int = 0
 
 
 def _terminated(text: str | bytes) -> bytes:
@@ -236,8 +237,8 @@ class Recording:
         # A big-endian compiler fills a bit-field from the top.
         positions = [ATTRIBUTE_FLAGS.index(flag) for flag in event.flags]
         flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in positions)
-        known = self.pack("2I5Q32xQ", event.type, self.attribute_size, event.config, event.period,
-                          event.fields, 0, flags, event.user_registers)
+        known = self.pack("2I5Q8xQ16xQ", event.type, self.attribute_size, event.config,
+                          event.period, event.fields, 0, flags, event.config1, event.user_registers)
         return known[:self.attribute_size].ljust(self.attribute_size, b"\0")
 
     def _event_descriptions(self) -> bytes:
