@@ -108,7 +108,7 @@ def rows(sonde, *flags):
 
 
 def counts(sonde, key, *flags):
-    return {row[key]: row["samples_self"]
+    return {row[key]: row["samples.self"]
             for row in rows(sonde, "--sort", key, "--metric", "samples", *flags)}
 
 
