@@ -202,7 +202,7 @@ static bool add_sites(Choice *choice, const GArray *sites, GError **error)
         if (!is_arrival && !site->is_entry) {
             diagnostics_add_lasting(choice->diagnostics,
                                     "%s is inlined in places, where it has no return; those calls "
-                                    "are left out",
+                                    "may be left out",
                                     name);
         } else if (!add_site(choice, site, name, &cause)) {
             g_clear_error(&last);
