@@ -81,7 +81,26 @@ typedef struct {
     GHashTable *imported;
     GArray *definitions; /* Of Dwarf_Die. They wait, since their declarations may come later. */
     bool has_classes;
+    Dwarf_CU *source; /* Of the innermost function. */
 } Gathering;
+
+/* Link-time optimisation puts many files in one unit, and each DIE refers to its own file's. */
+static Dwarf_CU *source_of(Dwarf_Die *die)
+{
+    Dwarf_Die origin = *die;
+    for (int i = 0; i < TYPE_DEPTH_LIMIT && die_follow(&origin, DW_AT_abstract_origin, &origin);)
+        i++;
+    return origin.cu;
+}
+
+static bool supersedes(const Gathering *gathering, Dwarf_Die *die, Dwarf_Die *known)
+{
+    if (source_of(die) == source_of(known))
+        return has_place(die);
+    if (source_of(known) == gathering->source)
+        return has_place(die) && die_flag(die, DW_AT_external) && die_flag(known, DW_AT_external);
+    return source_of(die) == gathering->source || (has_place(die) && die_flag(die, DW_AT_external));
+}
 
 static void add_global(Gathering *gathering, Dwarf_Die *die, const char *prefix)
 {
@@ -96,8 +115,9 @@ static void add_global(Gathering *gathering, Dwarf_Die *die, const char *prefix)
     if (!known)
         known = GPOINTER_TO_SIZE(g_hash_table_lookup(gathering->by_name, qualified));
     if (known) {
-        if (has_place(die))
-            g_array_index(gathering->variables, ScopeVariable, known - 1).die = *die;
+        Dwarf_Die *kept = &g_array_index(gathering->variables, ScopeVariable, known - 1).die;
+        if (supersedes(gathering, die, kept))
+            *kept = *die;
         return;
     }
     ScopeVariable variable = {g_steal_pointer(&qualified), *die, false};
@@ -130,7 +150,7 @@ static void add_globals(Gathering *gathering, Dwarf_Die *parent, const char *pre
     }
 }
 
-GArray *scope_globals(Dwarf_Die *unit)
+GArray *scope_globals(const Viewpoint *view, Dwarf_Die *unit)
 {
     g_autoptr(GHashTable) by_die = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -139,6 +159,7 @@ GArray *scope_globals(Dwarf_Die *unit)
     int language = dwarf_srclang(unit);
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
     Gathering gathering = {variables_new(), by_die, by_name, imported, definitions, !is_c};
+    gathering.source = view->own_count ? source_of(&view->scopes[view->own_count - 1]) : NULL;
     add_globals(&gathering, unit, "", 0);
     for (size_t i = 0; i < definitions->len; i++)
         add_global(&gathering, &g_array_index(definitions, Dwarf_Die, i), "");
@@ -159,7 +180,7 @@ static size_t rank_global(const char *qualified, const char *name, const char *f
 
 static bool find_global(const Viewpoint *view, Dwarf_Die *unit, Nearest *nearest, Dwarf_Die *found)
 {
-    g_autoptr(GArray) globals = scope_globals(unit);
+    g_autoptr(GArray) globals = scope_globals(view, unit);
     bool is_own = unit == view->unit;
     bool is_rooted = g_str_has_prefix(nearest->wanted, "::");
     const char *name = nearest->wanted + (is_rooted ? 2 : 0);

@@ -13,7 +13,7 @@ typedef struct {
 /* Of ScopeVariable: the innermost scope's first, each in the order of the source. Those that
  * another hides are left out. */
 GArray *scope_locals(const Viewpoint *view);
-GArray *scope_globals(Dwarf_Die *unit);
+GArray *scope_globals(const Viewpoint *view, Dwarf_Die *unit);
 
 const ScopeVariable *scope_named(const GArray *variables, const char *name);
 

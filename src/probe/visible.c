@@ -68,7 +68,7 @@ static VisibleSite look_around(const Viewpoint *view, bool with_globals)
     g_autoptr(GArray) locals = scope_locals(view);
     add_reachable(site.variables, view, locals, NULL);
     if (with_globals) {
-        g_autoptr(GArray) globals = scope_globals(view->unit);
+        g_autoptr(GArray) globals = scope_globals(view, view->unit);
         add_reachable(site.variables, view, globals, locals);
     }
     g_array_sort(site.variables, compare_variables);
