@@ -19,7 +19,8 @@ def test_calls_in_the_kernel_are_timed(guest, sonde, options):
     hits = parse_hits(sonde("script", "-i", "perf.data").stdout)
     ours = [hit for hit in hits if hit.sample.comm == "dd"]
     assert [(hit.event, *hit.values.values()) for hit in ours] == 7 * [
-        ("probe:write_null", "4321"), ("probe:write_null__return", "4321"), ("latency", "4321")]
+        ("probe:write_null", "4321"), ("probe:write_null__return", "4321"),
+        ("latency", "probe:write_null", "4321")]
     assert all(hit.sample.symbols[:2] == ["write_null", "vfs_write"] for hit in ours[2::3])
 
 
