@@ -340,7 +340,7 @@ def debuginfod(tool):
         if tool("unshare")(*private[1:], "true", status=None).status != 0:
             pytest.skip("this user may not make a network namespace")
         debuginfod = tool("debuginfod").under(*private)
-        server = debuginfod.start("-p", port, "-d", ":memory:", "-g", 0, "-F", served)
+        server = debuginfod.start("-p", port, "-d", ":memory:", "-F", served)
         inside = ("nsenter", f"--net=/proc/{server.popen.pid}/ns/net")
         variables = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}"}
         ask = tool("debuginfod-find").under(*inside)
@@ -367,8 +367,9 @@ def test_debuginfod_is_asked_for_hot_objects_only(sonde, program, debuginfod):
         strip(binary, f"served/{name}.debug")
         start = BASE * (number + 1)
         data.mmap2(start, 0x10000, str(binary), build_id=identities[-1])
+        main = start + symbols(built)["main"]
         for _ in range(count):
-            data.sample(start + symbols(built)["main"])
+            data.sample(main)
     data.write()
     os.rename("gone", "served/gone")
     inside, variables = debuginfod("served", *identities)
