@@ -127,6 +127,9 @@ static bool show_lines_in(Binary *binary, void *data, GError **error)
 
 static bool show_lines(Session *session, const ProbeOrder *order, GError **error)
 {
+    GError *mistake = NULL;
+    if (!lines_check_range(order->text, &mistake))
+        return point_out(mistake, order->text, error);
     /* Enough of the range to tell which module is meant. */
     g_autofree char *function = g_strndup(order->text, strcspn(order->text, ":@"));
     return binaries_visit(session->binaries, order->binary, &(ProbePlace){.function = function},

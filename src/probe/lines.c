@@ -67,7 +67,17 @@ static bool parse_range(const char *text, LineRange *range, GError **error)
     if (range->file ? !*range->file : !*range->name)
         return error_set(error, "expected a function or a file, as in 'parse', "
                                 "'parse@parser.c:2-9' or 'parser.c:120+10'");
-    return !colon || parse_numbers(colon + 1, range, error);
+    if (!colon || parse_numbers(colon + 1, range, error))
+        return true;
+    if (error)
+        (*error)->code = (int)(colon + 1 - text);
+    return false;
+}
+
+bool lines_check_range(const char *text, GError **error)
+{
+    g_auto(LineRange) range = {0};
+    return parse_range(text, &range, error);
 }
 
 static void listing_clear(void *data)

@@ -18,6 +18,9 @@ typedef struct {
     SourceText *text;   /* Its `trouble` deserves a warning. */
 } LineListing;
 
+/* On failure, the error's code is the offset of the mistake in `text`. */
+bool lines_check_range(const char *text, GError **error);
+
 /* Of LineListing, one for each definition or file that matches, and never empty. The strings last
  * as long as `binary`. */
 GArray *lines_find(Binary *binary, const char *range, GError **error);

@@ -166,7 +166,7 @@ def test_variables_are_filtered(sonde, orders):
 
 @pytest.mark.parametrize("option, text, offset", [
     ("-a", "take_order%retrun", 10), ("-V", "take_order+x", 11), ("-F", "a* & (b | )", 10),
-    ("-d", "a b", 2),
+    ("-d", "a b", 2), ("-L", "take_order:x", 11),
 ])
 def test_a_syntax_error_is_pointed_at(sonde, orders, option, text, offset):
     _, shown, caret = sonde("probe", "-x", orders, option, text, status=1).stderr.splitlines()
