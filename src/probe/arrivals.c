@@ -1,19 +1,6 @@
 #include "probe/arrivals.h"
 
-#define NO_STEP G_MAXUINT
-
-/* One instruction. */
-typedef struct {
-    uint64_t address;
-    uint64_t target; /* Of a direct jump, or 0. */
-    guint first_row; /* The rows at its address. The one before `end_row` covers it. */
-    guint end_row;
-    guint mnemonic; /* Hashed. */
-    bool falls_through;
-    bool is_padding;
-    bool is_target;
-    bool is_root; /* Control may come here from outside the function, or by a table. */
-} Step;
+#include "probe/steps.h"
 
 enum {
     FROM_ELSEWHERE = 1,
@@ -27,96 +14,6 @@ typedef struct {
     bool are_markers;
     uint8_t *reached; /* For each step, whence control comes to it. */
 } Flood;
-
-static Step *step_at(const GArray *steps, guint position)
-{
-    return &g_array_index(steps, Step, position);
-}
-
-static int compare_step(const void *address, const void *step)
-{
-    uint64_t wanted = *(const uint64_t *)address;
-    uint64_t own = ((const Step *)step)->address;
-    return (wanted > own) - (wanted < own);
-}
-
-static guint find_step(const GArray *steps, uint64_t address)
-{
-    const Step *step =
-        address ? bsearch(&address, steps->data, steps->len, sizeof *step, compare_step) : NULL;
-    return step ? (guint)(step - step_at(steps, 0)) : NO_STEP;
-}
-
-static bool falls_through(const Decoded *decoded)
-{
-    const char *name = decoded->mnemonic;
-    if (decoded->flow == FLOW_JUMP)
-        return !g_str_has_suffix(name, "jmp") && !g_str_has_suffix(name, "jmpq") &&
-               !g_str_equal(name, "b") && !g_str_equal(name, "br");
-    return decoded->flow != FLOW_RETURN;
-}
-
-/* Returns whether there is an indirect jump. */
-static bool add_steps(Body *body, Instructions *code, const Range *range)
-{
-    bool has_table = false;
-    for (uint64_t at = range->start; at < range->end;) {
-        Decoded decoded = instructions_decode(code, at);
-        Step step = {
-            .address = at,
-            .target = decoded.flow == FLOW_JUMP && decoded.has_target ? decoded.address : 0,
-            .first_row = line_rows_search(body->rows, at),
-            .end_row = line_rows_search(body->rows, at + 1),
-            .mnemonic = g_str_hash(decoded.mnemonic),
-            .falls_through = falls_through(&decoded) && at + decoded.size < range->end,
-            .is_padding = strstr(decoded.mnemonic, "nop") || g_str_equal(decoded.mnemonic, "int3"),
-        };
-        g_array_append_val(body->steps, step);
-        has_table |= decoded.flow == FLOW_JUMP && !decoded.has_target;
-        at += decoded.size;
-    }
-    return has_table;
-}
-
-/* Without a table, code that nothing leads to handles exceptions, and continues what was begun. */
-static void find_roots(const GArray *steps, uint64_t entry, bool has_table)
-{
-    for (guint i = 0; i < steps->len; i++) {
-        guint target = find_step(steps, step_at(steps, i)->target);
-        if (target != NO_STEP)
-            step_at(steps, target)->is_target = true;
-    }
-    bool is_led_to = false;
-    for (guint i = 0; i < steps->len; i++) {
-        Step *step = step_at(steps, i);
-        is_led_to |= step->is_target;
-        step->is_root = step->address == entry || (has_table && !is_led_to && !step->is_padding);
-        is_led_to = (is_led_to || step->is_root || !step->is_padding) && step->falls_through;
-    }
-}
-
-/* Empty if the code cannot be read. */
-static const GArray *steps_of(Body *body)
-{
-    if (body->steps)
-        return body->steps;
-    body->steps = g_array_new(FALSE, FALSE, sizeof(Step));
-    Units *units = body->unit->units;
-    Instructions *code = units_code(units);
-    bool has_table = units->binary->kind != BINARY_USER; /* The kernel patches jumps in. */
-    for (size_t i = 0; code && i < body->ranges.count; i++) {
-        const Range *range = &body->ranges.ranges[i];
-        Extent extent;
-        if (range->value)
-            continue;
-        if (!instructions_extent(code, range->start, &extent) ||
-            !instructions_extent(code, range->end - 1, &extent))
-            return g_array_set_size(body->steps, 0);
-        has_table |= add_steps(body, code, range);
-    }
-    find_roots(body->steps, ((const Instance *)body->instances->pdata[0])->entry, has_table);
-    return body->steps;
-}
 
 /* Whence control comes after the step, if that does not depend on whence it came; else 0. */
 static uint8_t source_of(const Flood *flood, const Step *step)
@@ -145,7 +42,10 @@ static void flood_run(Flood *flood)
         const Step *step = step_at(steps, at);
         uint8_t source = source_of(flood, step);
         source = source ? source : flood->reached[at];
-        guint next[] = {step->falls_through ? at + 1 : NO_STEP, find_step(steps, step->target)};
+        /* A jump that passes over markers is no arrival at them. */
+        bool is_followed = !flood->are_markers || !step->landing_row || source == FROM_WITHIN;
+        guint next[] = {step->falls_through ? at + 1 : NO_STEP,
+                        is_followed ? steps_find(steps, step->target) : NO_STEP};
         for (size_t i = 0; i < G_N_ELEMENTS(next); i++) {
             if (next[i] != NO_STEP && (source & ~flood->reached[next[i]])) {
                 flood->reached[next[i]] |= source;
@@ -160,6 +60,47 @@ static void add_arrival(GArray *arrivals, uint64_t address, const LineRow *row)
     g_array_append_val(arrivals, ((Arrival){address, row}));
 }
 
+static const Arrival *arrival_at(const GArray *arrivals, uint64_t address)
+{
+    for (guint i = 0; i < arrivals->len; i++) {
+        if (g_array_index(arrivals, Arrival, i).address == address)
+            return &g_array_index(arrivals, Arrival, i);
+    }
+    return NULL;
+}
+
+/* Whether every path from an arrival jumps in behind the marker of another. A probe there cannot
+ * tell them from the code that falls in, so it counts for both. */
+static bool is_counted_later(const Flood *flood, const GArray *arrivals, const Arrival *arrival)
+{
+    const GArray *steps = flood->steps;
+    g_autofree bool *is_seen = g_new0(bool, steps->len);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(guint));
+    guint first = steps_find(steps, arrival->address);
+    bool is_counted = false;
+    g_array_append_val(pending, first);
+    for (guint i = 0; i < pending->len; i++) {
+        guint at = g_array_index(pending, guint, i);
+        const Step *step = step_at(steps, at);
+        guint next[] = {step->falls_through ? at + 1 : NO_STEP, steps_find(steps, step->target)};
+        if ((i && arrival_at(arrivals, step->address)) ||
+            (next[0] == NO_STEP && next[1] == NO_STEP))
+            return false;
+        const Arrival *other = step->landing_row ? arrival_at(arrivals, step->target) : NULL;
+        if (other && other != arrival && other->row < &flood->rows[step->landing_row]) {
+            is_counted = true;
+            next[1] = NO_STEP;
+        }
+        for (size_t j = 0; j < G_N_ELEMENTS(next); j++) {
+            if (next[j] != NO_STEP && !is_seen[next[j]]) {
+                is_seen[next[j]] = true;
+                g_array_append_val(pending, next[j]);
+            }
+        }
+    }
+    return is_counted;
+}
+
 static void add_markers(const Flood *flood, GArray *arrivals)
 {
     for (guint i = 0; i < flood->steps->len; i++) {
@@ -172,6 +113,11 @@ static void add_markers(const Flood *flood, GArray *arrivals)
                 is_new = flood->roles[row] == ROLE_BETWEEN;
         }
     }
+    g_autoptr(GArray) all = g_array_copy(arrivals);
+    for (guint i = all->len; i > 0; i--) {
+        if (is_counted_later(flood, all, &g_array_index(all, Arrival, i - 1)))
+            g_array_remove_index(arrivals, i - 1);
+    }
 }
 
 /* What copies of an instruction have in common. */
@@ -181,19 +127,64 @@ static void *likeness(const Flood *flood, const Step *step)
     return GUINT_TO_POINTER((step->mnemonic * 8191 + row->line) * 8191 + row->column);
 }
 
-/* In an unrolled loop, control goes from one copy to the next as it would within a line. Such
- * copies are told by this: every instruction has its like. */
-static bool is_unrolled(const Flood *flood)
+/* How many instructions of the body there are of each likeness. */
+static GHashTable *count_likenesses(const Flood *flood)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) repeated = g_hash_table_new(NULL, NULL);
+    GHashTable *counts = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < flood->steps->len; i++) {
         const Step *step = step_at(flood->steps, i);
-        if (source_of(flood, step) && !step->is_padding &&
-            !g_hash_table_add(seen, likeness(flood, step)))
-            g_hash_table_add(repeated, likeness(flood, step));
+        if (step->end_row) {
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, likeness(flood, step)));
+            g_hash_table_insert(counts, likeness(flood, step), GUINT_TO_POINTER(count + 1));
+        }
     }
-    return g_hash_table_size(seen) == g_hash_table_size(repeated);
+    return counts;
+}
+
+static bool has_like(const Flood *flood, GHashTable *counts, const Step *step)
+{
+    return step->is_padding ||
+           (step->end_row &&
+            GPOINTER_TO_UINT(g_hash_table_lookup(counts, likeness(flood, step))) > 1);
+}
+
+/* What a row's instructions lead up to. The others vary between copies, as constants are folded. */
+static const Step *last_of_row(const GArray *steps, guint at)
+{
+    while (at + 1 < steps->len && step_at(steps, at)->falls_through &&
+           !step_at(steps, at + 1)->is_padding &&
+           step_at(steps, at + 1)->end_row == step_at(steps, at)->end_row)
+        at++;
+    return step_at(steps, at);
+}
+
+/* In an unrolled loop, control goes from one copy to the next as it would within a line. A copy
+ * starts as an arrival does, and the code between the copies is repeated too. Besides, either all
+ * its instructions have their likes, or what is repeated is a call or a store. */
+static void add_unrolled(const Flood *flood, GHashTable *heads, GArray *arrivals)
+{
+    const GArray *steps = flood->steps;
+    g_autoptr(GHashTable) counts = count_likenesses(flood);
+    bool is_all_repeated = true;
+    for (guint i = 0; i < steps->len; i++)
+        is_all_repeated &=
+            !source_of(flood, step_at(steps, i)) || has_like(flood, counts, step_at(steps, i));
+    guint known = arrivals->len;
+    bool is_loop = false;
+    for (guint i = 1; i < steps->len; i++) {
+        const Step *step = step_at(steps, i);
+        if (!source_of(flood, step) || flood->reached[i] != FROM_WITHIN ||
+            step->first_row == step->end_row)
+            continue;
+        const Step *last = last_of_row(steps, i);
+        if (g_hash_table_contains(heads, likeness(flood, last)) &&
+            (is_all_repeated || (last->has_effect && !source_of(flood, step - 1)))) {
+            add_arrival(arrivals, step->address, &flood->rows[step->end_row - 1]);
+            is_loop |= has_like(flood, counts, step - 1);
+        }
+    }
+    if (!is_loop)
+        g_array_set_size(arrivals, known);
 }
 
 static void add_instructions(const Flood *flood, GArray *arrivals)
@@ -204,15 +195,10 @@ static void add_instructions(const Flood *flood, GArray *arrivals)
         const Step *step = step_at(steps, i);
         if (source_of(flood, step) && (flood->reached[i] & FROM_ELSEWHERE)) {
             add_arrival(arrivals, step->address, &flood->rows[step->end_row - 1]);
-            g_hash_table_add(heads, likeness(flood, step));
+            g_hash_table_add(heads, likeness(flood, last_of_row(steps, i)));
         }
     }
-    for (guint i = is_unrolled(flood) ? 1 : steps->len; i < steps->len; i++) {
-        const Step *step = step_at(steps, i);
-        if (source_of(flood, step) && flood->reached[i] == FROM_WITHIN &&
-            step->first_row < step->end_row && g_hash_table_contains(heads, likeness(flood, step)))
-            add_arrival(arrivals, step->address, &flood->rows[step->end_row - 1]);
-    }
+    add_unrolled(flood, heads, arrivals);
 }
 
 /* Without the code, control is taken to run straight through. */

@@ -224,8 +224,15 @@ static Instance *marker_owner(const Body *body, const LineRow *row, Instance *in
     return best ? best : innermost;
 }
 
+bool body_row_is_prologue(const Body *body, const LineRow *row)
+{
+    return row->view == 0 && row->address == ((const Instance *)body->instances->pdata[0])->entry;
+}
+
 Instance *body_row_owner(Body *body, const LineRow *row)
 {
+    if (body_row_is_prologue(body, row))
+        return body->instances->pdata[0];
     Instance *innermost = body_instance_at(body, row->address);
     return body->has_markers && row->is_statement ? marker_owner(body, row, innermost) : innermost;
 }

@@ -32,7 +32,7 @@ typedef struct Body {
     /* Optimising, gcc marks where each statement begins with a row of its own, which may have no
      * code. Other compilers' rows only label instructions. Known with the rows. */
     bool has_markers;
-    GArray *steps; /* Kept for probe/arrivals.h. */
+    GArray *steps; /* Kept for probe/steps.h. */
 } Body;
 
 Body *body_of(Unit *unit, Dwarf_Die *function);
@@ -45,6 +45,9 @@ const GArray *body_rows(Body *body);
 
 /* The innermost instance whose code is at `address`. */
 Instance *body_instance_at(const Body *body, uint64_t address);
+
+/* That row is the function's own, though clang may count it to a call that was inlined first. */
+bool body_row_is_prologue(const Body *body, const LineRow *row);
 
 /* The instance that a row's line belongs to, whoever's code follows the row. */
 Instance *body_row_owner(Body *body, const LineRow *row);

@@ -29,6 +29,7 @@ sources += files(
   'scope.c',
   'sites.c',
   'statements.c',
+  'steps.c',
   'summary.c',
   'symbols.c',
   'targets.c',

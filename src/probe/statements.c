@@ -105,7 +105,9 @@ static void cast_instructions(const Statement *statement, uint8_t *roles)
     Body *body = statement->instance->body;
     for (guint i = 0; i < body->rows->len; i++) {
         const LineRow *row = &g_array_index(body->rows, LineRow, i);
-        const Instance *owner = body_instance_at(body, row->address);
+        const Instance *owner = body_row_is_prologue(body, row)
+                                    ? body->instances->pdata[0]
+                                    : body_instance_at(body, row->address);
         bool belongs = owner == statement->instance && is_on_line(statement, row);
         for (; owner && !belongs; owner = owner->caller)
             belongs = is_called_by(owner, statement);
@@ -160,39 +162,52 @@ void statement_add_sites(const Statement *statement, GArray *sites)
 }
 
 /* gcc's DIE has room for one entry. Where it has copied the code, as in unrolling a loop, each
- * entry still has a marker, at the function's name. */
-static void add_copied_entries(const Statement *head, GArray *sites)
+ * entry still has a marker, at the function's name. Returns whether the DIE's is among them. */
+static bool cast_entry_markers(const Statement *head, uint8_t *roles)
 {
     Instance *instance = head->instance;
     Body *body = instance->body;
+    bool has_entry = false;
     for (guint i = 0; body->has_markers && i < body->rows->len; i++) {
         const LineRow *row = &g_array_index(body->rows, LineRow, i);
-        if (row->is_statement && row->column && row->column == instance->declared.column &&
-            is_on_line(head, row) && row->address != instance->entry &&
-            body_row_owner(body, row) == instance)
-            add_site(head, row->address, row->view, sites);
+        if (!row->is_statement)
+            continue;
+        bool is_entry = row->column == instance->declared.column && is_on_line(head, row) &&
+                        body_row_owner(body, row) == instance;
+        roles[i] = is_entry ? ROLE_START : ROLE_BETWEEN;
+        has_entry |= is_entry && row->address == instance->entry;
     }
+    return has_entry;
+}
+
+static void cast_own_instructions(const Instance *instance, uint8_t *roles)
+{
+    const GArray *rows = instance->body->rows;
+    for (guint i = 0; i < rows->len; i++) {
+        const LineRow *row = &g_array_index(rows, LineRow, i);
+        bool belongs =
+            instance_covers(instance, row->address) && !body_row_is_prologue(instance->body, row);
+        roles[i] = belongs && row->line ? ROLE_START : ROLE_NONE;
+    }
+}
+
+static bool add_inlined_entries(const Statement *head, GArray *sites)
+{
+    Instance *instance = head->instance;
+    g_autofree uint8_t *roles = g_malloc0(body_rows(instance->body)->len + 1);
+    if (instance->entry)
+        return instance->declared.column && cast_entry_markers(head, roles) &&
+               add_arrivals(head, roles, true, sites);
+    cast_own_instructions(instance, roles);
+    return add_arrivals(head, roles, false, sites);
 }
 
 void instance_add_entries(Instance *instance, GArray *sites)
 {
     Statement head = {instance, instance->declared.path, instance->declared.line};
-    if (instance->entry)
-        add_site(&head, instance->entry, instance->entry_view, sites);
-    if (!instance->caller || !has_code(instance))
-        return;
-    const GArray *rows = body_rows(instance->body);
-    if (instance->entry) {
-        add_copied_entries(&head, sites);
-        return;
-    }
-    g_autofree uint8_t *roles = g_malloc0(rows->len + 1);
-    for (guint i = 0; i < rows->len; i++) {
-        const LineRow *row = &g_array_index(rows, LineRow, i);
-        roles[i] = row->line && instance_covers(instance, row->address) ? ROLE_START : ROLE_NONE;
-    }
-    if (!add_arrivals(&head, roles, false, sites))
-        add_site(&head, start_of(instance), SITE_LAST_VIEW, sites);
+    if (has_code(instance) && !(instance->caller && add_inlined_entries(&head, sites)))
+        add_site(&head, start_of(instance), instance->entry ? instance->entry_view : SITE_LAST_VIEW,
+                 sites);
 }
 
 static const char *last_part(const char *path)

@@ -33,6 +33,7 @@ RUNS = {
     "twice_first": 12, "twice_high": 7, "twice_low": 5, "shared_first": 20, "shared_high": 6,
     "nested_call": 10, "inline_call": 10, "cold_line": 1, "split_loop": 44, "loop_head": 10,
     "macro": 10, "first_case": 1, "joint_case": 2, "last_line": 10, "unrolled": 3,
+    "threaded": 21,
 }
 
 

@@ -60,7 +60,7 @@ static __attribute__((noinline)) void with_cold_part(int value)
 
 static void split(int value)
 {
-    if (__builtin_expect(value < 8, 1))
+    if (__builtin_expect(value < 8, 1)) /* threaded */
         return;
     for (int i = 0; i < value; i++) {
         consume(i); /* split_loop */
