@@ -164,7 +164,8 @@ def test_lines_of_an_inline_function(sonde, built, build):
     assert [text.strip() for _, text in rows[-2:]] == ["/* no_code */", "}"]
 
 
-@pytest.mark.parametrize("lines", ["twice:2-4", "twice:2+3", "twice@main.c:2-4", "twice:2-4@main.c"])
+@pytest.mark.parametrize("lines",
+                         ["twice:2-4", "twice:2+3", "twice@main.c:2-4", "twice:2-4@main.c"])
 def test_a_range_of_a_function(sonde, built, lines):
     heading, rows = listing(sonde, built("gcc"), lines)
     assert heading == f"<twice@{FOLDER}/main.c:2>"
