@@ -23,4 +23,4 @@ bool lines_check_range(const char *text, GError **error);
 
 /* Of LineListing, one for each definition or file that matches, and never empty. The strings last
  * as long as `binary`. */
-GArray *lines_find(Binary *binary, const char *range, GError **error);
+GArray *lines_find(Binary *binary, const char *text, GError **error);

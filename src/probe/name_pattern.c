@@ -315,7 +315,7 @@ static bool part_fits(const Part *wanted, const Part *actual, bool as_glob)
 
 static Fit parts_fit(const GArray *wanted, const GArray *actual, bool as_glob)
 {
-    if (!actual || !wanted->len || wanted->len > actual->len)
+    if (!actual || !actual->data || !wanted->len || wanted->len > actual->len)
         return FIT_NONE;
     guint skipped = actual->len - wanted->len;
     for (guint i = 0; i < wanted->len; i++) {

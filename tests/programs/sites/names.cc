@@ -93,7 +93,7 @@ int main()
     times(2, [&] { whole.fill(sink); });
     times(3, [&] { real.fill(sink); });
     times(4, [&] { (*shape)(sink); });
-    times(6, [&] { sink = *shape < *shape; });
+    times(6, [&] { sink = shape->operator<(*shape); });
     times(7, [&] { sink = **shape; });
     times(8, [&] { shape->touch(); });
     times(9, [] { shapes::draw(sink); });

@@ -23,7 +23,7 @@ void other_file(int rounds)
 
 /* Nothing calls this. Where the linker discards it, its lines start at 0 and overlap real code. */
 void discarded(void);
-void discarded(void)
+void discarded(void) // NOLINT(readability-function-size): it must span pages.
 {
     TEN(TEN(TEN(sink = 1;)))
     TEN(TEN(sink = 2;)) /* discarded_line */
