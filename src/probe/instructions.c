@@ -104,9 +104,26 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return *prefixes;
 }
 
-/* Many kernels look at the opcode of a vector instruction without its prefix, take it for a jump,
- * a call or a no-op, and emulate that in its place. */
-static bool is_mistaken_for_branch(Cursor bytes, bool is_64_bit)
+/* The one-byte opcodes that the kernel's uprobes refuse: port I/O, traps, and what is invalid in
+ * that mode. */
+static bool is_refused_opcode(uint8_t opcode, bool is_64_bit)
+{
+    static const char always[] = "\x07\x17\x1f\x6c\x6d\x6e\x6f\xcc\xcd\xce\xcf\xe4\xe5\xe6\xe7"
+                                 "\xec\xed\xee\xef\xf1\xf4\xfa\xfb";
+    static const char in_64_bits[] = "\x06\x0e\x16\x1e\x27\x2f\x37\x3f\x60\x61\x62\x82\x9a\xd4"
+                                     "\xd5\xd6\xea";
+    return opcode && (strchr(always, opcode) || (is_64_bit && strchr(in_64_bits, opcode)));
+}
+
+static bool is_relative_branch(uint8_t opcode)
+{
+    return opcode >> 4 == 7 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
+}
+
+/* Many kernels take a vector instruction for the plain one that has its opcode. They then ignore
+ * the probe, emulate a branch or a no-op in its place, or mend the flags or the instruction pointer
+ * as after a popf, a return or a far call, which kills the program. */
+static bool is_mistaken_vector(Cursor bytes, bool is_64_bit)
 {
     uint8_t escape = cursor_u8(&bytes);
     unsigned payload = escape == 0xc5 ? 1 : escape == 0xc4 ? 2 : escape == 0x62 ? 3 : 0;
@@ -114,43 +131,61 @@ static bool is_mistaken_for_branch(Cursor bytes, bool is_64_bit)
     if (!payload || !fields || (!is_64_bit && fields[0] < 0xc0))
         return false;
     uint8_t opcode = cursor_u8(&bytes);
-    return opcode >> 4 == 7 || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
+    return is_refused_opcode(opcode, is_64_bit) || is_relative_branch(opcode) ||
+           (opcode && strchr("\x8e\x90\x9a\x9d\xc2\xc3\xca\xcb\xea", opcode));
 }
 
-/* The kernel takes no lock prefix, and no segment but those of thread-local data. */
-static bool has_refused_prefix(Cursor bytes)
+/* The kernel takes no lock prefix, no segment but those of thread-local data, and no operand size
+ * on a branch. */
+static bool is_refused_on_x86(Cursor bytes, bool is_64_bit)
 {
-    for (uint8_t byte; (byte = cursor_u8(&bytes));) {
-        if (strchr("\xf0\x26\x2e\x36\x3e", byte))
-            return true;
-        if (!strchr("\x64\x65\x66\x67\xf2\xf3", byte))
-            break;
-    }
-    return false;
+    bool has_size = false;
+    uint8_t byte;
+    while ((byte = cursor_u8(&bytes)) &&
+           (strchr("\x64\x65\x66\x67\xf2\xf3", byte) || (is_64_bit && byte >> 4 == 4)))
+        has_size |= byte == 0x66;
+    bool is_branch = is_relative_branch(byte) || (byte == 0x0f && cursor_u8(&bytes) >> 4 == 8);
+    bool is_evex = byte == 0x62;
+    return (byte && strchr("\xf0\x26\x2e\x36\x3e", byte)) || (has_size && is_branch) ||
+           (!is_evex && is_refused_opcode(byte, is_64_bit));
+}
+
+static bool is_refused_on_arm64(Cursor bytes, const char *mnemonic)
+{
+    static const char *const refused[] = {"ldxr",  "ldxp",  "ldaxr", "ldaxp", "stxr",  "stxp",
+                                          "stlxr", "stlxp", "svc",   "brk",   "hlt",   "msr",
+                                          "reta",  "braa",  "brab",  "blraa", "blrab", NULL};
+    enum {
+        /* By number: nop, xpaclri, the pac family and bti. */
+        STEPPABLE_HINTS = 1 << 0 | 1 << 7 | 1 << 8 | 1 << 10 | 0xf << 24,
+        BTI_HINT = 32,
+    };
+    uint32_t word = cursor_u32(&bytes);
+    unsigned hint = word >> 5 & 0x7f;
+    if ((word & 0xfffff01f) == 0xd503201f)
+        return hint < BTI_HINT ? !(STEPPABLE_HINTS >> hint & 1) : (hint & ~6u) != BTI_HINT;
+    bool loads_literal = (word & 0x3b000000) == 0x18000000;
+    return loads_literal || starts_with_any(mnemonic, refused);
 }
 
 bool instructions_check(Instructions *code, uint64_t address, GError **error)
 {
-    static const char *const x86_refused[] = {"int", "hlt", "cli", "sti", "iret", NULL};
-    static const char *const arm64_refused[] = {
-        "ldxr", "ldxp", "ldaxr", "ldaxp", "stxr", "stxp",  "stlxr", "stlxp", "svc", "brk",
-        "hlt",  "msr",  "reta",  "braa",  "brab", "blraa", "blrab", "wf",    "sev", NULL};
     Cursor bytes = bytes_at(code, address);
     if (!cursor_remaining(&bytes))
         return error_set(error, "there is no code at 0x%" PRIx64, address);
     uint16_t machine = code->binary->cpu->elf_machine;
-    const char *mnemonic = instructions_decode(code, address).mnemonic;
-    if (machine != EM_AARCH64 && is_mistaken_for_branch(bytes, machine == EM_X86_64))
+    Decoded decoded = instructions_decode(code, address);
+    if (machine != EM_AARCH64 && is_mistaken_vector(bytes, machine == EM_X86_64))
         return error_set(error,
                          "the kernel may skip the vector instruction at 0x%" PRIx64
-                         " if it is probed; probe the next instruction",
-                         address);
-    if (machine == EM_AARCH64 ? starts_with_any(mnemonic, arm64_refused)
-                              : starts_with_any(mnemonic, x86_refused) || has_refused_prefix(bytes))
+                         ", or mishandle a probe on it; probe the next instruction, 0x%" PRIx64,
+                         address, address + decoded.size);
+    if (machine == EM_AARCH64 ? is_refused_on_arm64(bytes, decoded.mnemonic)
+                              : is_refused_on_x86(bytes, machine == EM_X86_64))
         return error_set(error,
                          "the kernel cannot probe the instruction '%s' at 0x%" PRIx64
-                         "; probe one beside it",
-                         mnemonic, address);
+                         "; probe one beside it, such as 0x%" PRIx64,
+                         decoded.mnemonic, address, address + decoded.size);
     return true;
 }
 

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "probe/markers.h"
 #include "probe/names.h"
+#include "probe/types.h"
+#include "probe/viewpoint.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -72,6 +74,17 @@ static bool can_fetch(const Planner *planner, const ProbeTarget *target, ProbeAr
     return fetches;
 }
 
+/* gcc names a function whose signature it has changed, and clang marks it. Neither says whether the
+ * result is among what it took out. */
+static bool may_lack_result(Binary *binary, const Site *site)
+{
+    const BinarySymbol *symbol = binary_function_at(binary, site->address);
+    if (symbol && strstr(symbol->name, ".isra"))
+        return true;
+    Dwarf_Die *function = viewpoint_make(binary, site).function;
+    return function && die_number(function, DW_AT_calling_convention, 0) == DW_CC_nocall;
+}
+
 /* A marker's values come first, each as a raw fetch. `made` owns them. */
 static void add_marker_values(const Planner *planner, const ProbeTarget *target, GPtrArray *made)
 {
@@ -111,6 +124,11 @@ static GPtrArray *plan_fetches(Planner *planner, const ProbeTarget *target, GErr
         bool is_found = argument && can_fetch(planner, target, argument, cause);
         if (is_found)
             g_ptr_array_add(arguments, argument);
+        if (is_found && needs_result(argument) && may_lack_result(planner->binary, &target->site))
+            diagnostics_add_lasting(planner->diagnostics,
+                                    "$retval of %s may be meaningless: the compiler has changed "
+                                    "its signature, and drops a result that no caller uses",
+                                    target->name);
         tally->found += is_found;
         tally->missed += !is_found;
     }

@@ -110,10 +110,48 @@ def test_refusals(sonde, program, probe, reason):
     ("retpoline%return", "calls into itself"),
     ("constant+2", "start at +0 and +5"),
     ("locked", "cannot probe the instruction"),
+    ("padded_call", "cannot probe the instruction"),
     ("vector", "may skip the vector instruction"),
+    ("vector_like_port_io", "mishandle a probe"),
+    ("vector_like_popf", "mishandle a probe"),
+    ("vector_like_return", "mishandle a probe"),
 ])
 def test_harmful_places_are_refused(sonde, program, probe, reason):
     assert reason in sonde("probe", "-x", program("odd_exits.s"), "-D", probe, status=1).stderr
+
+
+def test_other_vector_instructions_are_probed(sonde, program):
+    for offset in 0, 6, 10:
+        assert definitions(sonde, program("odd_exits.s"), f"harmless_vectors+{offset}")
+
+
+def test_what_arm64_cannot_step_is_refused(sonde, program, folder):
+    steppable = {"nop": True, "paciasp": True, "bti c": True, "ldr x0, [x1]": True,
+                 "autiasp": False, "yield": False, "ldr x0, start": False, "ldxr x0, [x1]": False}
+    source = folder / "steps.s"
+    source.write_text("\n".join([".type start, @function; start:", *steppable,
+                                 "ret; .size start, . - start\n"]))
+    path = program(source, *ARM64, compiler="clang")
+    for index, (instruction, is_steppable) in enumerate(steppable.items()):
+        result = sonde("probe", "-x", path, "-D", f"start+{index * 4}", status=None)
+        assert (result.status == 0) == is_steppable, instruction
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_result_that_may_have_been_dropped_is_told_of(sonde, program, folder, compiler):
+    source = folder / "dropped.c"
+    source.write_text("""
+        int total;
+        __attribute__((noinline)) static int ignored(int n) { total += n; return total * 3; }
+        __attribute__((noinline)) static int used(int n) { total += n; return total * 5; }
+        int main(int count, char **words) { ignored(count); return used(count) + 1; }
+        """)
+    path = program(source, compiler=compiler)
+    if compiler == "clang" and b"nocall" not in subprocess.check_output(["readelf", "-wi", path]):
+        pytest.skip("this clang does not mark the functions that it changes")
+    assert "may be meaningless" in sonde("probe", "-x", path, "-D", "ignored%return $retval").stderr
+    for probe in "ignored%return", "used%return $retval":
+        assert not sonde("probe", "-x", path, "-D", probe).stderr
 
 
 def test_a_conditional_tail_call_is_followed(prober, program):

@@ -45,6 +45,34 @@ function vector
     ret
 end vector
 
+function vector_like_port_io
+    vpxor %xmm0, %xmm0, %xmm0
+    ret
+end vector_like_port_io
+
+function vector_like_popf
+    vfnmadd132sd %xmm0, %xmm1, %xmm0
+    ret
+end vector_like_popf
+
+function vector_like_return
+    vcmpltsd %xmm0, %xmm1, %xmm0
+    ret
+end vector_like_return
+
+function harmless_vectors
+    vaddps %zmm0, %zmm1, %zmm0
+    pxor %xmm0, %xmm0
+    vxorps %xmm0, %xmm0, %xmm0
+    ret
+end harmless_vectors
+
+function padded_call
+    .byte 0x66, 0x66, 0x48
+    call constant
+    ret
+end padded_call
+
 function retpoline
     call 1f
     int3
