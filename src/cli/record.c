@@ -4,6 +4,7 @@
 #include "events/tracefs.h"
 #include "perfdata/attr.h"
 #include "profile/health.h"
+#include "profile/whereabouts.h"
 #include "query/amount.h"
 #include "record/heap.h"
 #include "record/io.h"
@@ -359,11 +360,22 @@ static void free_instrument(void *data)
     instrument->free(instrument);
 }
 
-static GPtrArray *choose_instruments(const Settings *settings)
+/* Probes look for debug files where the views do. */
+static bool prepare_search(Whereabouts *whereabouts, const Settings *settings, Progress *progress,
+                           Diagnostics *diagnostics, GError **error)
+{
+    WhereaboutsRequest request = {"", .search = &settings->probes.search,
+                                  .cache = &settings->recorder.cache, .progress = progress,
+                                  .diagnostics = diagnostics};
+    whereabouts->census.taken = true; /* Without samples, every file counts as hot. */
+    return !settings->probes.orders || whereabouts_init(whereabouts, &request, error);
+}
+
+static GPtrArray *choose_instruments(const Settings *settings, const Search *search)
 {
     GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
     if (settings->probes.orders)
-        g_ptr_array_add(instruments, probes_new(settings->probes.orders, &settings->probes.search));
+        g_ptr_array_add(instruments, probes_new(settings->probes.orders, search));
     if (settings->off_cpu)
         g_ptr_array_add(instruments, off_cpu_new());
     if (settings->locks.is_wanted)
@@ -386,7 +398,11 @@ static int run(void *data, const Invocation *invocation, GError **error)
     if (!settle_options(settings, invocation, error))
         return EXIT_USAGE;
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-    g_autoptr(GPtrArray) instruments = choose_instruments(settings);
+    ProgressLine progress;
+    g_auto(Whereabouts) whereabouts = {0};
+    if (!prepare_search(&whereabouts, settings, progress_line_init(&progress), diagnostics, error))
+        return EXIT_FAILURE;
+    g_autoptr(GPtrArray) instruments = choose_instruments(settings, &whereabouts.search);
     settings->recorder.instruments = instruments;
     if (!timer_choose(&settings->recorder, settings->off_cpu, instruments, diagnostics, error))
         return EXIT_FAILURE;

@@ -31,3 +31,5 @@ typedef struct {
 /* `whereabouts` must be zeroed, and must be cleared even after a failure. */
 bool whereabouts_init(Whereabouts *whereabouts, const WhereaboutsRequest *request, GError **error);
 void whereabouts_clear(Whereabouts *whereabouts);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Whereabouts, whereabouts_clear)

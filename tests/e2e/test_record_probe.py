@@ -66,6 +66,19 @@ def test_perf_tells_apart_probes_that_share_an_event(prober, each_perf, probed, 
                 {name: str(first + i)} for i in range(20)]
 
 
+def test_a_debug_file_in_the_cache_serves(prober, probed, folder):
+    notes = subprocess.check_output(["readelf", "-n", probed], text=True)
+    build_id = re.search(r"Build ID: (\w+)", notes)[1]
+    entry = folder / "store/.build-id" / build_id[:2] / build_id[2:]
+    entry.mkdir(parents=True)
+    subprocess.run(["objcopy", "--only-keep-debug", probed, entry / "debug"], check=True)
+    subprocess.run(["strip", "-o", folder / "probed", probed], check=True)
+    assert "handle" in prober.error("./probed", HANDLE)
+    prober.sonde("record", "--probe", HANDLE, "./probed",
+                 env={"PERF_BUILDID_DIR": str(folder / "store")})
+    assert values(prober.hits(), "probe_probed:handle") == HANDLED
+
+
 def test_the_program_is_found_through_the_path(prober, probed, folder):
     (folder / "my tools").mkdir()
     shutil.copy(probed, folder / "my tools")
