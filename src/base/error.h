@@ -10,4 +10,9 @@
 /* The same, with an errno value that callers can test as `(*error)->code`. */
 #define error_set_code(error, code, ...) (error_format((error), (code), __VA_ARGS__), false)
 
+/* Marks a failure, if there is one, as a mistake in the command line that shows only later, as in
+ * a name that the recording lacks. Returns false. */
+bool error_blame_usage(GError **error);
+bool error_is_usage(const GError *error);
+
 void error_format(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);

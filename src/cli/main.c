@@ -118,7 +118,7 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
     int status = run_command(command, argv, output, error);
     if (command->error_status && (*error || !output_flush(output, error)))
         return command->error_status;
-    return status;
+    return *error && terminal_blames_usage(*error) ? EXIT_USAGE : status;
 }
 
 /* Otherwise a file would take a closed stream's place, and messages would land in it. The stand-ins

@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include "base/error.h"
 #include "views/output.h"
 
 #include <stdio.h>
@@ -36,6 +37,11 @@ void terminal_point_out(GError **error, const char *message, const char *text, s
     g_autofree char *cause = printable(message);
     g_set_error(error, POINTING_ERROR, 0, "%s\n  %s\n  %*s^", cause, whole,
                 (int)printable_width(before), "");
+}
+
+bool terminal_blames_usage(const GError *error)
+{
+    return error->domain == POINTING_ERROR || error_is_usage(error);
 }
 
 void terminal_say_error(const GError *error)

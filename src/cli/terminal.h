@@ -12,6 +12,9 @@ void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Sets an error that shows `text` with a caret under the byte at `offset`. */
 void terminal_point_out(GError **error, const char *message, const char *text, size_t offset);
 
+/* Whether it is such an error, or another mistake in what the user typed. */
+bool terminal_blames_usage(const GError *error);
+
 void terminal_say_error(const GError *error);
 
 /* Of standard output, in columns; 0 if that is no terminal. */

@@ -164,7 +164,8 @@ bool fields_check_keys(const Profile *profile, const Keys *keys, GError **error)
 {
     for (uint32_t i = 0; i < keys->count; i++) {
         if (dimension_is_field(keys->ids[i]) && !field_layout(profile, keys->ids[i]))
-            return refuse_field(profile, keys->ids[i], "unknown sort key", 0, error);
+            return refuse_field(profile, keys->ids[i], "unknown sort key", 0, error) ||
+                   error_blame_usage(error);
     }
     return true;
 }
@@ -211,7 +212,7 @@ static bool check_expression(const Profile *profile, const Expression *test, GEr
 bool fields_check_test(const Profile *profile, const char *test, GError **error)
 {
     g_autoptr(Expression) expression = test ? expression_of(test) : NULL;
-    return !expression || check_expression(profile, expression, error);
+    return !expression || check_expression(profile, expression, error) || error_blame_usage(error);
 }
 
 /* The kernel's own tracepoints often have a comm or a pid, which is no cause for a warning. */

@@ -169,7 +169,7 @@ def test_variables_are_filtered(sonde, orders):
     ("-d", "a b", 2), ("-L", "take_order:x", 11),
 ])
 def test_a_syntax_error_is_pointed_at(sonde, orders, option, text, offset):
-    _, shown, caret = sonde("probe", "-x", orders, option, text, status=1).stderr.splitlines()
+    _, shown, caret = sonde("probe", "-x", orders, option, text, status=2).stderr.splitlines()
     assert shown == f"  {text}"
     assert caret.index("^") - 2 in (offset, offset + 1)
 

@@ -170,7 +170,7 @@ def test_list_and_summary(sonde, hits):
     (["report", "--sort", ",".join(f"v{n}" for n in range(99))], "at most")])
 def test_mistakes(sonde, hits, flags, words):
     result = sonde(*flags, status=None)
-    assert result.status > 0 and words in result.stderr and not result.stdout
+    assert result.status == 2 and words in result.stderr and not result.stdout
 
 
 def test_a_built_in_name_points_to_the_field(sonde, hits):

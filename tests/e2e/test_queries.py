@@ -309,7 +309,7 @@ class TestFilters:
         result = sonde("report", "--format", "csv", "--where", text, status=None)
         if result.status:
             _, shown, caret = result.stderr.splitlines()
-            assert result.status == (1 if "no dimension" in result.stderr else 2)
+            assert result.status == 2
             assert "\x1b" not in result.stderr
             assert caret.strip() == "^" and len(caret) <= len(shown) + 1
 
