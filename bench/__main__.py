@@ -7,10 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from .figure import Bench
 from .measure import Failure, Profiler
-from .rows import ROWS, Bench
+from .rows import ROWS
 
-LINE = "{:<36} {:>10} {:>10} {:>8} {:>7}  {}"
+LINE = "{:<44} {:>10} {:>10} {:>8} {:>7}  {}"
 
 
 def executable(name: str) -> Path:
@@ -49,8 +50,9 @@ def run_row(name: str, bench: Bench) -> bool:
         return False
     for figure in figures:
         ratio = "-" if figure.ratio is None else f"{figure.ratio:.2f}x"
+        verdict = "" if not figure.target else "pass" if figure.met else "MISS"
         print(LINE.format(figure.work, figure.perf, figure.sonde, ratio, figure.target,
-                          "pass" if figure.met else "MISS"), flush=True)
+                          verdict).rstrip(), flush=True)
     return all(figure.met for figure in figures)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import time
@@ -31,6 +32,9 @@ class Profiler:
         return self.folder / "output"
 
     def run(self, *arguments: str | Path) -> Cost:
+        """Each run starts without what earlier ones left in sonde's and perf's caches."""
+        for cache in ".cache", ".debug":
+            shutil.rmtree(self.folder / cache, ignore_errors=True)
         command = [str(word) for word in (self.path, *arguments)]
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8"}
         # A child of this process would start with Python's own peak; a child of time(1) does not.

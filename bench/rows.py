@@ -5,63 +5,18 @@ import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from guest.debian import debug_vmlinux
 
+from .figure import Bench, Figure, saving, share
 from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
 from .page import Page, in_browser
+from .stacks import is_whole, stacks
 from .terminal import on_terminal
 
-ENTRY_POINT = re.compile(r"(_start|_dl_start_user|(__GI_)?_*clone3?)\b")
 PROJECT_FILES = 500
-
-
-@dataclass(frozen=True)
-class Bench:
-    sonde: Profiler
-    perf: Profiler
-    inputs: Path
-    repeats: int
-
-    def race(self, *arguments: str | Path, repeats: int = 0) -> list[Cost]:
-        """What the same command line costs perf, and what it costs sonde."""
-        return interleave(repeats or self.repeats,
-                          [lambda: self.perf.run(*arguments), lambda: self.sonde.run(*arguments)])
-
-
-@dataclass(frozen=True)
-class Figure:
-    work: str
-    perf: str
-    sonde: str
-    ratio: float | None  # Above 1 where sonde does better. None where perf is not measured.
-    target: str
-    met: bool
-
-
-def share(work: str, perf: float, sonde: float, target: int) -> Figure:
-    return Figure(work, f"{perf:.1f}%", f"{sonde:.1f}%", sonde / perf if perf else float("inf"),
-                  f"{target}%", sonde >= target)
-
-
-def saving(work: str, perf: float, sonde: float, form: str, target: int) -> Figure:
-    return Figure(work, form.format(perf), form.format(sonde), perf / sonde, f"{target}x",
-                  perf / sonde >= target)
-
-
-def stacks(script: str) -> list[list[str]]:
-    """Each sample's frames, root first, as `symbol (dso)`."""
-    return [[line.split(maxsplit=1)[1] for line in reversed(block.splitlines())
-             if line.startswith("\t")] for block in script.split("\n\n") if block.strip()]
-
-
-def is_whole(stack: list[str]) -> bool:
-    """In a stripped program the entry point has no name, and is known by what it calls."""
-    return (any(map(ENTRY_POINT.match, stack[:1]))
-            or any(frame.startswith("__libc_start_main") for frame in stack[1:2]))
 
 
 def profile(profiler: Profiler, *arguments: str | Path) -> tuple[float, float]:
