@@ -47,6 +47,7 @@ sources += files(
   'snapshot_file.c',
   'subject.c',
   'switches.c',
+  'tap.c',
   'timer.c',
   'timer_choice.c',
   'waits.c',

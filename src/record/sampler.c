@@ -6,6 +6,7 @@
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
+#include "record/tap.h"
 #include "record/timer.h"
 
 #include <errno.h>
@@ -16,16 +17,6 @@ enum {
     SHORTEST_CLOCK_PERIOD_NS = 10000,
 };
 
-/* One event, open on many threads and CPUs. */
-typedef struct {
-    const EventSpec *spec; /* NULL for the tracker. */
-    Concessions concessions;
-    struct perf_event_attr attr;
-    bool opens_alone; /* Its group could not be opened, and was weak. */
-    GArray *fds;
-    GArray *ids;
-} Channel;
-
 struct Sampler {
     const Scope *scope;
     const Header *header;
@@ -33,51 +24,27 @@ struct Sampler {
     GPtrArray *specs;
     GArray *cpus; /* All that are online, since a map may be made on any. */
     Rings *rings;
-    GArray *channels; /* The tracker, and then the events. */
-    Channel *refused; /* The last that failed to open. */
+    GArray *taps; /* The tracker, and then the events. */
+    Tap *refused; /* The last that failed to open. */
     Duplicates duplicates;
     uint64_t lost[RING_KINDS]; /* As the rings have reported it. */
 };
 
-static Channel *tracker(const Sampler *sampler)
+static Tap *tracker(const Sampler *sampler)
 {
-    return &g_array_index(sampler->channels, Channel, 0);
+    return &g_array_index(sampler->taps, Tap, 0);
 }
 
-static Channel *channel_at(const Sampler *sampler, guint event)
+static Tap *tap_at(const Sampler *sampler, guint event)
 {
-    return &g_array_index(sampler->channels, Channel, event + 1);
-}
-
-static void channel_close(Channel *channel)
-{
-    for (guint i = 0; i < channel->fds->len; i++)
-        close(g_array_index(channel->fds, int, i));
-    g_array_set_size(channel->fds, 0);
-    g_array_set_size(channel->ids, 0);
-}
-
-static void channel_clear(void *data)
-{
-    Channel *channel = data;
-    channel_close(channel);
-    g_array_unref(channel->fds);
-    g_array_unref(channel->ids);
-}
-
-static void channel_enable(const Channel *channel, bool enabled)
-{
-    for (guint i = 0; i < channel->fds->len; i++)
-        ioctl(g_array_index(channel->fds, int, i),
-              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    return &g_array_index(sampler->taps, Tap, event + 1);
 }
 
 /* Returns the descriptor, or -1. Without an error, there was nothing to open on that CPU. */
-static int channel_open(Sampler *sampler, Channel *channel, EventSite site, guint cpu_index,
-                        GError **error)
+static int open_tap(Sampler *sampler, Tap *tap, EventSite site, guint cpu_index, GError **error)
 {
-    const EventSpec *spec = channel->spec;
-    struct perf_event_attr attr = channel->attr;
+    const EventSpec *spec = tap->spec;
+    struct perf_event_attr attr = tap->attr;
     if (spec) {
         const EventEncoding *encoding = event_spec_encoding_on(spec, site.cpu);
         if (!encoding)
@@ -91,16 +58,16 @@ static int channel_open(Sampler *sampler, Channel *channel, EventSite site, guin
         attr.disabled = true;
         attr.enable_on_exec |= spec && sampler->request.enable_on_exec;
     }
-    sampler->refused = channel;
+    sampler->refused = tap;
     int fd =
         event_open(&attr, spec ? spec->name : "dummy", spec ? spec->filter : NULL, site, error);
     if (fd < 0)
         return -1;
-    g_array_append_val(channel->fds, fd);
+    g_array_append_val(tap->fds, fd);
     uint64_t id = 0;
     ioctl(fd, PERF_EVENT_IOC_ID, &id);
-    g_array_append_val(channel->ids, id);
-    uint32_t purpose = (uint32_t)(channel - tracker(sampler)) * sampler->cpus->len + cpu_index;
+    g_array_append_val(tap->ids, id);
+    uint32_t purpose = (uint32_t)(tap - tracker(sampler)) * sampler->cpus->len + cpu_index;
     if (spec)
         duplicates_add_id(&sampler->duplicates, id, purpose);
     return rings_attach(sampler->rings, fd, spec ? RING_SAMPLES : RING_TRACKING, cpu_index, error)
@@ -112,18 +79,18 @@ static bool open_on_cpu(Sampler *sampler, int32_t tid, bool sampled, guint cpu_i
                         GError **error)
 {
     EventSite site = event_site(tid, g_array_index(sampler->cpus, int, cpu_index));
-    if (channel_open(sampler, tracker(sampler), site, cpu_index, error) < 0)
+    if (open_tap(sampler, tracker(sampler), site, cpu_index, error) < 0)
         return false;
     if (!sampled || !limits_has_cpu(sampler->scope->cpus, site.cpu))
         return true;
     for (guint i = 0; i < sampler->specs->len; i++) {
-        Channel *channel = channel_at(sampler, i);
-        if (channel->spec->group_size > 0 || channel->opens_alone) {
+        Tap *tap = tap_at(sampler, i);
+        if (tap->spec->group_size > 0 || tap->opens_alone) {
             site.group_fd = -1;
             site.cgroup_fd = scope_cgroup_fd(sampler->scope, i);
         }
         GError *failure = NULL;
-        int fd = channel_open(sampler, channel, site, cpu_index, &failure);
+        int fd = open_tap(sampler, tap, site, cpu_index, &failure);
         if (failure) {
             g_propagate_error(error, failure);
             return false;
@@ -152,8 +119,8 @@ static bool open_everywhere(Sampler *sampler, GError **error)
         sampling_tracker_attr(&sampler->request, tracker(sampler)->concessions);
     tracker(sampler)->attr.enable_on_exec = sampler->scope->kind == SCOPE_OF_COMMAND;
     for (guint i = 0; i < sampler->specs->len; i++) {
-        Channel *channel = channel_at(sampler, i);
-        channel->attr = sampling_attr(&sampler->request, sampler->specs, i, channel->concessions);
+        Tap *tap = tap_at(sampler, i);
+        tap->attr = sampling_attr(&sampler->request, sampler->specs, i, tap->concessions);
     }
     bool opened = sampler->scope->kind == SCOPE_OF_CPUS
                       ? open_on_thread(sampler, &(ScopeThread){-1, -1, .chosen = true}, error)
@@ -163,52 +130,48 @@ static bool open_everywhere(Sampler *sampler, GError **error)
     return opened;
 }
 
-static bool loosen_group(Sampler *sampler, const Channel *member)
+static bool loosen_group(Sampler *sampler, const Tap *member)
 {
     if (!member->spec || member->spec->group_size > 0 || !member->spec->weak_group ||
         member->opens_alone)
         return false;
     for (guint i = 0; i < sampler->specs->len; i++)
-        channel_at(sampler, i)->opens_alone |= channel_at(sampler, i)->spec->weak_group;
+        tap_at(sampler, i)->opens_alone |= tap_at(sampler, i)->spec->weak_group;
     return true;
 }
 
 /* What the kernel refuses one event, it will refuse the others, and a group must agree in it. */
 static bool concede(Sampler *sampler, int cause)
 {
-    Channel *refused = sampler->refused;
+    Tap *refused = sampler->refused;
     if (!refused)
         return false;
     if (!concessions_extend(&refused->concessions, refused->spec, &refused->attr, cause))
         return loosen_group(sampler, refused);
     for (guint i = 0; i < sampler->specs->len; i++) {
-        Channel *channel = channel_at(sampler, i);
-        channel->concessions.kernel |= refused->concessions.kernel && !channel->spec->modes_given;
-        channel->concessions.lost_counts |= refused->concessions.lost_counts;
-        channel->concessions.cgroups |= refused->concessions.cgroups;
-        channel->concessions.inherited_reads |= refused->concessions.inherited_reads;
+        Tap *tap = tap_at(sampler, i);
+        tap->concessions.kernel |= refused->concessions.kernel && !tap->spec->modes_given;
+        tap->concessions.lost_counts |= refused->concessions.lost_counts;
+        tap->concessions.cgroups |= refused->concessions.cgroups;
+        tap->concessions.inherited_reads |= refused->concessions.inherited_reads;
     }
     return true;
 }
 
 static bool open_events(Sampler *sampler, GError **error)
 {
-    g_array_set_size(sampler->channels, 0);
+    g_array_set_size(sampler->taps, 0);
     for (guint i = 0; i <= sampler->specs->len; i++) {
-        Channel channel = {
-            .spec = i ? event_spec_at(sampler->specs, i - 1) : NULL,
-            .fds = g_array_new(FALSE, FALSE, sizeof(int)),
-            .ids = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-        };
-        g_array_append_val(sampler->channels, channel);
+        Tap tap = tap_make(i ? event_spec_at(sampler->specs, i - 1) : NULL);
+        g_array_append_val(sampler->taps, tap);
     }
     for (;;) {
         GError *failure = NULL;
         sampler->refused = NULL;
         if (open_everywhere(sampler, &failure))
             return true;
-        for (guint i = 0; i < sampler->channels->len; i++)
-            channel_close(&g_array_index(sampler->channels, Channel, i));
+        for (guint i = 0; i < sampler->taps->len; i++)
+            tap_close(&g_array_index(sampler->taps, Tap, i));
         if (!concede(sampler, failure->code)) {
             g_propagate_error(error, failure);
             return false;
@@ -248,7 +211,7 @@ static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
         g_autoptr(GError) failure = NULL;
         if (open_events(sampler, &failure))
             return true;
-        const Channel *refused = sampler->refused;
+        const Tap *refused = sampler->refused;
         if (needs_hardware || !refused || !refused->spec || !is_cycles(refused->spec)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
@@ -257,7 +220,7 @@ static bool open_or_fall_back(Sampler *sampler, const SamplerOptions *options,
             diagnostics_add_lasting(diagnostics,
                                     "%s could not be sampled, so cpu-clock is used instead",
                                     refused->spec->name);
-        turn_into_clock(g_ptr_array_index(sampler->specs, refused - channel_at(sampler, 0)));
+        turn_into_clock(g_ptr_array_index(sampler->specs, refused - tap_at(sampler, 0)));
     }
 }
 
@@ -301,36 +264,35 @@ static bool open_rings(Sampler *sampler, size_t asked_size, Diagnostics *diagnos
     return true;
 }
 
-static void add_ids(Header *header, Event *event, const Channel *channel)
+static void add_ids(Header *header, Event *event, const Tap *tap)
 {
-    for (guint i = 0; i < channel->ids->len; i++)
-        header_add_event_id(header, event, g_array_index(channel->ids, uint64_t, i));
+    for (guint i = 0; i < tap->ids->len; i++)
+        header_add_event_id(header, event, g_array_index(tap->ids, uint64_t, i));
 }
 
 static void describe_events(const Sampler *sampler, Header *header, Diagnostics *diagnostics)
 {
     for (guint i = 0; i < sampler->specs->len; i++) {
-        const Channel *channel = channel_at(sampler, i);
-        const struct perf_event_attr *attr = &channel->attr;
+        const Tap *tap = tap_at(sampler, i);
+        const struct perf_event_attr *attr = &tap->attr;
         Event *event = header_add_event(header, attr);
-        g_autofree char *name =
-            channel->concessions.kernel ? event_name_in_user_mode(channel->spec) : NULL;
-        header_name_event(header, event, name ? name : channel->spec->name);
-        event->group_size = channel->opens_alone ? 0 : channel->spec->group_size;
-        add_ids(header, event, channel);
+        g_autofree char *name = tap->concessions.kernel ? event_name_in_user_mode(tap->spec) : NULL;
+        header_name_event(header, event, name ? name : tap->spec->name);
+        event->group_size = tap->opens_alone ? 0 : tap->spec->group_size;
+        add_ids(header, event, tap);
 
-        sampling_explain(&sampler->request, channel->spec, channel->concessions, diagnostics);
+        sampling_explain(&sampler->request, tap->spec, tap->concessions, diagnostics);
         if (attr_is_cpu_clock(attr) && !attr->freq && attr->sample_period &&
             attr->sample_period < SHORTEST_CLOCK_PERIOD_NS)
             diagnostics_add(diagnostics,
                             "for cpu-clock, -c counts nanoseconds, and the kernel cannot "
                             "keep up with fewer than %d; raise it",
                             SHORTEST_CLOCK_PERIOD_NS);
-        if (channel->concessions.kernel && event_fires_only_in_kernel(channel->spec))
+        if (tap->concessions.kernel && event_fires_only_in_kernel(tap->spec))
             diagnostics_add(diagnostics,
                             "%s happens in the kernel, which this user may not sample, so "
                             "it will have no samples; record as root",
-                            channel->spec->name);
+                            tap->spec->name);
     }
     /* Readers must be able to tell which event each record belongs to. */
     if (sampler->request.identify)
@@ -387,9 +349,9 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
         .specs = options->events && !options->by_timers ? g_ptr_array_ref(options->events)
                                                         : event_specs_new(),
         .cpus = limits_online_cpus(error),
-        .channels = g_array_new(FALSE, FALSE, sizeof(Channel)),
+        .taps = g_array_new(FALSE, FALSE, sizeof(Tap)),
     };
-    g_array_set_clear_func(sampler->channels, channel_clear);
+    g_array_set_clear_func(sampler->taps, (GDestroyNotify)tap_clear);
     if (options->by_timers && sampler->cpus) {
         timer_add_event(header, &sampler->request, scope->inherit);
         return sampler;
@@ -409,13 +371,13 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
     }
     describe_events(sampler, header, diagnostics);
     if (scope->kind != SCOPE_OF_COMMAND)
-        channel_enable(tracker(sampler), true);
+        tap_enable(tracker(sampler), true);
     return sampler;
 }
 
 void sampler_free(Sampler *sampler)
 {
-    g_array_unref(sampler->channels);
+    g_array_unref(sampler->taps);
     g_ptr_array_unref(sampler->specs);
     duplicates_clear(&sampler->duplicates);
     g_clear_pointer(&sampler->rings, rings_free);
@@ -427,9 +389,9 @@ void sampler_free(Sampler *sampler)
 void sampler_enable(Sampler *sampler, bool enabled, const char *name)
 {
     for (guint i = sampler->specs->len; i-- > 0;) {
-        const Channel *channel = channel_at(sampler, i);
-        if (!name || g_str_equal(name, channel->spec->name))
-            channel_enable(channel, enabled);
+        const Tap *tap = tap_at(sampler, i);
+        if (!name || g_str_equal(name, tap->spec->name))
+            tap_enable(tap, enabled);
     }
 }
 
@@ -454,55 +416,11 @@ bool sampler_has_lost_maps(const Sampler *sampler)
     return sampler->lost[RING_TRACKING] > 0;
 }
 
-/* As read(2) gives it. A kernel that does not count losses leaves out the last. */
-typedef struct {
-    uint64_t count;
-    uint64_t enabled_ns;
-    uint64_t running_ns;
-    uint64_t lost; /* A ring reports a loss only with its next record, so it misses the last. */
-} Totals;
-
-static Totals channel_totals(const Channel *channel)
-{
-    Totals sum = {0};
-    for (guint i = 0; (channel->attr.read_format & SAMPLING_READ_TIMES) && i < channel->fds->len;
-         i++) {
-        Totals part = {0};
-        if (read(g_array_index(channel->fds, int, i), &part, sizeof part) < 0)
-            continue;
-        sum.enabled_ns += part.enabled_ns;
-        sum.running_ns += part.running_ns;
-        sum.lost += part.lost;
-    }
-    return sum;
-}
-
-static double share_without_counter(const Sampler *sampler, const Channel *channel)
-{
-    uint32_t type = channel->attr.type;
-    if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT)
-        return 0;
-    Totals totals = channel_totals(channel);
-    double enabled = (double)totals.enabled_ns;
-    /* A task's event for one CPU counts as enabled on whichever CPU the task runs. So its time
-     * without a counter can be told from its time elsewhere only if every CPU has the event. */
-    if (sampler->scope->kind != SCOPE_OF_CPUS) {
-        for (guint i = 0; i < sampler->cpus->len; i++) {
-            int cpu = g_array_index(sampler->cpus, int, i);
-            if (!limits_has_cpu(sampler->scope->cpus, cpu) ||
-                !event_spec_encoding_on(channel->spec, cpu))
-                return 0;
-        }
-        enabled /= sampler->cpus->len;
-    }
-    return enabled > (double)totals.running_ns ? 1 - (double)totals.running_ns / enabled : 0;
-}
-
 CounterWait sampler_longest_wait(const Sampler *sampler)
 {
     CounterWait longest = {0};
     for (guint i = 0; i < sampler->specs->len; i++) {
-        double share = share_without_counter(sampler, channel_at(sampler, i));
+        double share = tap_share_without_counter(tap_at(sampler, i), sampler->scope, sampler->cpus);
         if (1000 * share > longest.thousandths)
             longest = (CounterWait){i, (uint32_t)(1000 * share)};
     }
@@ -514,12 +432,12 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
     if (!sampler->rings)
         return 0;
     sampler_enable(sampler, false, NULL);
-    channel_enable(tracker(sampler), false);
+    tap_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);
 
     uint64_t lost = 0;
     for (guint i = 0; i < sampler->specs->len; i++)
-        lost += channel_totals(channel_at(sampler, i)).lost;
+        lost += tap_lost(tap_at(sampler, i));
     struct timespec now;
     clock_gettime(sampler->request.clock, &now);
     Record record = {
@@ -529,5 +447,5 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
     };
     if (record.lost)
         encode_lost(out, &record);
-    return MAX(channel_totals(tracker(sampler)).lost, sampler->lost[RING_TRACKING]);
+    return MAX(tap_lost(tracker(sampler)), sampler->lost[RING_TRACKING]);
 }
