@@ -43,13 +43,25 @@ void batch_reserve_names(Batch *batch, const GPtrArray *existing, const GPtrArra
     }
 }
 
+static bool is_planned(const Batch *batch, const Definition *definition)
+{
+    for (guint i = 0; i < batch->definitions->len; i++) {
+        const Definition *earlier = g_ptr_array_index(batch->definitions, i);
+        if (g_str_equal(earlier->group, definition->group) &&
+            g_str_equal(earlier->event, definition->event))
+            return true;
+    }
+    return false;
+}
+
 /* The event's name, or the first free one with a suffix. Free it with g_free. */
 static char *claim_name(Batch *batch, GHashTable *tried, const Definition *definition,
                         bool may_differ, GError **error)
 {
     if (claim(batch, definition->group, definition->event))
         return g_strdup(definition->event);
-    if (!may_differ) {
+    /* Two places in one function, asked for together, are no mistake. */
+    if (!may_differ && !is_planned(batch, definition)) {
         error_format(error, 0,
                      "the event %s:%s already exists; delete it with -d, name this one as in "
                      "NAME=PLACE, or add it anyway with -f",

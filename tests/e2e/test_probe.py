@@ -91,6 +91,11 @@ def test_further_sites_and_forced_probes_get_suffixes(root, app):
     assert events(root, app) == ["weigh", "weigh_3"]
 
 
+def test_two_places_in_one_function_get_two_names(root, app):
+    root("probe", "-x", app, "-a", "take_order", "-a", "take_order+0")
+    assert events(root, app) == ["take_order", "take_order_1"]
+
+
 def test_a_dry_run_changes_nothing(root, app):
     said = root("probe", "-nv", "-x", app, "take_order").stderr
     assert f"Writing event: p:probe_{app.name}/take_order {app}:0x" in said
