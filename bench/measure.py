@@ -31,19 +31,24 @@ class Profiler:
         """What the last run printed."""
         return self.folder / "output"
 
-    def run(self, *arguments: str | Path) -> Cost:
-        """Each run starts without what earlier ones left in sonde's and perf's caches."""
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8"}
+
+    def empty_caches(self) -> None:
         for cache in ".cache", ".debug":
             shutil.rmtree(self.folder / cache, ignore_errors=True)
+
+    def run(self, *arguments: str | Path) -> Cost:
+        self.empty_caches()
         command = [str(word) for word in (self.path, *arguments)]
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8"}
         # A child of this process would start with Python's own peak; a child of time(1) does not.
         peak = self.folder / "peak"
         with self.output.open("wb") as output:
             start = time.perf_counter()
             result = subprocess.run(["time", "-f", "%M", "-o", str(peak), *command],
-                                    cwd=self.folder, env=environment, stdin=subprocess.DEVNULL,
-                                    stdout=output, stderr=subprocess.PIPE)
+                                    cwd=self.folder, env=self.environment,
+                                    stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE)
             seconds = time.perf_counter() - start
         if result.returncode != 0:
             raise Failure(f"`{shlex.join(command)}` ended with status {result.returncode}: "

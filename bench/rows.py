@@ -13,6 +13,7 @@ from .figure import Bench, Figure, saving, share
 from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
 from .page import Page, in_browser
+from .recording import kept_and_lost, lost, recorder, slowdown, whole
 from .stacks import is_whole, stacks
 from .terminal import on_terminal
 
@@ -63,13 +64,8 @@ def record_build(profiler: Profiler, *options: str) -> float:
     """Records a build of the project. Gives the percentage of its samples that were not lost."""
     write_project(profiler.folder, PROJECT_FILES)
     profiler.run("record", "-F", "999", "-o", "perf.data", *options, "make", "-s", "-j2")
-    # The totals come first, and then what each event kept and lost.
-    events = profiler.text("report", "--stats", "-i", "perf.data").split(" stats:", 2)[-1]
-    kept, lost = (sum(map(int, re.findall(rf"\b{kind} events: +(\d+)", events)))
-                  for kind in ("SAMPLE", "LOST_SAMPLES"))
-    if not kept:
-        raise Failure(f"{profiler.path} recorded no samples")
-    return 100 * kept / (kept + lost)
+    kept, gone = kept_and_lost(profiler)
+    return 100 * kept / (kept + gone)
 
 
 def in_a_second(work: str, perf: Cost, sonde: Cost) -> Figure:
@@ -232,5 +228,5 @@ def instruments(bench: Bench) -> Iterator[Figure]:
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
     for row in (python, compiler, startup, stat, make, report, interface, html, script, probe,
-                heap, instruments)
+                heap, instruments, whole, slowdown, recorder, lost)
 }

@@ -1,8 +1,9 @@
-"""Keeps CPython busy for five seconds of CPU time, in bytecode and in its C modules."""
+"""Keeps CPython busy in bytecode and in its C modules, for so many seconds of CPU time or five."""
 
 import json
 import random
 import re
+import sys
 import time
 import zlib
 from collections import Counter
@@ -23,7 +24,8 @@ def process_orders(generator: random.Random) -> int:
 
 def main() -> None:
     generator = random.Random(1)
-    while time.process_time() < 5:
+    seconds = float(sys.argv[1]) if sys.argv[1:] else 5
+    while time.process_time() < seconds:
         process_orders(generator)
         fibonacci(24)
 
