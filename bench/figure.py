@@ -30,7 +30,7 @@ class Figure:
 
 
 def share(work: str, perf: float, sonde: float, target: int) -> Figure:
-    return Figure(work, f"{perf:.1f}%", f"{sonde:.1f}%", sonde / perf if perf else float("inf"),
+    return Figure(work, f"{perf:.1f}%", f"{sonde:.1f}%", sonde / perf if perf else None,
                   f"{target}%", sonde >= target)
 
 

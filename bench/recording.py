@@ -1,5 +1,6 @@
 """The rows on recording: how whole the stacks are, and what it costs to take them."""
 
+import math
 import os
 import random
 import re
@@ -15,6 +16,7 @@ from .inputs import WORKLOADS, write_project
 from .measure import Failure, Profiler
 from .stacks import is_whole, stacks
 
+USUAL_COPY = "--call-graph", "dwarf"
 LARGEST_COPY = "--call-graph", "dwarf,65528"
 PYTHON = "/usr/bin/python3", str(WORKLOADS / "interpreter.py")
 TAKE_OVER_SECONDS = 0.3
@@ -59,23 +61,25 @@ def whole(bench: Bench) -> Iterator[Figure]:
                     whole_share(bench.sonde, *command), 99)
 
 
-def slice_seconds(profiler: Profiler, *arguments: str | Path) -> float:
-    seconds = float(profiler.text(*arguments))
+def stretch(profiler: Profiler, *arguments: str | Path) -> float:
+    """How many times longer than undisturbed work `deep` says that it took."""
+    times = float(profiler.text(*arguments))
     # Else the next run would share the machine with the writing of this file.
     (profiler.folder / "perf.data").unlink(missing_ok=True)
-    return seconds
+    if math.isnan(times):
+        raise Failure("other programs took the CPU in every slice; use an idle machine")
+    return times
 
 
 def slowdown(bench: Bench) -> Iterator[Figure]:
     """how much slower a program runs at 4,999 Hz under 30 frames, beside sampling with no stacks"""
-    command = build_deep(bench), "30", "550"
+    command = build_deep(bench), "30", "650"
     runs: dict[str, Callable[[], float]] = {
-        "alone": lambda: slice_seconds(Profiler(command[0], bench.sonde.folder), *command[1:]),
-        "floor": lambda: slice_seconds(bench.perf, *record(4999, "-N", *command)),
-        "8 KB": lambda: slice_seconds(
-            bench.perf, *record(4999, "-N", "--call-graph", "dwarf", *command)),
-        "64 KB": lambda: slice_seconds(bench.perf, *record(4999, "-N", *LARGEST_COPY, *command)),
-        "sonde": lambda: slice_seconds(bench.sonde, *record(4999, "-N", *command)),
+        "alone": lambda: stretch(Profiler(command[0], bench.sonde.folder), *command[1:]),
+        "floor": lambda: stretch(bench.perf, *record(4999, "-N", *command)),
+        "8 KB": lambda: stretch(bench.perf, *record(4999, "-N", *USUAL_COPY, *command)),
+        "64 KB": lambda: stretch(bench.perf, *record(4999, "-N", *LARGEST_COPY, *command)),
+        "sonde": lambda: stretch(bench.sonde, *record(4999, "-N", *command)),
     }
     shuffler = random.Random(0)
     rounds = [{name: runs[name]() for name in shuffler.sample(list(runs), len(runs))}
@@ -99,8 +103,7 @@ def recorder(bench: Bench) -> Iterator[Figure]:
     """the recorder's own CPU and memory, over a minute of python3 at 999 Hz"""
     # Both run in the same minute. Only CPU time is compared, so neither pays for the other.
     with ThreadPoolExecutor() as pool:
-        theirs = pool.submit(footprint, bench.perf,
-                             *record(999, "--call-graph", "dwarf", *PYTHON, "60"))
+        theirs = pool.submit(footprint, bench.perf, *record(999, *USUAL_COPY, *PYTHON, "60"))
         sonde = footprint(bench.sonde, *record(999, *PYTHON, "60"))
         perf = theirs.result()
     perf_cpu, cpu = (100 * use.own_seconds / use.program_seconds for use in (perf, sonde))
@@ -130,7 +133,7 @@ def count_losses(profiler: Profiler, *options: str) -> tuple[int, int]:
 
 def lost(bench: Bench) -> Iterator[Figure]:
     """samples lost at 20,000 Hz, on python3"""
-    rounds = [(count_losses(bench.perf, "--call-graph", "dwarf"), count_losses(bench.sonde))
+    rounds = [(count_losses(bench.perf, *USUAL_COPY), count_losses(bench.sonde))
               for _ in range(bench.repeats)]
     perf, sonde = (100 * sum(gone for _, gone in runs) / sum(map(sum, runs))
                    for runs in zip(*rounds))
