@@ -1,5 +1,6 @@
 sources += files(
   'attr.c',
+  'block.c',
   'destination.c',
   'directory.c',
   'encode.c',
@@ -9,6 +10,7 @@ sources += files(
   'file_header.c',
   'format.c',
   'header.c',
+  'read_ahead.c',
   'reader.c',
   'record.c',
   'splitter.c',

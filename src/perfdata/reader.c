@@ -83,6 +83,8 @@ Reader *reader_open_either(const char *path, bool force, const ForeignFormat *fo
         reader->directory = directory_open(path, reader->splitter, header, error);
         if (!reader->directory)
             return NULL;
+    } else if (reader->size) {
+        splitter_allow_reading_ahead(reader->splitter);
     }
     return g_steal_pointer(&reader);
 }

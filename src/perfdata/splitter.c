@@ -1,11 +1,17 @@
 #include "perfdata/splitter.h"
 
+#include "perfdata/read_ahead.h"
+
 #include <errno.h>
 #include <unistd.h>
 #include <zstd.h>
 
 enum {
-    BLOCK_SIZE = 512 * 1024,
+    /* A small file, or a look at the start of one, is not worth a thread. */
+    BYTES_BEFORE_READING_AHEAD = 2 * BLOCK_SIZE,
+    MARGIN = RECORD_MAX_SIZE + 1, /* Which keeps records aligned. */
+    CACHE_LINE = 64,
+    RECORDS_FETCHED_AHEAD = 3,
 };
 
 /* The bytes [at, filled) of the block are unread, and [filled, end) is room for more. */
@@ -22,7 +28,10 @@ struct Splitter {
     uint64_t size;
     uint64_t bytes_read;
     int failure;
+    BlockPool *pool;
     Window file;
+    bool may_read_ahead;
+    ReadAhead *ahead;
 
     ZSTD_DCtx *decompressor;
     ZSTD_inBuffer compressed; /* The rest of the current compressed record. */
@@ -36,17 +45,17 @@ static size_t window_unread(const Window *window)
 }
 
 /* Makes room for at least a whole record after `at`. */
-static void window_reserve(Window *window)
+static void window_reserve(Window *window, BlockPool *pool)
 {
     if (window->block && window->end - window->at > RECORD_MAX_SIZE)
         return;
     size_t unread = window_unread(window);
-    uint8_t *bytes = g_malloc(BLOCK_SIZE);
+    uint8_t *bytes;
+    GBytes *block = block_pool_take(pool, &bytes);
     if (unread)
         memcpy(bytes, window->at, unread);
     g_bytes_unref(window->block);
-    *window =
-        (Window){g_bytes_new_take(bytes, BLOCK_SIZE), bytes, bytes + unread, bytes + BLOCK_SIZE};
+    *window = (Window){block, bytes, bytes + unread, bytes + BLOCK_SIZE};
 }
 
 /* SPLIT_END here means that more bytes are needed. */
@@ -61,28 +70,67 @@ static SplitResult window_take(Window *window, bool swap, RawRecord *record)
         return SPLIT_END;
     *record = (RawRecord){window->at, window->block};
     window->at += size;
+    /* Each header says where the next is, so the CPU cannot look ahead. Sizes tend to repeat. */
+    if (RECORDS_FETCHED_AHEAD * size + CACHE_LINE < window_unread(window)) {
+        __builtin_prefetch(window->at + RECORDS_FETCHED_AHEAD * size);
+        __builtin_prefetch(window->at + RECORDS_FETCHED_AHEAD * size + CACHE_LINE);
+    }
     return SPLIT_RECORD;
 }
 
 Splitter *splitter_new(int fd, uint64_t size, bool swap)
 {
     Splitter *splitter = g_new(Splitter, 1);
-    *splitter = (Splitter){.fd = fd, .size = size, .swap = swap};
+    *splitter = (Splitter){.fd = fd, .size = size, .swap = swap, .pool = block_pool_new()};
     return splitter;
+}
+
+void splitter_allow_reading_ahead(Splitter *splitter)
+{
+    splitter->may_read_ahead = true;
 }
 
 void splitter_free(Splitter *splitter)
 {
+    g_clear_pointer(&splitter->ahead, read_ahead_free);
     ZSTD_freeDCtx(splitter->decompressor);
     g_bytes_unref(splitter->file.block);
     g_bytes_unref(splitter->inner.block);
+    block_pool_free(splitter->pool);
     g_free(splitter);
+}
+
+/* What is unread is less than a record, and moves into the portion's margin. */
+static bool take_portion(Splitter *splitter)
+{
+    Portion portion = read_ahead_next(splitter->ahead);
+    if (portion.failure)
+        splitter->failure = portion.failure;
+    if (portion.size == 0) {
+        g_bytes_unref(portion.block);
+        return false;
+    }
+    Window *file = &splitter->file;
+    size_t unread = window_unread(file);
+    memcpy(portion.bytes - unread, file->at, unread);
+    g_bytes_unref(file->block);
+    uint8_t *end = portion.bytes + portion.size;
+    *file = (Window){portion.block, portion.bytes - unread, end, end};
+    splitter->bytes_read += portion.size;
+    return true;
 }
 
 static bool read_more(Splitter *splitter)
 {
+    if (splitter->may_read_ahead && splitter->bytes_read >= BYTES_BEFORE_READING_AHEAD) {
+        splitter->may_read_ahead = false;
+        splitter->ahead = read_ahead_new(splitter->fd, splitter->size - splitter->bytes_read,
+                                         MARGIN, splitter->pool);
+    }
+    if (splitter->ahead)
+        return take_portion(splitter);
     Window *file = &splitter->file;
-    window_reserve(file);
+    window_reserve(file, splitter->pool);
     size_t wanted =
         MIN((uint64_t)(file->end - file->filled), splitter->size - splitter->bytes_read);
     ssize_t got = TEMP_FAILURE_RETRY(read(splitter->fd, file->filled, wanted));
@@ -98,7 +146,7 @@ static bool read_more(Splitter *splitter)
 static bool decompress_more(Splitter *splitter)
 {
     Window *inner = &splitter->inner;
-    window_reserve(inner);
+    window_reserve(inner, splitter->pool);
     ZSTD_outBuffer out = {.dst = inner->filled, .size = (size_t)(inner->end - inner->filled)};
     size_t result = ZSTD_decompressStream(splitter->decompressor, &out, &splitter->compressed);
     inner->filled += out.pos;

@@ -25,6 +25,9 @@ typedef struct Splitter Splitter;
 Splitter *splitter_new(int fd, uint64_t size, bool swap);
 void splitter_free(Splitter *splitter);
 
+/* Lets a thread do the reading. Only for a regular file, where no read waits for ever. */
+void splitter_allow_reading_ahead(Splitter *splitter);
+
 /* A compressed record is given, and then the records inside it. Anything but SPLIT_RECORD is final.
  */
 SplitResult splitter_next(Splitter *splitter, RawRecord *record);

@@ -6,6 +6,8 @@
 
 enum {
     CACHE_BITS = 14,
+    CACHE_LINE = 64,
+    SPARE_BYTES_FETCHED = 256,
 };
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
 
 struct Unwinder {
     CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. */
+    uint64_t last_reach;               /* How far up its copy the last walk went. */
 };
 
 static const UnwindRule frame_pointer_rule = {.kind = UNWIND_RULE_FRAME_POINTER};
@@ -144,12 +147,22 @@ static UnwindEnd walk(Unwinder *unwinder, const StackCopy *copy, UnwindState *st
     return end;
 }
 
+/* Each frame says where the next is, so the walk would wait for one line of the copy after another.
+ * Stacks in a row tend to be about as deep. */
+static inline void fetch_ahead(const Unwinder *unwinder, const StackCopy *copy)
+{
+    size_t size = MIN(copy->size, unwinder->last_reach + SPARE_BYTES_FETCHED);
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(copy->bytes + at);
+}
+
 void unwinder_walk(Unwinder *unwinder, const StackCopy *copy, AddressSpace *space, Stack *stack)
 {
     const Cpu *cpu = copy->cpu && copy->is_32_bit ? copy->cpu->narrow : copy->cpu;
     stack->end = UNWIND_END_NO_RULE;
     if (!cpu)
         return;
+    fetch_ahead(unwinder, copy);
     UnwindState state;
     load_registers(copy, cpu, &state);
     if (!unwind_state_knows(&state, cpu->pc_register))
@@ -157,4 +170,5 @@ void unwinder_walk(Unwinder *unwinder, const StackCopy *copy, AddressSpace *spac
     if (!unwind_state_knows(&state, cpu->stack_register))
         state.window.size = 0;
     stack->end = walk(unwinder, copy, &state, space, stack);
+    unwinder->last_reach = state.registers[cpu->stack_register] - state.window.start;
 }

@@ -149,6 +149,41 @@ def test_records_with_a_tail(sonde, pipe):
     assert chains(sonde) == [[BASE]]
 
 
+def large(count):
+    """Megabytes of samples, of sizes up to the greatest, so that many straddle two reads. Each is
+    handled a round or two after it was read."""
+    data = demo()
+    for index in range(count):
+        data.sample(BASE + index)
+        room = 65528 - len(data.records[-1])
+        del data.records[-1]
+        data.sample(BASE + index, tail=b"\xff" * (room - index % 7 * 8000))
+        if index % 30 == 0:
+            data.finish_round()
+    return data
+
+
+def test_a_large_file_with_a_tail_of_several_reads(sonde):
+    data = large(400)
+    data.raw(71, data.pack("3Q4I", 2_000_000, 0, 0, 0, 0, 0, 0))
+    data.records.append(b"\xff" * 2_000_000)
+    data.sample(BASE + 400)
+    data.write()
+    assert chains(sonde) == [[BASE + index] for index in range(401)]
+
+
+@pytest.mark.parametrize("trouble", ["truncated", "damaged"])
+def test_a_large_file_is_read_up_to_its_trouble(sonde, trouble):
+    data = large(400)
+    whole = data.as_file()
+    samples = [record for record in data.records if len(record) > 10_000]
+    at = whole.index(samples[100])
+    Path("perf.data").write_bytes(
+        whole[:at + 5000] if trouble == "truncated" else whole[:at] + bytes(8) + whole[at + 8:])
+    assert chains(sonde) == [[BASE + index] for index in range(100)]
+    assert trouble in sonde("script", "-i", "perf.data").stderr
+
+
 def test_unknown_features_and_records_are_passed_over_and_counted(sonde):
     data = demo()
     data.features[40] = b"\xff" * 24
