@@ -2,6 +2,8 @@ sources += files(
   'export/callgrind.c',
   'export/chrome.c',
   'export/firefox.c',
+  'export/firefox_columns.c',
+  'export/firefox_samples.c',
   'export/flame_graph.c',
   'export/folded.c',
   'export/lane.c',

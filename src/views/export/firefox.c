@@ -1,16 +1,12 @@
 /* The Firefox Profiler's processed format, version 56, which later viewers upgrade. Each thread has
  * tables of its own, written as columns, and all share the strings. */
+#include "views/export/firefox_samples.h"
 #include "views/export/formats.h"
-#include "views/export/notation.h"
-
-#define NOTHING UINT32_MAX
 
 enum {
     PHASE_INSTANT = 0,
     PHASE_INTERVAL = 1,
-    RESOURCE_LIBRARY = 1,
     GUID_SIZE = 16,
-    NS_PER_US = 1000,
 };
 
 /* One of the viewer's threads. */
@@ -29,14 +25,7 @@ typedef struct {
     double value;
 } Marker;
 
-/* The part of one of the journal's tables that a thread uses. */
-typedef struct {
-    uint32_t *numbers; /* By the journal's index: the thread's own, plus one. */
-    GArray *members;   /* Of uint32_t: the journal's indices. */
-} Subset;
-
 TABLE_DEFINE(LaneTable, lane_table, uint64_t, uint32_t, hash_u64, TABLE_SAME)
-TABLE_DEFINE(StringTable, string_table, const char *, uint32_t, hash_string, TABLE_SAME_STRING)
 
 typedef struct {
     const Journal *journal;
@@ -44,246 +33,13 @@ typedef struct {
     uint64_t origin; /* Times count from here. */
     GArray *lanes;
     LaneTable lane_of_thread;
-    StringTable string_numbers;
-    GPtrArray *strings;
-    Subset nodes;
-    Subset functions;
-    Subset objects;
+    FirefoxStrings *strings;
+    SamplePrinter *samples;
 } Printer;
-
-/* `,"name":[...]`, where `statement` prints the item `i`. */
-#define COLUMN(output, name, count, statement)                                                     \
-    do {                                                                                           \
-        output_text((output), ",\"" name "\":[");                                                  \
-        for (uint32_t i = 0; i < (count); i++) {                                                   \
-            output_comma((output), i);                                                             \
-            statement;                                                                             \
-        }                                                                                          \
-        output_text((output), "]");                                                                \
-    } while (0)
-
-static void begin_table(Output *output, const char *name, uint32_t count)
-{
-    output_format(output, ",\n\"%s\":{\"length\":%u", name, count);
-}
-
-static void print_constant(Output *output, const char *name, uint32_t count, const char *value)
-{
-    output_format(output, ",\"%s\":[", name);
-    for (uint32_t i = 0; i < count; i++) {
-        output_comma(output, i);
-        output_text(output, value);
-    }
-    output_text(output, "]");
-}
-
-static void print_string(Printer *printer, const char *text)
-{
-    bool added;
-    StringTableSlot *slot = string_table_insert(&printer->string_numbers, text, &added);
-    if (added) {
-        slot->value = printer->strings->len;
-        g_ptr_array_add(printer->strings, (char *)text);
-    }
-    output_decimal(printer->output, slot->value, 0);
-}
 
 static void print_time(const Printer *printer, uint64_t time)
 {
     output_decimal(printer->output, time - MIN(printer->origin, time), NS_DIGITS_OF_MS);
-}
-
-static Subset subset_make(uint32_t size)
-{
-    return (Subset){g_new0(uint32_t, size + 1), g_array_new(FALSE, FALSE, sizeof(uint32_t))};
-}
-
-/* False if it was there already, or is nothing. */
-static bool subset_add(Subset *subset, uint32_t index)
-{
-    if (index == NOTHING || subset->numbers[index])
-        return false;
-    g_array_append_val(subset->members, index);
-    subset->numbers[index] = subset->members->len;
-    return true;
-}
-
-static uint32_t subset_member(const Subset *subset, uint32_t number)
-{
-    return g_array_index(subset->members, uint32_t, number);
-}
-
-static void subset_empty(Subset *subset)
-{
-    for (uint32_t i = 0; i < subset->members->len; i++)
-        subset->numbers[subset_member(subset, i)] = 0;
-    g_array_set_size(subset->members, 0);
-}
-
-static void subset_clear(Subset *subset)
-{
-    g_free(subset->numbers);
-    g_array_unref(subset->members);
-}
-
-static inline void print_member(Output *output, const Subset *subset, uint32_t index,
-                                const char *nothing)
-{
-    if (index == NOTHING)
-        output_text(output, nothing);
-    else
-        output_decimal(output, subset->numbers[index] - 1, 0);
-}
-
-static int compare_indices(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void gather_tables(Printer *printer, const Track *track)
-{
-    const Journal *journal = printer->journal;
-    Subset *nodes = &printer->nodes;
-    subset_empty(nodes);
-    subset_empty(&printer->functions);
-    subset_empty(&printer->objects);
-    for (uint32_t row = 0; track && row < track->rows->len; row++) {
-        for (NodeId id = journal_entry(journal, track, row).node; subset_add(nodes, id);) {
-            const StackNode *node = journal_node(journal, id);
-            if (subset_add(&printer->functions, node->function))
-                subset_add(&printer->objects, journal_function(journal, node->function)->object);
-            id = node->parent;
-        }
-    }
-    /* A stack must come after its prefix, as it does in the journal. */
-    g_array_sort(nodes->members, compare_indices);
-    for (uint32_t i = 0; i < nodes->members->len; i++)
-        nodes->numbers[subset_member(nodes, i)] = i + 1;
-}
-
-static void print_delta(Output *output, uint64_t time, uint64_t *last)
-{
-    output_decimal(output, time - MIN(*last, time), NS_DIGITS_OF_MS);
-    *last = MAX(*last, time);
-}
-
-static bool is_cpu_time(const Journal *journal, const Track *track, EventId event)
-{
-    return journal_metric(journal, track->metric)->unit == UNIT_NANOSECONDS &&
-           profile_event(journal->catalog->profile, event)->cpu_ns > 0;
-}
-
-static void print_cpu_time(const Journal *journal, const Track *track, uint32_t row, Output *output)
-{
-    Entry entry = journal_entry(journal, track, row);
-    output_decimal(output, is_cpu_time(journal, track, entry.event) ? entry.weight / NS_PER_US : 0,
-                   0);
-}
-
-/* From this column the viewer draws how busy the thread was. */
-static void print_cpu_times(const Journal *journal, const Track *track, Output *output)
-{
-    const GArray *terms = journal_metric(journal, track->metric)->terms;
-    bool has_any = false;
-    for (guint i = 0; i < terms->len; i++)
-        has_any |= is_cpu_time(journal, track, g_array_index(terms, MetricTerm, i).event);
-    if (has_any)
-        COLUMN(output, "threadCPUDelta", track->rows->len,
-               print_cpu_time(journal, track, i, output));
-}
-
-static void print_samples(Printer *printer, const Track *track)
-{
-    static const char *const weight_types[] = {
-        [UNIT_COUNT] = "samples",
-        [UNIT_NANOSECONDS] = "tracing-ms",
-        [UNIT_BYTES] = "bytes",
-    };
-    const Journal *journal = printer->journal;
-    Output *output = printer->output;
-    uint32_t count = track ? track->rows->len : 0;
-    Unit unit = track ? journal_metric(journal, track->metric)->unit : UNIT_COUNT;
-    unsigned digits = unit == UNIT_NANOSECONDS ? NS_DIGITS_OF_MS : 0;
-    uint64_t last = printer->origin;
-    begin_table(output, "samples", count);
-    output_json_member(output, "weightType", weight_types[unit]);
-    COLUMN(output, "stack", count,
-           print_member(output, &printer->nodes, journal_entry(journal, track, i).node, "null"));
-    COLUMN(output, "timeDeltas", count,
-           print_delta(output, journal_entry(journal, track, i).time, &last));
-    COLUMN(output, "weight", count,
-           output_decimal(output, journal_entry(journal, track, i).weight, digits));
-    if (track)
-        print_cpu_times(journal, track, output);
-    output_text(output, "}");
-}
-
-static const StackNode *own_node(const Printer *printer, uint32_t number)
-{
-    return journal_node(printer->journal, subset_member(&printer->nodes, number));
-}
-
-static const JournalFunction *own_function(const Printer *printer, uint32_t number)
-{
-    return journal_function(printer->journal, subset_member(&printer->functions, number));
-}
-
-/* A frame is a function, and has its number. */
-static void print_stacks(Printer *printer)
-{
-    Output *output = printer->output;
-    uint32_t count = printer->nodes.members->len;
-    begin_table(output, "stackTable", count);
-    COLUMN(output, "prefix", count,
-           print_member(output, &printer->nodes, own_node(printer, i)->parent, "null"));
-    COLUMN(output, "frame", count,
-           print_member(output, &printer->functions, own_node(printer, i)->function, "null"));
-    output_text(output, "}");
-
-    count = printer->functions.members->len;
-    begin_table(output, "frameTable", count);
-    COLUMN(output, "func", count, output_decimal(output, i, 0));
-    COLUMN(output, "category", count,
-           output_decimal(output, code_kind(own_function(printer, i)->function), 0));
-    COLUMN(output, "subcategory", count,
-           output_decimal(output, own_function(printer, i)->function->inlined, 0));
-    print_constant(output, "address", count, "-1");
-    print_constant(output, "inlineDepth", count, "0");
-    print_constant(output, "nativeSymbol", count, "null");
-    print_constant(output, "innerWindowID", count, "null");
-    print_constant(output, "line", count, "null");
-    print_constant(output, "column", count, "null");
-    output_text(output, "}");
-}
-
-static void print_functions(Printer *printer)
-{
-    Output *output = printer->output;
-    const Subset *objects = &printer->objects;
-    uint32_t count = printer->functions.members->len;
-    begin_table(output, "funcTable", count);
-    COLUMN(output, "name", count, print_string(printer, own_function(printer, i)->label));
-    COLUMN(output, "resource", count,
-           print_member(output, objects, own_function(printer, i)->object, "-1"));
-    print_constant(output, "isJS", count, "false");
-    print_constant(output, "relevantForJS", count, "false");
-    print_constant(output, "fileName", count, "null");
-    print_constant(output, "lineNumber", count, "null");
-    print_constant(output, "columnNumber", count, "null");
-    output_text(output, "}");
-
-    count = objects->members->len;
-    void **all = printer->journal->objects->pdata;
-    begin_table(output, "resourceTable", count);
-    COLUMN(output, "lib", count, output_decimal(output, subset_member(objects, i), 0));
-    COLUMN(output, "name", count,
-           print_string(printer, object_short_name(all[subset_member(objects, i)])));
-    COLUMN(output, "type", count, output_decimal(output, RESOURCE_LIBRARY, 0));
-    print_constant(output, "host", count, "null");
-    output_text(output, "},\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],"
-                        "\"name\":[],\"functionSize\":[]}");
 }
 
 static void print_marker_data(Output *output, const Marker *marker)
@@ -304,17 +60,17 @@ static void print_marker_data(Output *output, const Marker *marker)
 static void print_markers(Printer *printer, const Marker *markers, uint32_t count)
 {
     Output *output = printer->output;
-    begin_table(output, "markers", count);
-    COLUMN(
-        output, "name", count,
-        print_string(printer, markers[i].mark ? markers[i].mark->name : markers[i].series->name));
+    firefox_begin_table(output, "markers", count);
+    COLUMN(output, "name", count,
+           firefox_print_string(output, printer->strings,
+                                markers[i].mark ? markers[i].mark->name : markers[i].series->name));
     COLUMN(output, "startTime", count, print_time(printer, markers[i].start));
     COLUMN(output, "endTime", count, print_time(printer, markers[i].end));
     COLUMN(output, "phase", count,
            output_decimal(output,
                           markers[i].end > markers[i].start ? PHASE_INTERVAL : PHASE_INSTANT, 0));
     COLUMN(output, "data", count, print_marker_data(output, &markers[i]));
-    print_constant(output, "category", count, "0");
+    firefox_constant_column(output, "category", count, "0");
     output_text(output, "}");
 }
 
@@ -336,10 +92,7 @@ static void print_lane(Printer *printer, uint32_t index)
                   "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
                   "\"pausedRanges\":[],\"showMarkersInTimeline\":true",
                   lane->thread.pid == lane->thread.tid && !lane->is_repeat ? "true" : "false");
-    gather_tables(printer, lane->track);
-    print_samples(printer, lane->track);
-    print_stacks(printer);
-    print_functions(printer);
+    sample_printer_print(printer->samples, lane->track);
     print_markers(printer, (const Marker *)lane->markers->data, lane->markers->len);
     output_text(output, "}");
 }
@@ -388,7 +141,7 @@ static void print_memory(const Printer *printer, const CounterSeries *series, ui
                   series->pid, lane);
     output_json_member(output, "name", series->name);
     output_json_member(output, "description", series->name);
-    begin_table(output, "samples", series->points->len);
+    firefox_begin_table(output, "samples", series->points->len);
     COLUMN(output, "time", series->points->len, print_time(printer, points[i].time));
     COLUMN(output, "count", series->points->len,
            output_format(output, "%.15g",
@@ -504,16 +257,16 @@ static uint64_t earliest_time(const Profile *profile)
 void firefox_print(const Journal *journal, Output *output)
 {
     g_autoptr(GArray) lanes = g_array_new(FALSE, FALSE, sizeof(Lane));
-    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    g_autoptr(FirefoxStrings) strings = firefox_strings_new();
+    uint64_t origin = earliest_time(journal->catalog->profile);
+    g_autoptr(SamplePrinter) samples = sample_printer_new(journal, origin, strings, output);
     Printer printer = {
         .journal = journal,
         .output = output,
-        .origin = earliest_time(journal->catalog->profile),
+        .origin = origin,
         .lanes = lanes,
         .strings = strings,
-        .nodes = subset_make(journal->nodes->len),
-        .functions = subset_make(journal->functions->len),
-        .objects = subset_make(journal->objects->len),
+        .samples = samples,
     };
     gather_lanes(&printer);
     print_meta(&printer);
@@ -521,18 +274,11 @@ void firefox_print(const Journal *journal, Output *output)
            print_library(output, journal->objects->pdata[i]));
     print_counters(&printer);
     COLUMN(output, "threads", lanes->len, print_lane(&printer, i));
-    output_text(output, ",\n\"shared\":{\"stringArray\":[");
-    for (uint32_t i = 0; i < strings->len; i++) {
-        output_comma(output, i);
-        output_json_string(output, strings->pdata[i]);
-    }
-    output_text(output, "]}}\n");
+    output_text(output, ",\n\"shared\":{\"stringArray\":");
+    firefox_print_strings(output, strings);
+    output_text(output, "}}\n");
 
     for (uint32_t i = 0; i < lanes->len; i++)
         g_array_unref(g_array_index(lanes, Lane, i).markers);
     lane_table_clear(&printer.lane_of_thread);
-    string_table_clear(&printer.string_numbers);
-    subset_clear(&printer.nodes);
-    subset_clear(&printer.functions);
-    subset_clear(&printer.objects);
 }
