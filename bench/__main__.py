@@ -30,6 +30,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--perf", type=executable, metavar="PATH",
                         default=os.environ.get("SONDE_NEWEST_PERF") or "perf",
                         help="the peer (default: $SONDE_NEWEST_PERF, else perf)")
+    parser.add_argument("--samply", type=executable, default=shutil.which("samply"), metavar="PATH",
+                        help="the peer of the row firefox (default: samply, if it is on PATH)")
     parser.add_argument("--inputs", type=Path, default="build/bench", metavar="FOLDER",
                         help="where the large recordings are kept (default: build/bench)")
     parser.add_argument("--repeats", type=int, default=3, metavar="N",
@@ -60,7 +62,7 @@ def main() -> int:
     options = parse_options()
     with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
         bench = Bench(Profiler(options.sonde, Path(ours)), Profiler(options.perf, Path(theirs)),
-                      options.inputs.absolute(), options.repeats)
+                      options.inputs.absolute(), options.repeats, options.samply)
         print(f"{bench.perf.text('--version').strip()}; Linux {os.uname().release}; "
               f"{os.cpu_count()} CPUs; load {os.getloadavg()[0]:.1f}\n")
         print(LINE.format("work", "perf", "sonde", "ratio", "target", "").rstrip(), flush=True)

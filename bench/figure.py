@@ -12,6 +12,7 @@ class Bench:
     perf: Profiler
     inputs: Path
     repeats: int
+    samply: Path | None
 
     def race(self, *arguments: str | Path, repeats: int = 0) -> list[Cost]:
         """What the same command line costs perf, and what it costs sonde."""

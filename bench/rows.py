@@ -9,6 +9,7 @@ from pathlib import Path
 
 from guest.debian import debug_vmlinux
 
+from .converting import firefox
 from .figure import Bench, Figure, saving, share
 from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
@@ -228,5 +229,5 @@ def instruments(bench: Bench) -> Iterator[Figure]:
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
     for row in (python, compiler, startup, stat, make, report, interface, html, script, probe,
-                heap, instruments, whole, slowdown, recorder, lost)
+                heap, instruments, whole, slowdown, recorder, lost, firefox)
 }
