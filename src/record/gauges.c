@@ -12,6 +12,8 @@ enum {
     /* Over less than this, a rate would be noise. */
     SHORTEST_INTERVAL_NS = 20 * 1000 * 1000,
     SIGNIFICANT_BITS = 10,
+    /* The files of so many processes stay open. */
+    MOST_OPEN = 8,
 };
 
 /* What the recording last said of a process or the machine. */
@@ -23,7 +25,8 @@ typedef struct {
 
 typedef struct {
     Dial dial;
-    uint64_t cpu_ns; /* As far as it has been shown. */
+    uint64_t cpu_ns;   /* As far as it has been shown. */
+    UsageFiles *files; /* May be NULL. */
     ProcessUsage usage;
     bool has_reaped; /* In the last interval. */
 } Process;
@@ -32,6 +35,7 @@ TABLE_DEFINE(Processes, processes, int32_t, Process, hash_u64, TABLE_SAME)
 
 struct Gauges {
     Processes processes;
+    uint32_t open_count;
     bool with_machine;
     Dial machine;
     MachineUsage machine_usage;
@@ -47,8 +51,16 @@ Gauges *gauges_new(bool with_machine)
     return gauges;
 }
 
+static void close_files(Gauges *gauges, Process *process)
+{
+    gauges->open_count -= process->files != NULL;
+    g_clear_pointer(&process->files, usage_files_close);
+}
+
 void gauges_free(Gauges *gauges)
 {
+    TABLE_FOREACH(slot, &gauges->processes)
+        close_files(gauges, &slot->value);
     processes_clear(&gauges->processes);
     g_array_unref(gauges->readings);
     g_free(gauges);
@@ -130,6 +142,19 @@ static void show_transfers(Gauges *gauges, Process *process, uint64_t now,
     show_rate(gauges, &process->dial, COUNTER_WRITTEN, now, before.written, after.written);
 }
 
+static bool read_usage(Gauges *gauges, Process *process, ProcessUsage *usage)
+{
+    if (!process->files) {
+        process->files = usage_files_open(process->dial.pid);
+        gauges->open_count++;
+    }
+    bool is_read = usage_of_process(process->files, usage);
+    /* What is closed to this user may open up after an exec. */
+    if (gauges->open_count > MOST_OPEN || !usage->has_transfers)
+        close_files(gauges, process);
+    return is_read;
+}
+
 /* False if it has gone. One that has not run has nothing new in procfs. */
 static bool read_process(Gauges *gauges, Process *process, uint64_t now)
 {
@@ -140,7 +165,7 @@ static bool read_process(Gauges *gauges, Process *process, uint64_t now)
     if (!usage_cpu_time(dial->pid, &cpu_ns) || cpu_ns < process->cpu_ns)
         return false;
     ProcessUsage usage = process->usage;
-    if ((cpu_ns != process->cpu_ns || !dial->time) && !usage_of_process(dial->pid, &usage))
+    if ((cpu_ns != process->cpu_ns || !dial->time) && !read_usage(gauges, process, &usage))
         return false;
     if (dial->time) {
         const ProcessUsage *last = &process->usage;
@@ -203,6 +228,7 @@ void gauges_read(Gauges *gauges, uint64_t now, GByteArray *out)
         if (read_process(gauges, &slot->value, now))
             continue;
         end_dial(gauges, &slot->value.dial, now);
+        close_files(gauges, &slot->value);
         g_array_append_val(gone, slot->key);
     }
     for (guint i = 0; i < gone->len; i++)

@@ -117,7 +117,10 @@ ModuleWatch *module_watch_new(const Event *event)
     publish(watch, first);
     g_mutex_init(&watch->lock);
     g_cond_init(&watch->stop);
-    watch->thread = g_thread_new("sonde-modules", run, watch);
+    /* A kernel that is built without modules has no such file. */
+    watch->stopping = !g_file_test("/proc/modules", G_FILE_TEST_EXISTS);
+    if (!watch->stopping)
+        watch->thread = g_thread_new("sonde-modules", run, watch);
     return watch;
 }
 
@@ -127,7 +130,7 @@ void module_watch_free(ModuleWatch *watch)
     watch->stopping = true;
     g_cond_signal(&watch->stop);
     g_mutex_unlock(&watch->lock);
-    g_thread_join(watch->thread);
+    g_clear_pointer(&watch->thread, g_thread_join);
     module_watch_gather(watch);
     g_queue_clear_full(&watch->gathered, (GDestroyNotify)module_change_free);
     g_array_unref(watch->loaded);

@@ -28,12 +28,23 @@ enum {
     HEAD_SIZE = 1024,
 };
 
+struct UsageFiles {
+    int stat;
+    int io; /* -1 for another user's process. */
+    int main_thread_io;
+};
+
+static bool reread_head(int file, char text[HEAD_SIZE])
+{
+    ssize_t size = file < 0 ? 0 : pread(file, text, HEAD_SIZE - 1, 0);
+    text[MAX(size, 0)] = '\0';
+    return size > 0;
+}
+
 static bool read_head(const char *path, char text[HEAD_SIZE])
 {
     g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, text, HEAD_SIZE - 1);
-    text[MAX(size, 0)] = '\0';
-    return size > 0;
+    return reread_head(file, text);
 }
 
 static void read_numbers(const char *text, uint64_t *numbers, size_t count)
@@ -48,10 +59,10 @@ static uint64_t number_after(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static bool read_transfers(const char *path, Transfers *transfers)
+static bool read_transfers(int file, Transfers *transfers)
 {
     char text[HEAD_SIZE];
-    bool is_read = read_head(path, text);
+    bool is_read = reread_head(file, text);
     *transfers = (Transfers){number_after(text, "rchar:"), number_after(text, "wchar:")};
     return is_read;
 }
@@ -66,16 +77,33 @@ bool usage_cpu_time(int32_t pid, uint64_t *ns)
     return true;
 }
 
-bool usage_of_process(int32_t pid, ProcessUsage *usage)
+UsageFiles *usage_files_open(int32_t pid)
 {
     g_autofree char *io = g_strdup_printf("/proc/%d/io", pid);
     g_autofree char *main_io = g_strdup_printf("/proc/%d/task/%d/io", pid, pid);
     g_autofree char *stat = g_strdup_printf("/proc/%d/stat", pid);
+    UsageFiles files = {open(stat, O_RDONLY | O_CLOEXEC), open(io, O_RDONLY | O_CLOEXEC),
+                        open(main_io, O_RDONLY | O_CLOEXEC)};
+    return g_memdup2(&files, sizeof files);
+}
+
+void usage_files_close(UsageFiles *files)
+{
+    const int all[] = {files->stat, files->io, files->main_thread_io};
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {
+        if (all[i] >= 0)
+            close(all[i]);
+    }
+    g_free(files);
+}
+
+bool usage_of_process(const UsageFiles *files, ProcessUsage *usage)
+{
     *usage = (ProcessUsage){0};
-    usage->has_transfers = read_transfers(io, &usage->transfers) &&
-                           read_transfers(main_io, &usage->main_thread_transfers);
+    usage->has_transfers = read_transfers(files->io, &usage->transfers) &&
+                           read_transfers(files->main_thread_io, &usage->main_thread_transfers);
     char text[HEAD_SIZE];
-    const char *name_end = read_head(stat, text) ? strrchr(text, ')') : NULL;
+    const char *name_end = reread_head(files->stat, text) ? strrchr(text, ')') : NULL;
     if (!name_end || strlen(name_end) < strlen(") S"))
         return false;
     uint64_t numbers[STAT_RESIDENT_PAGES + 1];

@@ -29,9 +29,15 @@ typedef struct {
     Transfers network; /* On all interfaces but the loopback. */
 } MachineUsage;
 
+/* A process's files in procfs. Opening them costs more than reading them. */
+typedef struct UsageFiles UsageFiles;
+
+UsageFiles *usage_files_open(int32_t pid);
+void usage_files_close(UsageFiles *files);
+
 /* In ns, and far cheaper than the rest. Both are false if the process has gone. */
 bool usage_cpu_time(int32_t pid, uint64_t *ns);
-bool usage_of_process(int32_t pid, ProcessUsage *usage);
+bool usage_of_process(const UsageFiles *files, ProcessUsage *usage);
 
 /* What cannot be read is 0. */
 MachineUsage usage_of_machine(void);
