@@ -24,6 +24,7 @@ struct Keeper {
     atomic_size_t *backlog;
     GThread *thread;
     GAsyncQueue *rounds; /* Of Round; the keeper itself marks the end. */
+    Rounds *memory;
     GAsyncQueue *passed;
 };
 
@@ -81,13 +82,13 @@ static void *run(void *data)
             if (record_peek_type(records->data + at, false) == PERF_RECORD_MMAP2)
                 keep_mapped_file(keeper, records->data + at);
         }
-        g_async_queue_push(keeper->passed, g_byte_array_free_to_bytes(records));
+        g_async_queue_push(keeper->passed, rounds_seal(keeper->memory, records));
     }
     return NULL;
 }
 
-Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, GAsyncQueue *passed,
-                   atomic_size_t *backlog)
+Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, Rounds *memory,
+                   GAsyncQueue *passed, atomic_size_t *backlog)
 {
     Keeper *keeper = g_new(Keeper, 1);
     *keeper = (Keeper){
@@ -96,6 +97,7 @@ Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, GAsyncQ
         .programs = programs_new(header_event(live, 0)->attr.clockid, command_lines),
         .backlog = backlog,
         .rounds = g_async_queue_new(),
+        .memory = memory,
         .passed = passed,
     };
     keeper->thread = g_thread_new("sonde-keeper", run, keeper);

@@ -5,14 +5,16 @@
 
 #include "object/holds.h"
 #include "perfdata/header.h"
+#include "record/rounds.h"
 
 #include <stdatomic.h>
 
 typedef struct Keeper Keeper;
 
-/* Rounds come out in `passed`, in order, as GBytes. It adds their sizes to `backlog`. */
-Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, GAsyncQueue *passed,
-                   atomic_size_t *backlog);
+/* Rounds come out in `passed`, in order, as GBytes of `memory`. It adds their sizes to `backlog`.
+ */
+Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, Rounds *memory,
+                   GAsyncQueue *passed, atomic_size_t *backlog);
 
 /* Takes over the round. The next one must be drained only after this call. */
 void keeper_send(Keeper *keeper, GByteArray *round);

@@ -39,6 +39,7 @@ sources += files(
   'recorder.c',
   'relay.c',
   'rerun.c',
+  'rounds.c',
   'rusage.c',
   'sampler.c',
   'scope.c',

@@ -15,10 +15,16 @@
 
 enum {
     TICK_US = 50 * 1000,
-    /* Maps and tasks come in bursts, so after a round they wake the recorder no sooner. */
+    /* Maps and tasks come in bursts, so after some they wake the recorder no sooner. */
     REST_MS = 5,
     /* A command line can be read only while its process lives. */
     SHORT_REST_MS = 1,
+    /* To wake the other threads costs as much as dozens of samples, so passes over the rings are
+     * gathered into one round, up to this age or size. */
+    LONGEST_ROUND_US = 140 * 1000,
+    LARGEST_ROUND = 768 * 1024,
+    /* News of maps and tasks takes effect only once further rounds have followed it. */
+    HURRY_US = 3 * TICK_US,
     /* Beyond this, samples are left to the rings, which count what they drop. */
     LARGEST_BACKLOG = 256 * 1024 * 1024,
 };
@@ -38,6 +44,11 @@ struct Recorder {
     Destination destination;
     Writer *writer;
     Scribe *scribe;
+
+    GByteArray *round; /* While the rings are being drained. */
+    int64_t round_start_us;
+    int64_t hurry_end_us; /* Until then, each pass is a round of its own. */
+    bool has_news;        /* The last pass found maps or tasks. */
 
     int64_t delay_end_us;
     int64_t end_us;
@@ -241,6 +252,9 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
     SamplerOptions sampler = options->sampler;
     INSTRUMENTS_FOREACH(instrument, options->instruments, free)
         sampler.has_company |= !instrument->has_no_events;
+    /* A screen, or a program that fills an instrument's ring, waits for the scribe. */
+    if (options->recent || sampler.has_company)
+        recorder->hurry_end_us = NEVER;
     INSTRUMENTS_FOREACH(instrument, options->instruments, prepare) {
         if (!instrument->prepare(instrument, &options->scope, &sampler, diagnostics, error))
             return false;
@@ -343,22 +357,39 @@ static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t 
     int rest_ms = recorder->options->no_command_lines ? REST_MS : SHORT_REST_MS;
     int wait_ms = (int)((wait_us + 999) / 1000);
     struct pollfd *fds = &g_array_index(watched, struct pollfd, 0);
-    if (poll(fds, urgent, MIN(wait_ms, rest_ms)) == 0 && wait_ms > rest_ms)
+    if (!recorder->has_news)
+        poll(fds, watched->len, wait_ms);
+    else if (poll(fds, urgent, MIN(wait_ms, rest_ms)) == 0 && wait_ms > rest_ms)
         poll(fds, watched->len, wait_ms - rest_ms);
 }
 
 /* Instruments go first, so that none of their samples is taken in before the map that it lies in.
  */
-static GByteArray *begin_round(const Recorder *recorder, bool is_last)
+static void begin_pass(const Recorder *recorder, bool is_last)
 {
-    GByteArray *round = g_byte_array_new();
+    GByteArray *round = recorder->round;
     INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain) {
         instrument->backlog = scribe_backlog(recorder->scribe);
         instrument->drain(instrument, is_last, round);
     }
     for (const char *notice; (notice = diagnostics_next_lasting(recorder->diagnostics));)
         extension_encode_notice(round, notice);
-    return round;
+}
+
+static void make_pass(Recorder *recorder)
+{
+    begin_pass(recorder, false);
+    bool has_room = scribe_backlog(recorder->scribe) < LARGEST_BACKLOG;
+    recorder->has_news = sampler_drain(recorder->sampler, has_room, recorder->round);
+    int64_t now = g_get_monotonic_time();
+    if (recorder->has_news)
+        recorder->hurry_end_us = MAX(recorder->hurry_end_us, now + HURRY_US);
+    if (now >= recorder->hurry_end_us && now - recorder->round_start_us < LONGEST_ROUND_US &&
+        recorder->round->len < LARGEST_ROUND)
+        return;
+    scribe_send(recorder->scribe, recorder->round);
+    recorder->round = scribe_begin_round(recorder->scribe);
+    recorder->round_start_us = now;
 }
 
 static void drain_until_done(Recorder *recorder)
@@ -385,21 +416,19 @@ static void drain_until_done(Recorder *recorder)
         }
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);
         wait_for_records(recorder, watched, MIN(next_tick, due) - now);
-
-        GByteArray *round = begin_round(recorder, false);
-        sampler_drain(recorder->sampler, scribe_backlog(recorder->scribe) < LARGEST_BACKLOG, round);
-        scribe_send(recorder->scribe, round);
+        make_pass(recorder);
     }
 }
 
 bool recorder_run(Recorder *recorder, GError **error)
 {
     prompt_this_thread();
+    recorder->round = scribe_begin_round(recorder->scribe);
     drain_until_done(recorder);
     set_sampling(recorder, false, NULL);
-    GByteArray *round = begin_round(recorder, true);
-    uint64_t lost_map_records = sampler_stop(recorder->sampler, round);
-    scribe_send(recorder->scribe, round);
+    begin_pass(recorder, true);
+    uint64_t lost_map_records = sampler_stop(recorder->sampler, recorder->round);
+    scribe_send(recorder->scribe, g_steal_pointer(&recorder->round));
     CounterWait wait = sampler_longest_wait(recorder->sampler);
     close_sampler(recorder);
     if (recorder->options->recent)

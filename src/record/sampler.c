@@ -401,14 +401,22 @@ void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds)
         rings_watch(sampler->rings, kind, poll_fds);
 }
 
+static void drain_rings(Sampler *sampler, RingKind kind, GByteArray *out)
+{
+    sampler->lost[kind] +=
+        rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
+}
+
 /* Samples go first, so that no sample is taken in before the map that it lies in. */
-void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
+bool sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
 {
     if (!sampler->rings)
-        return;
-    for (RingKind kind = with_samples ? RING_SAMPLES : RING_TRACKING; kind < RING_KINDS; kind++)
-        sampler->lost[kind] +=
-            rings_drain(sampler->rings, kind, sampler->header, &sampler->duplicates, out);
+        return false;
+    if (with_samples)
+        drain_rings(sampler, RING_SAMPLES, out);
+    guint before = out->len;
+    drain_rings(sampler, RING_TRACKING, out);
+    return out->len > before;
 }
 
 bool sampler_has_lost_maps(const Sampler *sampler)

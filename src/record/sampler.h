@@ -27,9 +27,9 @@ void sampler_enable(Sampler *sampler, bool enabled, const char *name);
 
 void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds);
 
-/* One round. Without `with_samples` they stay in the rings, where the kernel counts any overflow.
- */
-void sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out);
+/* One pass. Without `with_samples` they stay in the rings, where the kernel counts any overflow.
+ * Returns whether there was news of maps or tasks. */
+bool sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out);
 
 bool sampler_has_lost_maps(const Sampler *sampler);
 

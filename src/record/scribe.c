@@ -14,7 +14,7 @@
 
 enum {
     /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
-    FLUSH_INTERVAL_US = 450 * 1000,
+    FLUSH_INTERVAL_US = 400 * 1000,
     SWEEP_INTERVAL_US = 1000 * 1000,
 };
 
@@ -42,6 +42,7 @@ struct Scribe {
     uint64_t chain[CHAIN_MAX_ENTRIES];
 
     GThread *thread;
+    Rounds *memory;
     GAsyncQueue *rounds; /* Of GBytes; the scribe itself marks the end. */
     atomic_size_t backlog;
     atomic_bool has_failed;
@@ -289,8 +290,9 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
     scribe->merger = merger_new(live, dispatch, scribe);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();
-    scribe->keeper =
-        keeper_new(live, scribe->holds, options->command_lines, scribe->rounds, &scribe->backlog);
+    scribe->memory = rounds_new();
+    scribe->keeper = keeper_new(live, scribe->holds, options->command_lines, scribe->memory,
+                                scribe->rounds, &scribe->backlog);
     scribe->thread = g_thread_new("sonde-scribe", run, scribe);
     return scribe;
 }
@@ -310,7 +312,13 @@ void scribe_free(Scribe *scribe)
     pipeline_free(scribe->pipeline);
     target_free(scribe->target);
     holds_free(scribe->holds);
+    rounds_free(scribe->memory);
     g_free(scribe);
+}
+
+GByteArray *scribe_begin_round(Scribe *scribe)
+{
+    return rounds_begin(scribe->memory);
 }
 
 void scribe_send(Scribe *scribe, GByteArray *round)

@@ -25,6 +25,9 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer,
                    const ScribeOptions *options);
 void scribe_free(Scribe *scribe);
 
+/* An empty array for `scribe_send`, most often with room from an earlier round. */
+GByteArray *scribe_begin_round(Scribe *scribe);
+
 /* Takes over one round of records. Send one several times a second, if only an empty one. */
 void scribe_send(Scribe *scribe, GByteArray *round);
 

@@ -45,7 +45,7 @@ static bool ring_open(Ring *ring, RingKind kind, int cpu, size_t size, clockid_t
         .exclude_hv = true,
         .watermark = true,
         /* A file that has just been mapped may soon be gone. */
-        .wakeup_watermark = kind == RING_TRACKING ? 1 : (uint32_t)(size / 8),
+        .wakeup_watermark = kind == RING_TRACKING ? 1 : (uint32_t)(size / 4),
         .use_clockid = true,
         .clockid = clock,
     };
