@@ -109,7 +109,7 @@ static void hide_unneeded_sections(const ElfFile *elf, bool hide)
     }
 }
 
-static DwarfFile *open_alone(ElfFile *elf)
+static DwarfFile *open_sections(ElfFile *elf)
 {
     DwarfFile *file = g_new0(DwarfFile, 1);
     bool usable = elf_file_load_dwarf(elf);
@@ -129,17 +129,30 @@ static DwarfFile *open_alone(ElfFile *elf)
     return file;
 }
 
-DwarfFile *dwarf_file_open(ElfFile *elf, const char *binary_path, const Search *search)
+bool dwarf_file_is_in(const ElfFile *elf)
 {
-    if (!elf_file_section(elf, ".debug_info") && !elf_file_section(elf, ".zdebug_info"))
-        return NULL;
-    DwarfFile *file = open_alone(elf);
-    if (!file)
-        return NULL;
+    return elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info");
+}
+
+DwarfFile *dwarf_file_open_alone(ElfFile *elf)
+{
+    return dwarf_file_is_in(elf) ? open_sections(elf) : NULL;
+}
+
+void dwarf_file_add_shared(DwarfFile *file, ElfFile *elf, const char *binary_path,
+                           const Search *search)
+{
     file->shared_elf = locate_shared_dwarf(elf, binary_path, search);
-    file->shared = file->shared_elf ? open_alone(file->shared_elf) : NULL;
+    file->shared = file->shared_elf ? open_sections(file->shared_elf) : NULL;
     if (file->shared)
         dwarf_setalt(file->dwarf, file->shared->dwarf);
+}
+
+DwarfFile *dwarf_file_open(ElfFile *elf, const char *binary_path, const Search *search)
+{
+    DwarfFile *file = dwarf_file_open_alone(elf);
+    if (file)
+        dwarf_file_add_shared(file, elf, binary_path, search);
     return file;
 }
 

@@ -16,6 +16,14 @@ typedef struct DwarfFile DwarfFile;
 DwarfFile *dwarf_file_open(ElfFile *elf, const char *binary_path, const Search *search);
 void dwarf_file_free(DwarfFile *file);
 
+/* The two halves of opening. The first does the inflating, and touches nothing but `elf`. The
+ * second seeks the file that dwz moved the common parts to. */
+DwarfFile *dwarf_file_open_alone(ElfFile *elf);
+void dwarf_file_add_shared(DwarfFile *file, ElfFile *elf, const char *binary_path,
+                           const Search *search);
+
+bool dwarf_file_is_in(const ElfFile *elf);
+
 Dwarf *dwarf_file_dwarf(const DwarfFile *file);
 
 /* Must succeed before libdw is asked for lines or file names. */

@@ -1,208 +1,17 @@
 #include "object/object.h"
 
 #include "base/error.h"
-#include "base/table.h"
-#include "object/go_table.h"
+#include "object/dwarf_file.h"
 #include "object/kernel_image.h"
 #include "object/locate.h"
-#include "object/plt.h"
-#include "object/relocatable.h"
-#include "object/source_index.h"
-#include "object/symbol_set.h"
+#include "object/object_parts.h"
 #include "object/unwind_table.h"
 
 #include <inttypes.h>
 
-#define DELETED_SUFFIX " (deleted)"
-
-/* All that comes from an object's files. Each part is loaded on first use. */
-typedef struct {
-    ElfFile *binary;
-    ElfFile *debug_file;
-    ElfFile *embedded_symbols;
-    ElfSymbols *symbols;
-    Plt *plt;
-    GoTable *go;
-    SourceIndex *source;
-    UnwindTable *unwind_table;
-    uint64_t fingerprint;
-    uint64_t kernel_bias;
-    bool sought_binary;
-    bool sought_debug_file;
-    bool sought_source;
-    bool sought_go;
-} Loaded;
-
-struct Object {
-    ObjectStore *store;
-    ObjectKey key;
-    char *short_name;
-    KernelPlace kernel_place; /* Its anchor has a name only in the kernel and modules. */
-    int32_t pid;
-    bool marked;
-    uint64_t expected_fingerprint;
-    SymbolSet *symbols;
-    SymbolProvider *provider;
-    SourceProvider *source_provider;
-    CodeProvider *code_provider;
-    void *provider_data;
-    Loaded loaded;
-};
-
-static inline uint64_t hash_key(const ObjectKey *key)
-{
-    uint64_t identity =
-        key->build_id.size ? hash_bytes(key->build_id.bytes, BUILD_ID_MAX_SIZE) : key->file.inode;
-    return hash_pair(hash_string(key->path), identity);
-}
-
-/* The path counts even beside a build id, so that each is reported under the name it ran as. */
-static inline bool same_key(const ObjectKey *a, const ObjectKey *b)
-{
-    if (a->kind != b->kind || !a->build_id.size != !b->build_id.size ||
-        strcmp(a->path, b->path) != 0)
-        return false;
-    return a->build_id.size ? build_id_equal(&a->build_id, &b->build_id)
-                            : memcmp(&a->file, &b->file, sizeof a->file) == 0;
-}
-
-TABLE_DEFINE(ObjectTable, object_table, const ObjectKey *, Object *, hash_key, same_key)
-
-struct ObjectStore {
-    ObjectStoreOptions options;
-    ObjectTable objects;
-    GArray *retired; /* Of Loaded: found to be the wrong files, but callers may point into them. */
-};
-
-static void loaded_clear(void *data)
-{
-    Loaded *loaded = data;
-    g_clear_pointer(&loaded->unwind_table, unwind_table_free);
-    g_clear_pointer(&loaded->source, source_index_free);
-    g_clear_pointer(&loaded->go, go_table_free);
-    g_clear_pointer(&loaded->plt, plt_free);
-    g_clear_pointer(&loaded->symbols, elf_symbols_free);
-    g_clear_pointer(&loaded->embedded_symbols, elf_file_free);
-    g_clear_pointer(&loaded->debug_file, elf_file_free);
-    g_clear_pointer(&loaded->binary, elf_file_free);
-}
-
-ObjectStore *object_store_new(const ObjectStoreOptions *options)
-{
-    ObjectStore *store = g_new0(ObjectStore, 1);
-    store->options = *options;
-    store->retired = g_array_new(false, false, sizeof(Loaded));
-    g_array_set_clear_func(store->retired, loaded_clear);
-    return store;
-}
-
-static void object_free(Object *object)
-{
-    loaded_clear(&object->loaded);
-    symbol_set_free(object->symbols);
-    g_free((char *)object->key.path);
-    g_free(object->short_name);
-    g_free(object);
-}
-
-void object_mark(Object *object)
-{
-    if (object)
-        object->marked = true;
-}
-
-bool object_is_marked(const Object *object)
-{
-    return object->marked;
-}
-
-void object_store_sweep(ObjectStore *store)
-{
-    ObjectTable kept = {0};
-    TABLE_FOREACH(slot, &store->objects) {
-        if (slot->value->marked) {
-            slot->value->marked = false;
-            object_table_insert(&kept, slot->key, NULL)->value = slot->value;
-        } else {
-            object_free(slot->value);
-        }
-    }
-    object_table_clear(&store->objects);
-    store->objects = kept;
-}
-
-void object_store_free(ObjectStore *store)
-{
-    TABLE_FOREACH(slot, &store->objects)
-        object_free(slot->value);
-    object_table_clear(&store->objects);
-    g_array_unref(store->retired);
-    g_free(store);
-}
-
-static char *shorten(const ObjectKey *key)
-{
-    const char *path = key->path;
-    const char *slash = path[0] == '[' || g_str_has_prefix(path, "//") ? NULL : strrchr(path, '/');
-    const char *name = slash && slash[1] ? slash + 1 : path;
-    if (key->kind == OBJECT_ANONYMOUS && g_str_has_prefix(name, "perf-"))
-        return g_strdup_printf("[JIT] tid %ld", strtol(name + strlen("perf-"), NULL, 10));
-    const char *suffix = key->kind == OBJECT_MODULE ? strstr(name, ".ko") : NULL;
-    if (!suffix)
-        return g_strdup(name);
-    return g_strdelimit(g_strdup_printf("[%.*s]", (int)(suffix - name), name), "-", '_');
-}
-
-size_t object_path_length(const char *path)
-{
-    return strlen(path) - (g_str_has_suffix(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
-}
-
-Object *object_store_get(ObjectStore *store, const ObjectKey *key, int32_t pid)
-{
-    ObjectKey wanted = *key;
-    g_autofree char *undeleted = NULL;
-    if (g_str_has_suffix(key->path, DELETED_SUFFIX))
-        wanted.path = undeleted = g_strndup(key->path, object_path_length(key->path));
-
-    bool added;
-    ObjectTableSlot *slot = object_table_insert(&store->objects, &wanted, &added);
-    if (added) {
-        wanted.path = g_strdup(wanted.path);
-        slot->value = g_new(Object, 1);
-        *slot->value = (Object){.store = store,
-                                .key = wanted,
-                                .short_name = shorten(&wanted),
-                                .symbols = symbol_set_new()};
-        slot->key = &slot->value->key;
-    }
-    Object *object = slot->value;
-    if (pid > 0 && pid != object->pid) {
-        /* The latest process is the likeliest to be alive, and may reach what others could not. */
-        object->pid = pid;
-        if (store->options.live && !object->loaded.binary)
-            object->loaded.sought_binary = false;
-    }
-    return object;
-}
-
-Object *object_store_open(ObjectStore *store, const char *path)
-{
-    ElfFile *file = elf_file_open(path, ELF_ACCESS_MAP);
-    if (!file)
-        return NULL;
-    relocatable_lay_out(file);
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    Object *object =
-        object_store_get(store, &(ObjectKey){OBJECT_FILE, absolute, file->build_id}, 0);
-    loaded_clear(&object->loaded);
-    object->loaded = (Loaded){.binary = file, .sought_binary = true};
-    return object;
-}
-
 const Search *object_search(const Object *object)
 {
-    return &object->store->options.search;
+    return &object->options->search;
 }
 
 const ObjectKey *object_key(const Object *object)
@@ -221,7 +30,7 @@ static ElfFile *binary_of(Object *object)
     if (loaded->sought_binary)
         return loaded->binary;
     loaded->sought_binary = true;
-    const ObjectStoreOptions *options = &object->store->options;
+    const ObjectStoreOptions *options = object->options;
     loaded->binary =
         object->kernel_place.anchor_name
             ? kernel_image_locate(&object->key, &object->kernel_place, options,
@@ -239,7 +48,7 @@ static ElfFile *debug_file_of(Object *object)
     if (!loaded->sought_debug_file && binary_of(object)) {
         loaded->sought_debug_file = true;
         loaded->debug_file =
-            locate_debug_file(loaded->binary, object->key.path, &object->store->options.search);
+            locate_debug_file(loaded->binary, object->key.path, &object->options->search);
     }
     return loaded->debug_file;
 }
@@ -266,7 +75,7 @@ void object_expect_fingerprint(Object *object, uint64_t fingerprint)
     if (object->loaded.binary) {
         if (object_fingerprint(object) == fingerprint)
             return;
-        g_array_append_val(object->store->retired, object->loaded);
+        object_store_retire(object->store, &object->loaded);
     }
     object->loaded = (Loaded){0};
 }
@@ -383,6 +192,20 @@ const Symbol *object_find_symbol(Object *object, uint64_t offset)
     return NULL;
 }
 
+/* Of the files that have been found so far. */
+static void open_source(Object *object)
+{
+    Loaded *loaded = &object->loaded;
+    const Search *search = &object->options->search;
+    if (!loaded->sought_source)
+        loaded->source = source_index_new(loaded->binary, object->key.path, search);
+    loaded->sought_source = true;
+    if (!loaded->source && loaded->debug_file && !loaded->sought_debug_source) {
+        loaded->sought_debug_source = true;
+        loaded->source = source_index_new(loaded->debug_file, object->key.path, search);
+    }
+}
+
 size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
                           const SourceLevel **levels)
 {
@@ -400,14 +223,37 @@ size_t object_find_source(Object *object, uint64_t offset, bool want_lines,
     size_t count = go ? go_table_find_source(go, address, want_lines, levels) : 0;
     if (count)
         return count;
-    if (!loaded->sought_source) {
-        loaded->sought_source = true;
-        const Search *search = &object->store->options.search;
-        loaded->source = source_index_new(loaded->binary, object->key.path, search);
-        if (!loaded->source && debug_file_of(object))
-            loaded->source = source_index_new(loaded->debug_file, object->key.path, search);
-    }
+    open_source(object);
+    if (!loaded->source && debug_file_of(object))
+        open_source(object);
     return loaded->source ? source_index_find(loaded->source, address, want_lines, levels) : 0;
+}
+
+ObjectChores object_plan_chores(Object *object, uint64_t offset, bool want_source)
+{
+    Loaded *loaded = &object->loaded;
+    const Symbol *recorded = symbol_set_find(object->symbols, offset);
+    ObjectChores chores = {
+        .object = object,
+        .symbols = !loaded->symbols && (!recorded || recorded->unnamed),
+        .source = want_source && !loaded->sought_source && object->key.kind != OBJECT_MODULE,
+    };
+    uint64_t address;
+    if (!(chores.symbols || chores.source) || !find_link_address(object, offset, &address))
+        return (ObjectChores){0};
+    chores.source &= !go_table_of(loaded);
+    if (chores.symbols || (chores.source && !dwarf_file_is_in(loaded->binary)))
+        debug_file_of(object);
+    chores.size = loaded->binary->size + (loaded->debug_file ? loaded->debug_file->size : 0);
+    return chores;
+}
+
+void object_do_chores(const ObjectChores *chores)
+{
+    if (chores->symbols)
+        load_symbols(chores->object);
+    if (chores->source)
+        open_source(chores->object);
 }
 
 GPtrArray *object_list_functions(Object *object)

@@ -35,8 +35,11 @@ TABLE_DEFINE(UnitTable, unit_table, uint64_t, uint32_t, hash_u64, TABLE_SAME)
 TABLE_DEFINE(PathTable, path_table, const char *, const char *, hash_pointer, TABLE_SAME)
 
 struct SourceIndex {
+    ElfFile *elf;
+    const char *binary_path;
+    const Search *search;
     DwarfFile *file;
-    SplitUnits *split;
+    SplitUnits *split; /* NULL until the first look-up. */
     DieNames *names;
     Arena arena;
     GPtrArray *scopes; /* The values of every range index are positions in this. */
@@ -50,12 +53,14 @@ struct SourceIndex {
 
 SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Search *search)
 {
-    DwarfFile *dwarf = dwarf_file_open(file, binary_path, search);
+    DwarfFile *dwarf = dwarf_file_open_alone(file);
     if (!dwarf)
         return NULL;
     SourceIndex *index = g_new0(SourceIndex, 1);
+    index->elf = file;
+    index->binary_path = binary_path;
+    index->search = search;
     index->file = dwarf;
-    index->split = split_units_new(file, binary_path, search);
     index->names = die_names_new();
     index->scopes = g_ptr_array_new();
     index->levels = g_array_new(false, false, sizeof(SourceLevel));
@@ -81,7 +86,7 @@ void source_index_free(SourceIndex *index)
     path_table_clear(&index->paths);
     arena_clear(&index->arena);
     die_names_free(index->names);
-    split_units_free(index->split);
+    g_clear_pointer(&index->split, split_units_free);
     dwarf_file_free(index->file);
     g_free(index);
 }
@@ -312,6 +317,10 @@ static void find_call_site(SourceIndex *index, Scope *unit, Scope *call, SourceL
 size_t source_index_find(SourceIndex *index, uint64_t link_address, bool want_lines,
                          const SourceLevel **levels)
 {
+    if (!index->split) {
+        dwarf_file_add_shared(index->file, index->elf, index->binary_path, index->search);
+        index->split = split_units_new(index->elf, index->binary_path, index->search);
+    }
     Scope *unit = find_inner(index, &index->root, index_units, link_address);
     if (!unit || !unit->die.addr)
         return 0;

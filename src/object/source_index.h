@@ -9,8 +9,8 @@
 
 typedef struct SourceIndex SourceIndex;
 
-/* NULL if the file has no usable DWARF. `file` and `search` must outlive the index. A package of
- * split DWARF is looked for beside `binary_path`. */
+/* NULL if the file has no usable DWARF. The arguments must outlive the index. No other file is
+ * sought before the first look-up; a package of split DWARF then beside `binary_path`. */
 SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Search *search);
 void source_index_free(SourceIndex *index);
 

@@ -1,5 +1,6 @@
 #include "profile/loader.h"
 
+#include "object/preload.h"
 #include "perfdata/attr.h"
 #include "perfdata/synthetic.h"
 #include "profile/chronicle.h"
@@ -245,11 +246,25 @@ static bool add_recording(Profile *profile, Recording *recording, LoadMode mode,
     return true;
 }
 
+static void preload_objects(const FrameTable *frames)
+{
+    Naming naming = frame_table_naming(frames);
+    g_autoptr(Preload) preload = preload_new(naming.inlines || naming.lines);
+    for (FrameId id = 0; id < frame_table_count(frames); id++) {
+        Frame frame = frame_table_frame(frames, id);
+        if (frame.object)
+            preload_add(preload, frame.object, frame.offset);
+    }
+    preload_run(preload);
+}
+
 void profile_name_frames(const Profile *profile)
 {
     Recording *recording = profile_recording(profile);
     Progress *progress = recording ? recording_options(recording)->progress : NULL;
     uint32_t count = frame_table_count(profile->frames);
+    progress_update(progress, "Naming functions", 0, count);
+    preload_objects(profile->frames);
     for (FrameId id = 0; id < count; id++) {
         if (id % FRAMES_BETWEEN_UPDATES == 0)
             progress_update(progress, "Naming functions", id, count);
