@@ -31,6 +31,7 @@ libraries = [
   # These are loaded on demand.
   dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
   dependency('libarchive').partial_dependency(compile_args: true),
+  dependency('libbpf', version: '>= 1.0').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libelf'),
   # Its compiler flags ask for less than _GNU_SOURCE gives.

@@ -21,6 +21,8 @@ typedef enum {
 enum {
     UNWIND_RULE_SLOTS = 12,
     UNWIND_PLT_STUB_SIZE = 16,
+    /* A frame pointer further than this above the stack pointer is taken for other data. */
+    UNWIND_FRAME_SIZE_LIMIT = 1 << 20,
 };
 
 typedef struct {

@@ -5,11 +5,6 @@
 /* What the functions here return when the unwind does not end. */
 #define GO_ON UNWIND_END_UNKNOWN
 
-enum {
-    /* A frame pointer further than this above the stack pointer is taken for other data. */
-    FRAME_SIZE_LIMIT = 1 << 20,
-};
-
 static inline bool read_word(const UnwindState *state, uint64_t address, uint64_t *value)
 {
     return stack_window_read(&state->window, address, state->cpu->word_size, value);
@@ -135,7 +130,7 @@ static UnwindEnd step_by_frame_pointer(UnwindState *state)
         return UNWIND_END_NO_RULE;
     uint64_t record = state->registers[cpu->frame_register];
     uint64_t callee_stack = state->registers[cpu->stack_register];
-    if (record - callee_stack > FRAME_SIZE_LIMIT || (record & (cpu->word_size - 1U)))
+    if (record - callee_stack > UNWIND_FRAME_SIZE_LIMIT || (record & (cpu->word_size - 1U)))
         return UNWIND_END_NO_RULE;
     uint64_t return_address;
     if (!read_word(state, record, &state->registers[cpu->frame_register]) ||

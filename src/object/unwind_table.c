@@ -347,3 +347,76 @@ const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bo
         rule = find_cfi_rule(table, SOURCE_DEBUG_FILE, link_address);
     return rule || is_return ? rule : find_leaf_rule(table, &segment, link_address);
 }
+
+typedef struct {
+    UnwindRowVisitor *visitor;
+    void *data;
+    uint64_t bias; /* From a file offset to its link address. */
+} RowListing;
+
+static void list_function(const UnwindTable *table, const CfiFunction *function, uint64_t start,
+                          uint64_t end, const RowListing *listing)
+{
+    CfiProgram program;
+    cfi_program_init(&program, table->cpu, function);
+    while (start < end && cfi_program_next(&program)) {
+        if (program.end <= start)
+            continue;
+        UnwindRule rule;
+        unwind_rule_compile(table->cpu, &program.row, &rule);
+        listing->visitor(listing->data, start - listing->bias, &rule);
+        start = program.end;
+    }
+    if (start < end)
+        listing->visitor(listing->data, start - listing->bias, NULL);
+}
+
+/* Lists the function or the gap at the link address `start`. Returns where that ends, or `end`. */
+static uint64_t list_piece(UnwindTable *table, uint64_t start, uint64_t end,
+                           const RowListing *listing)
+{
+    Source last = table->go ? SOURCE_EH_FRAME : SOURCE_DEBUG_FRAME;
+    for (Source source = 0; source <= last; source++) {
+        /* A corrupt index may be out of order. */
+        uint64_t next = frame_section_next_start(load_source(table, source), start);
+        end = CLAMP(next, start + 1, end);
+        CfiFunction function;
+        if (find_in(table, source, start, &function)) {
+            end = MIN(end, function.end);
+            list_function(table, &function, start, end, listing);
+            return end;
+        }
+    }
+    listing->visitor(listing->data, start - listing->bias, NULL);
+    return end;
+}
+
+static uint64_t find_next_segment(Elf *elf, uint64_t offset)
+{
+    uint64_t next = UINT64_MAX;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_offset > offset)
+            next = MIN(next, segment.p_offset);
+    }
+    return next;
+}
+
+void unwind_table_list_rows(UnwindTable *table, uint64_t start, uint64_t end,
+                            UnwindRowVisitor *visitor, void *data)
+{
+    for (uint64_t stop; start < end; start = stop) {
+        stop = MIN(end, find_next_segment(table->binary, start));
+        GElf_Phdr segment;
+        if (!find_segment(table->binary, start, &segment)) {
+            visitor(data, start, NULL);
+            continue;
+        }
+        stop = start + MIN(stop - start, segment.p_filesz - (start - segment.p_offset));
+        RowListing listing = {visitor, data, segment.p_vaddr - segment.p_offset};
+        if (start + listing.bias > stop + listing.bias)
+            visitor(data, start, NULL);
+        for (uint64_t at = start + listing.bias; at < stop + listing.bias;)
+            at = list_piece(table, at, stop + listing.bias, &listing);
+    }
+}

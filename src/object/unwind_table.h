@@ -37,3 +37,12 @@ bool unwind_table_function_bounds(UnwindTable *table, uint64_t link_address, uin
  * than that of its return address. NULL if nothing describes that code. The rule lasts as long as
  * the table. */
 const UnwindRule *unwind_table_find_rule(UnwindTable *table, uint64_t offset, bool is_return);
+
+/* The rule holds from the file offset `offset` up to the next row's, and lasts for the call. It is
+ * NULL where there is no CFI at hand, and only `unwind_table_find_rule` can answer. */
+typedef void UnwindRowVisitor(void *data, uint64_t offset, const UnwindRule *rule);
+
+/* Visits the rows of the file offsets [start, end), in order and from `start` itself, and keeps
+ * none of them. The table must have a CPU. */
+void unwind_table_list_rows(UnwindTable *table, uint64_t start, uint64_t end,
+                            UnwindRowVisitor *visitor, void *data);

@@ -5,3 +5,5 @@ sources += files(
   'pipeline.c',
   'stack_copy.c',
 )
+
+subdir('bpf')

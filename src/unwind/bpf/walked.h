@@ -25,7 +25,7 @@ typedef struct {
     uint64_t id;   /* As PERF_SAMPLE_ID would give it. This and the next two are 0 for a probe. */
     uint64_t period;
     uint64_t ip;
-    uint64_t cgroup; /* In the unified hierarchy. */
+    uint64_t cgroup; /* As PERF_SAMPLE_CGROUP would give it. */
     int32_t pid;     /* In the recorder's pid namespace. */
     int32_t tid;
     uint32_t cpu;

@@ -1,0 +1,195 @@
+/* The step from a frame to its caller. It must agree with core/unwind_step.c, whose names it keeps,
+ * but it reads the stack itself. What cannot be read is left to the copy path. */
+#pragma once
+
+#include "unwind/bpf/program/maps.h"
+
+#define CPU (settings.cpu)
+
+enum {
+    WORD = sizeof(uint64_t),
+};
+
+static __always_inline uint64_t *register_at(Walk *walk, uint64_t number)
+{
+    return &walk->registers[opaque(number) % REGISTER_ROOM];
+}
+
+static __always_inline uint64_t register_bit(uint64_t number)
+{
+    return UINT64_C(1) << number % REGISTER_ROOM;
+}
+
+static __always_inline bool knows(const Walk *walk, uint64_t number)
+{
+    return number < CPU_REGISTER_LIMIT && (walk->known >> number & 1);
+}
+
+static __always_inline bool read_word(Walk *walk, uint64_t address, uint64_t *value)
+{
+    if (address < walk->floor || address % WORD)
+        return false;
+    uint64_t block = address & -(uint64_t)BLOCK_SIZE;
+    uint64_t index = opaque(address / BLOCK_SIZE) % BLOCK_COUNT;
+    if (walk->block_addresses[index] != block) {
+        if (bpf_probe_read_user(walk->blocks[index], BLOCK_SIZE, (void *)block) != 0)
+            return false;
+        walk->block_addresses[index] = block;
+    }
+    *value = walk->blocks[index][opaque(address / WORD) % (BLOCK_SIZE / WORD)];
+    return true;
+}
+
+/* False if the slot is on the stack and cannot be read. */
+__noinline int restore_register(Walk *walk, uint64_t number, uint64_t slot)
+{
+    if (!walk)
+        return false;
+    if (slot < walk->floor) {
+        /* In a leaf it has been popped. */
+        if (walk->is_return)
+            walk->known &= ~register_bit(number);
+        return true;
+    }
+    walk->known |= register_bit(number);
+    return read_word(walk, slot, register_at(walk, number));
+}
+
+static __always_inline int enter_caller(Walk *walk, uint64_t return_address, uint64_t callee_stack)
+{
+    uint64_t stack = *register_at(walk, CPU.stack_register);
+    if (stack < callee_stack || (stack == callee_stack && walk->is_return))
+        return UNWIND_END_BAD_FRAME;
+    if (return_address == 0)
+        return walk->is_return ? UNWIND_END_WHOLE : UNWIND_END_BAD_FRAME;
+    if (CPU.link_register != CPU_NO_REGISTER)
+        walk->known &= ~register_bit(CPU.link_register);
+    walk->is_return = true;
+    *register_at(walk, CPU.pc_register) = return_address & CPU.code_mask;
+    return GO_ON;
+}
+
+static __always_inline int find_cfa(Walk *walk, const KernelRule *held, uint64_t *cfa)
+{
+    const UnwindRule *rule = &held->rule;
+    if (!knows(walk, rule->cfa_register)) {
+        *cfa = *register_at(walk, CPU.frame_register) - (uint64_t)(rule->return_offset - WORD);
+        bool is_by_record = rule->cfa_register == CPU.stack_register && held->has_frame_record &&
+                            knows(walk, CPU.frame_register);
+        return is_by_record ? GO_ON : UNWIND_END_BAD_FRAME;
+    }
+    *cfa = *register_at(walk, rule->cfa_register) + (uint64_t)rule->cfa_offset;
+    if (rule->kind == UNWIND_RULE_INDIRECT && !read_word(walk, *cfa, cfa))
+        return TAKE_COPY;
+    if (rule->kind == UNWIND_RULE_PLT &&
+        *register_at(walk, CPU.pc_register) % UNWIND_PLT_STUB_SIZE >= rule->plt_threshold)
+        *cfa += WORD;
+    if (rule->kind == UNWIND_RULE_CLONE && knows(walk, CPU.result_register) &&
+        *register_at(walk, CPU.result_register) == 0)
+        return UNWIND_END_WHOLE;
+    return GO_ON;
+}
+
+__noinline int restore_registers(Walk *walk, const KernelRule *held, uint64_t base)
+{
+    if (!walk || !held)
+        return false;
+    for (int i = 0; i < UNWIND_RULE_SLOTS && i < held->saved_count; i++) {
+        if (!restore_register(walk, held->saved_numbers[i], base + (uint64_t)held->rule.slots[i]))
+            return false;
+    }
+    return true;
+}
+
+__noinline int step_by_slots(Walk *walk, const KernelRule *held)
+{
+    if (!walk || !held)
+        return TAKE_COPY;
+    const UnwindRule *rule = &held->rule;
+    uint64_t cfa;
+    int end = find_cfa(walk, held, &cfa);
+    if (end != GO_ON)
+        return end;
+    uint64_t callee_stack = *register_at(walk, CPU.stack_register);
+
+    uint64_t return_address;
+    if (rule->return_register == CPU_NO_REGISTER) {
+        if (!read_word(walk, cfa + (uint64_t)rule->return_offset, &return_address))
+            return TAKE_COPY;
+    } else if (knows(walk, rule->return_register)) {
+        return_address = *register_at(walk, rule->return_register);
+    } else {
+        return UNWIND_END_BAD_FRAME;
+    }
+
+    uint64_t base = cfa;
+    if (rule->slots_follow_frame_register) {
+        if (!knows(walk, CPU.frame_register))
+            return UNWIND_END_BAD_FRAME;
+        base = *register_at(walk, CPU.frame_register);
+    }
+    *register_at(walk, CPU.stack_register) = cfa;
+    walk->known |= register_bit(CPU.stack_register);
+    if (!restore_registers(walk, held, base))
+        return TAKE_COPY;
+    return enter_caller(walk, return_address, callee_stack);
+}
+
+__noinline int step_by_signal_context(Walk *walk, const KernelRule *held)
+{
+    if (!walk || !held)
+        return TAKE_COPY;
+    if (!knows(walk, held->rule.cfa_register))
+        return UNWIND_END_BAD_FRAME;
+    uint64_t context =
+        *register_at(walk, held->rule.cfa_register) + (uint64_t)held->rule.cfa_offset;
+    /* The code that was interrupted may have been on another stack, anywhere in memory. */
+    walk->floor = 0;
+    for (int number = 0; number < CPU_REGISTER_LIMIT && number < CPU.register_count; number++) {
+        if (!restore_register(walk, number, context + (uint64_t)CPU.context_slots[number] * WORD))
+            return TAKE_COPY;
+    }
+    walk->is_return = false;
+    return GO_ON;
+}
+
+__noinline int step_by_frame_pointer(Walk *walk)
+{
+    if (!walk)
+        return TAKE_COPY;
+    uint64_t record = *register_at(walk, CPU.frame_register);
+    uint64_t callee_stack = *register_at(walk, CPU.stack_register);
+    if (!knows(walk, CPU.frame_register) || record - callee_stack > UNWIND_FRAME_SIZE_LIMIT ||
+        record % WORD)
+        return UNWIND_END_NO_RULE;
+    uint64_t return_address;
+    if (!read_word(walk, record, register_at(walk, CPU.frame_register)) ||
+        !read_word(walk, record + WORD, &return_address))
+        return TAKE_COPY;
+    if (return_address == 0)
+        return UNWIND_END_NO_RULE;
+    *register_at(walk, CPU.stack_register) = record + 2 * WORD;
+    walk->known = register_bit(CPU.pc_register) | register_bit(CPU.frame_register);
+    if (!CPU.frame_record_floats)
+        walk->known |= register_bit(CPU.stack_register);
+    return enter_caller(walk, return_address, callee_stack);
+}
+
+static __always_inline int step(Walk *walk, const KernelRule *held)
+{
+    uint8_t kind = held->rule.kind;
+    if (kind >= UNWIND_RULE_OFFSET && kind <= UNWIND_RULE_CLONE)
+        return step_by_slots(walk, held);
+    switch (kind) {
+    case UNWIND_RULE_OUTERMOST:
+        return UNWIND_END_WHOLE;
+    case UNWIND_RULE_SIGNAL:
+        return step_by_signal_context(walk, held);
+    case UNWIND_RULE_FRAME_POINTER:
+        return step_by_frame_pointer(walk);
+    case UNWIND_RULE_OTHER_STACK:
+        return UNWIND_END_NOT_COPIED;
+    default:
+        return UNWIND_END_BAD_FRAME;
+    }
+}

@@ -1,0 +1,160 @@
+#include "unwind/bpf/row_store.h"
+
+#include "base/table.h"
+
+enum {
+    /* Code that never fits must not keep the recorder compiling it over and over. */
+    EMPTYING_INTERVAL_US = 10 * G_USEC_PER_SEC,
+};
+
+static uint64_t hash_rule(UnwindRule rule)
+{
+    return hash_bytes(&rule, sizeof rule);
+}
+
+static bool same_bytes(const void *first, const void *second, size_t size)
+{
+    return memcmp(first, second, size) == 0;
+}
+
+static uint64_t hash_key(EntryKey key)
+{
+    return hash_bytes(&key, sizeof key);
+}
+
+#define SAME_BYTES(a, b) same_bytes(&(a), &(b), sizeof(a))
+TABLE_DEFINE(RuleNumbers, rule_numbers, UnwindRule, uint16_t, hash_rule, SAME_BYTES)
+TABLE_DEFINE(KeySet, key_set, EntryKey, bool, hash_key, SAME_BYTES)
+
+struct RowStore {
+    const Program *program;
+    RuleNumbers numbers;
+    KeySet keys;
+    uint32_t rule_count;
+    uint32_t row_count;
+    uint32_t first_row; /* Of the stretch that is being added. */
+    bool is_full;
+    int64_t next_emptying_us;
+};
+
+RowStore *row_store_new(const Program *program)
+{
+    RowStore *store = g_new(RowStore, 1);
+    *store = (RowStore){.program = program, .rule_count = RULE_FIRST};
+    return store;
+}
+
+void row_store_free(RowStore *store)
+{
+    rule_numbers_clear(&store->numbers);
+    key_set_clear(&store->keys);
+    g_free(store);
+}
+
+static bool change_entry(const RowStore *store, enum bpf_cmd command, const EntryKey *key,
+                         const Entry *entry)
+{
+    union bpf_attr attr;
+    memset(&attr, 0, sizeof attr);
+    attr.map_fd = (uint32_t)store->program->entries;
+    attr.key = (uintptr_t)key;
+    attr.value = (uintptr_t)entry;
+    return program_call(command, &attr) == 0;
+}
+
+/* A walk that starts in the new epoch finds none of the old entries. */
+static void empty(RowStore *store)
+{
+    TABLE_FOREACH(slot, &store->keys)
+        change_entry(store, BPF_MAP_DELETE_ELEM, &slot->key, NULL);
+    __atomic_add_fetch(&store->program->shared->epoch, 1, __ATOMIC_SEQ_CST);
+    rule_numbers_clear(&store->numbers);
+    key_set_clear(&store->keys);
+    *store = (RowStore){.program = store->program,
+                        .rule_count = RULE_FIRST,
+                        .next_emptying_us = g_get_monotonic_time() + EMPTYING_INTERVAL_US};
+}
+
+bool row_store_wants(RowStore *store, const EntryKey *key)
+{
+    if (key_set_find(&store->keys, *key))
+        return false;
+    if (store->is_full && g_get_monotonic_time() >= store->next_emptying_us)
+        empty(store);
+    return !store->is_full;
+}
+
+static KernelRule prepare_rule(const Cpu *cpu, const UnwindRule *rule)
+{
+    KernelRule held = {.rule = *rule};
+    for (uint32_t saved = rule->saved; saved; saved &= saved - 1) {
+        uint8_t number = (uint8_t)__builtin_ctz(saved);
+        if (number == cpu->frame_register && !rule->slots_follow_frame_register)
+            held.has_frame_record =
+                rule->return_offset == rule->slots[held.saved_count] + cpu->word_size;
+        held.saved_numbers[held.saved_count++] = number;
+    }
+    return held;
+}
+
+static uint16_t number_rule(RowStore *store, const UnwindRule *rule)
+{
+    if (rule->kind == UNWIND_RULE_GENERAL)
+        return RULE_COPY;
+    const uint16_t *known = rule_numbers_find(&store->numbers, *rule);
+    if (known)
+        return *known;
+    if (store->rule_count == RULE_LIMIT) {
+        store->is_full = true;
+        return RULE_COPY;
+    }
+    uint16_t number = (uint16_t)store->rule_count++;
+    store->program->rules[number] = prepare_rule(store->program->cpu, rule);
+    rule_numbers_insert(&store->numbers, *rule, NULL)->value = number;
+    return number;
+}
+
+static void append_row(RowStore *store, uint64_t offset, uint16_t rule)
+{
+    KernelRow *rows = store->program->rows;
+    if (store->row_count > store->first_row && rows[store->row_count - 1].rule == rule)
+        return;
+    if (store->row_count == store->program->row_limit)
+        store->is_full = true;
+    else
+        rows[store->row_count++] = (KernelRow){(uint16_t)(offset % STRETCH_SIZE), rule};
+}
+
+static void take_row(void *store, uint64_t offset, const UnwindRule *rule)
+{
+    append_row(store, offset, rule ? number_rule(store, rule) : RULE_BY_PLACE);
+}
+
+static Entry add_stretch(RowStore *store, uint64_t offset, UnwindTable *table)
+{
+    store->first_row = store->row_count;
+    if (table)
+        unwind_table_list_rows(table, offset, offset + STRETCH_SIZE, take_row, store);
+    else
+        append_row(store, offset, RULE_COPY);
+    return (Entry){store->first_row, store->row_count - store->first_row};
+}
+
+static Entry add_place(RowStore *store, const EntryKey *key, UnwindTable *table)
+{
+    static const UnwindRule frame_pointer_rule = {.kind = UNWIND_RULE_FRAME_POINTER};
+    if (!table)
+        return (Entry){RULE_COPY};
+    const UnwindRule *rule = unwind_table_find_rule(table, key->offset, key->kind == ENTRY_CALLER);
+    return (Entry){number_rule(store, rule ? rule : &frame_pointer_rule)};
+}
+
+void row_store_add(RowStore *store, const EntryKey *key, UnwindTable *table)
+{
+    Entry entry = key->kind == ENTRY_STRETCH ? add_stretch(store, key->offset, table)
+                                             : add_place(store, key, table);
+    if (!store->is_full && change_entry(store, BPF_MAP_UPDATE_ELEM, key, &entry))
+        key_set_insert(&store->keys, *key, NULL);
+    else
+        store->is_full = true;
+}
