@@ -1,5 +1,6 @@
 #include "unwind/pipeline.h"
 
+#include "object/unwind_table.h"
 #include "unwind/chain.h"
 #include "unwind/deferred.h"
 #include "unwind/members.h"
@@ -10,7 +11,8 @@ struct Pipeline {
     Target *target;
     Sink sink;
     Unwinder *unwinder;
-    const Cpu *cpu; /* NULL until the header names one that can be unwound. */
+    const Cpu *cpu;          /* NULL until the header names one that can be unwound. */
+    const Cpu *code_cpus[2]; /* If it names none: those of 64-bit and of 32-bit code. */
     Deferred *deferred;
     Readings readings;
     Tally tally;
@@ -109,6 +111,19 @@ static bool has_user_frames(const Stack *stack)
     return stack->depth > 0 && stack->frames[stack->depth - 1].kind == FRAME_USER;
 }
 
+/* perf names the CPU at the end of its file, so a file that was cut has only its code to tell. */
+static const Cpu *cpu_of_copy(Pipeline *pipeline, const Sample *sample, AddressSpace *space)
+{
+    if (pipeline->header->arch)
+        return pipeline->cpu;
+    const Cpu **cpu = &pipeline->code_cpus[sample->register_abi == PERF_SAMPLE_REGS_ABI_32];
+    const Mapping *mapping = *cpu ? NULL : address_space_find(space, sample->ip);
+    UnwindTable *table = mapping && mapping->object ? object_unwind_table(mapping->object) : NULL;
+    if (table)
+        *cpu = unwind_table_cpu(table);
+    return *cpu;
+}
+
 static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *space)
 {
     const Sample *sample = &record->sample;
@@ -117,12 +132,13 @@ static void unwind_copy(Pipeline *pipeline, const Record *record, AddressSpace *
         stack->end = UNWIND_END_WHOLE; /* A kernel thread. */
         return;
     }
-    if (!pipeline->cpu) {
+    const Cpu *cpu = cpu_of_copy(pipeline, sample, space);
+    if (!cpu) {
         stack->end = UNWIND_END_NO_RULE;
         return;
     }
     StackCopy copy = {
-        .cpu = pipeline->cpu,
+        .cpu = cpu,
         .is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
         .swap = pipeline->header->swap,
         .register_mask = record->event->attr.sample_regs_user,

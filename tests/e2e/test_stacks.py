@@ -3,6 +3,7 @@
 import platform
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -177,6 +178,17 @@ def test_a_32_bit_program_that_ends_before_it_is_read(sonde, narrow):
 def test_32_bit_copies_from_perf(sonde, perf, narrow):
     perf("record", "-N", "-e", "cpu-clock:u", "-F", "999", "--call-graph", "dwarf", narrow(),
          "plain")
+    assert_whole(sonde.samples("--no-inline"), PLAIN)
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_copies_in_a_file_that_lost_its_end(sonde, perf, program, request, bits):
+    """The end is where perf says what the CPU was."""
+    binary = program("stacks.c") if bits == 64 else request.getfixturevalue("narrow")()
+    perf("record", "-N", "-e", "cpu-clock:u", "-F", "999", "--call-graph", "dwarf", binary, "plain")
+    with open("perf.data", "r+b") as file:
+        data_offset, data_size = struct.unpack_from("2Q", file.read(56), 40)
+        file.truncate(data_offset + data_size - 1)
     assert_whole(sonde.samples("--no-inline"), PLAIN)
 
 
