@@ -1,4 +1,5 @@
 sources += files(
+  'courier.c',
   'export/callgrind.c',
   'export/chrome.c',
   'export/firefox.c',

@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 
-#include <errno.h>
 #include <json.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     BUFFER_SIZE = 64 * 1024,
+    LONG_TEXT_SIZE = 4 * 1024 * 1024,
+    COURIER_BUFFER_SIZE = 256 * 1024,
 };
 
 void output_init(Output *output, int fd, const char *destination)
@@ -17,30 +17,46 @@ void output_init(Output *output, int fd, const char *destination)
         .fd = fd,
         .destination = destination,
         .buffer = g_string_sized_new(BUFFER_SIZE),
+        .limit = fd < 0 ? SIZE_MAX : BUFFER_SIZE,
     };
 }
 
 static void drain(Output *output)
 {
-    for (size_t done = 0; done < output->buffer->len && !output->failure;) {
-        ssize_t written = write(output->fd, output->buffer->str + done, output->buffer->len - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno != EINTR)
-            output->failure = errno;
-    }
-    g_string_truncate(output->buffer, 0);
+    output->unflushed += output->buffer->len;
+    if (output->failure)
+        g_string_truncate(output->buffer, 0);
+    else if (output->courier)
+        output->failure = courier_send(output->courier, &output->buffer);
+    else
+        output->failure = write_and_empty(output->fd, output->buffer);
 }
 
 static void drain_if_full(Output *output)
 {
-    if (output->buffer->len >= BUFFER_SIZE && output->fd >= 0)
-        drain(output);
+    if (output->buffer->len < output->limit)
+        return;
+    drain(output);
+    if (output->unflushed >= LONG_TEXT_SIZE && !output->courier && !output->failure) {
+        output->courier = courier_new(output->fd);
+        output->limit = output->courier ? COURIER_BUFFER_SIZE : BUFFER_SIZE;
+        output->unflushed = 0;
+    }
+}
+
+static void dismiss_courier(Output *output)
+{
+    if (!output->courier)
+        return;
+    output->failure = courier_finish(g_steal_pointer(&output->courier));
+    output->limit = BUFFER_SIZE;
 }
 
 bool output_flush(Output *output, GError **error)
 {
+    dismiss_courier(output);
     drain(output);
+    output->unflushed = 0;
     if (output->failure)
         return error_set_code(error, output->failure, "cannot write to %s: %s", output->destination,
                               g_strerror(output->failure));
@@ -49,25 +65,15 @@ bool output_flush(Output *output, GError **error)
 
 void output_clear(Output *output)
 {
+    dismiss_courier(output);
     if (output->buffer)
         g_string_free(g_steal_pointer(&output->buffer), TRUE);
 }
 
-void output_bytes(Output *output, const char *bytes, size_t size)
+void output_append(Output *output, const char *bytes, size_t size)
 {
-    GString *buffer = output->buffer;
-    if (G_LIKELY(buffer->len + size < buffer->allocated_len)) {
-        memcpy(buffer->str + buffer->len, bytes, size);
-        buffer->len += size;
-    } else {
-        g_string_append_len(buffer, bytes, (gssize)size);
-    }
+    g_string_append_len(output->buffer, bytes, (gssize)size);
     drain_if_full(output);
-}
-
-void output_text(Output *output, const char *text)
-{
-    output_bytes(output, text, strlen(text));
 }
 
 void output_format(Output *output, const char *format, ...)
@@ -82,8 +88,11 @@ void output_format(Output *output, const char *format, ...)
 void output_repeat(Output *output, char character, size_t count)
 {
     GString *buffer = output->buffer;
-    g_string_set_size(buffer, buffer->len + count);
-    memset(buffer->str + buffer->len - count, character, count);
+    size_t length = buffer->len + count;
+    if (length >= buffer->allocated_len)
+        g_string_set_size(buffer, length);
+    memset(buffer->str + length - count, character, count);
+    buffer->len = length;
     drain_if_full(output);
 }
 
@@ -100,31 +109,37 @@ void output_number(Output *output, int64_t number, int width, char padding)
         *--start = '-';
     size_t size = (size_t)(text + sizeof text - start);
     size_t missing = (size_t)abs(width) - MIN((size_t)abs(width), size);
-    if (width > 0)
+    if (width > 0 && missing)
         output_repeat(output, padding, missing);
     output_bytes(output, start, size);
     if (width < 0)
         output_repeat(output, padding, missing);
 }
 
+static size_t count_plain_ascii(const char *text)
+{
+    size_t count = 0;
+    while (text[count] >= ' ' && text[count] <= '~')
+        count++;
+    return count;
+}
+
 static bool is_plain_ascii(const char *text)
 {
-    while (*text >= ' ' && *text <= '~')
-        text++;
-    return *text == '\0';
+    return text[count_plain_ascii(text)] == '\0';
 }
 
 void output_name(Output *output, const char *name, int width)
 {
-    g_autofree char *escaped = is_plain_ascii(name) ? NULL : printable(name);
-    const char *text = escaped ? escaped : name;
+    size_t plain = count_plain_ascii(name);
+    g_autofree char *escaped = name[plain] ? printable(name) : NULL;
     size_t columns = (size_t)abs(width);
-    size_t padding = columns ? columns - MIN(columns, printable_width(text)) : 0;
-    if (width > 0)
-        output_repeat(output, ' ', padding);
-    output_text(output, text);
-    if (width < 0)
-        output_repeat(output, ' ', padding);
+    size_t taken = escaped ? printable_width(escaped) : plain;
+    if (width > 0 && taken < columns)
+        output_repeat(output, ' ', columns - taken);
+    output_bytes(output, escaped ? escaped : name, escaped ? strlen(escaped) : plain);
+    if (width < 0 && taken < columns)
+        output_repeat(output, ' ', columns - taken);
 }
 
 static bool is_safe_character(gunichar character)

@@ -3,15 +3,21 @@
  * Names from a recording go through `output_name` or `printable`, and never straight out. */
 #pragma once
 
+#include "views/courier.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct {
     int fd;
     const char *destination; /* For the error message. */
     GString *buffer;
-    int failure; /* The errno of the first write that failed. */
+    int failure;      /* The errno of the first write that failed. It may be set late. */
+    size_t limit;     /* The buffer is written when it holds this much. */
+    size_t unflushed; /* The bytes written since the last flush. */
+    Courier *courier; /* Takes over the writing once those are many. */
 } Output;
 
 /* With an `fd` of -1, the text stays in `buffer`, without a NUL after it. */
@@ -21,8 +27,25 @@ void output_init(Output *output, int fd, const char *destination);
 bool output_flush(Output *output, GError **error);
 void output_clear(Output *output);
 
-void output_bytes(Output *output, const char *bytes, size_t size);
-void output_text(Output *output, const char *text);
+/* As `output_bytes`, without its short cut. */
+void output_append(Output *output, const char *bytes, size_t size);
+
+static inline void output_bytes(Output *output, const char *bytes, size_t size)
+{
+    GString *buffer = output->buffer;
+    if (G_UNLIKELY(buffer->len + size >= MIN(buffer->allocated_len, output->limit))) {
+        output_append(output, bytes, size);
+        return;
+    }
+    memcpy(buffer->str + buffer->len, bytes, size);
+    buffer->len += size;
+}
+
+static inline void output_text(Output *output, const char *text)
+{
+    output_bytes(output, text, strlen(text));
+}
+
 void output_format(Output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void output_repeat(Output *output, char character, size_t count);
 
