@@ -222,3 +222,29 @@ def test_a_full_output_is_an_error_and_a_closed_one_is_quiet(sonde, command):
     os.close(reader)
     assert sonde(command, stdout=writer, status=None).stderr == ""
     os.close(writer)
+
+
+def test_a_frame_is_shown_at_each_processs_own_address(sonde):
+    data = demo()
+    data.mmap2(0x7f0000400000, 0x1000, "/no/such/demo", pid=200)
+    for base, pid in (BASE, 100), (0x7f0000400000, 200), (BASE, 100):
+        data.sample(base + 0x10, base + 0x11, pid=pid)
+    data.write()
+    assert [line.strip() for line in lines(sonde, "-Fip") if line] == [
+        "400010", "400011", "7f0000400010", "7f0000400011", "400010", "400011"]
+
+
+def test_a_long_text_is_whole_and_its_failure_is_reported(sonde):
+    """After some megabytes, another thread does the writing."""
+    path = "/no/such/" + "x" * 990
+    data = Recording()
+    data.mmap2(BASE, 0x10000, path)
+    addresses = range(BASE, BASE + 8000)
+    for start in range(0, len(addresses), 100):
+        data.sample(*addresses[start:start + 100])
+    data.write()
+    assert [line.split() for line in lines(sonde, "-Fip,dso") if line] == [
+        [f"{address:x}", f"({path})"] for address in addresses]
+    cramped = sonde.under("env", "--ignore-signal=XFSZ").limited(fsize=6 << 20)
+    with open("text", "wb") as text:
+        assert "File too large" in cramped.error("script", stdout=text)

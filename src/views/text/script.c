@@ -12,35 +12,23 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
-/* A frame is formatted once for each way that it is shown. */
-typedef struct {
-    FrameId frame;
-    uint32_t fields;
-    bool past_call; /* The address shown is one beyond the place that was looked up. */
-    bool in_chain;
-} TextKey;
+/* The way that a frame is shown: some of PLACE_FIELDS, and these. */
+typedef uint32_t Style;
 
-/* What follows the address on each of a frame's lines. */
-typedef struct {
-    struct {
-        const char *text;
-        size_t size;
-    } * lines;
-    uint32_t count;
+enum {
+    STYLE_IN_CHAIN = 1 << 29,
+    STYLE_PAST_CALL = 1 << 30, /* The address shown is one beyond the place that was looked up. */
+};
+
+/* A frame is formatted once for each style. Only its address can differ the next time. */
+typedef struct FrameText {
+    struct FrameText *other_style;
+    uint64_t address;
+    Style style;
+    uint32_t size;
+    uint32_t *address_places; /* Where each stands in the text. A 0 ends the list. */
+    char text[];
 } FrameText;
-
-static uint64_t hash_key(TextKey key)
-{
-    return hash_pair(key.fields << 2 | key.past_call << 1 | key.in_chain, key.frame);
-}
-
-static bool same_key(TextKey a, TextKey b)
-{
-    return a.frame == b.frame && a.fields == b.fields && a.past_call == b.past_call &&
-           a.in_chain == b.in_chain;
-}
-
-TABLE_DEFINE(FrameTexts, frame_texts, TextKey, FrameText, hash_key, same_key)
 
 typedef struct {
     Recording *recording;
@@ -49,7 +37,7 @@ typedef struct {
     bool started;
     uint32_t events_measured;
     int event_width;
-    FrameTexts texts;
+    GPtrArray *texts; /* Of FrameText, by FrameId. */
     Arena arena;
 } Script;
 
@@ -59,12 +47,17 @@ static void append_name(GString *line, const char *name)
     g_string_append(line, text);
 }
 
-static void append_object(GString *line, Frame frame, TextKey key)
+static uint64_t shown_offset(Frame frame, Style style)
+{
+    return frame.offset + !!(style & STYLE_PAST_CALL);
+}
+
+static void append_object(GString *line, Frame frame, Style style)
 {
     g_string_append(line, " (");
     append_name(line, frame.object ? object_key(frame.object)->path : "[unknown]");
-    if (frame.object && (key.fields & FIELD_DSOFF))
-        g_string_append_printf(line, "+0x%" G_GINT64_MODIFIER "x", frame.offset + key.past_call);
+    if (frame.object && (style & FIELD_DSOFF))
+        g_string_append_printf(line, "+0x%" G_GINT64_MODIFIER "x", shown_offset(frame, style));
     g_string_append_c(line, ')');
 }
 
@@ -77,59 +70,88 @@ static void append_source_line(GString *line, const Site *site)
     g_string_append_printf(line, ":%u", site->line);
 }
 
-static FrameText format_frame(Script *script, TextKey key)
+/* What follows the address on the line of one of a frame's sites. */
+static void append_site(GString *line, FrameTable *frames, FrameId id, uint32_t level, Style style)
+{
+    Frame frame = frame_table_frame(frames, id);
+    Sites sites = frame_table_sites(frames, id);
+    const Site *site = &sites.sites[level];
+    const Function *real = frame_table_function(frames, sites.sites[sites.count - 1].function);
+    const Function *function =
+        style & STYLE_IN_CHAIN ? frame_table_function(frames, site->function) : real;
+    if (style & FIELD_SYM) {
+        g_string_append_c(line, ' ');
+        append_name(line, function->name);
+        if ((style & FIELD_SYMOFF) && real->symbol)
+            g_string_append_printf(line, "+0x%" G_GINT64_MODIFIER "x",
+                                   shown_offset(frame, style) - real->symbol->offset);
+    }
+    if ((style & (FIELD_DSO | FIELD_DSOFF)) && !function->inlined)
+        append_object(line, frame, style);
+    if ((style & FIELD_SRCLINE) && frame.kind != FRAME_TRUNCATED)
+        append_source_line(line, site);
+    g_string_append(line, function->inlined ? " (inlined)\n" : "\n");
+}
+
+/* With the address 0. */
+static FrameText *format_frame(Script *script, FrameId id, Style style)
 {
     FrameTable *frames = recording_frames(script->recording);
-    Frame frame = frame_table_frame(frames, key.frame);
-    Sites sites = frame_table_sites(frames, key.frame);
-    const Function *real = frame_table_function(frames, sites.sites[sites.count - 1].function);
-
-    FrameText text = {.count = key.in_chain ? sites.count : 1};
-    text.lines = arena_alloc(&script->arena, text.count * sizeof *text.lines);
-    for (uint32_t i = 0; i < text.count; i++) {
-        const Site *site = &sites.sites[i];
-        const Function *function =
-            key.in_chain ? frame_table_function(frames, site->function) : real;
-        g_autoptr(GString) line = g_string_new(NULL);
-        if (key.fields & FIELD_SYM) {
-            g_string_append_c(line, ' ');
-            append_name(line, function->name);
-            if ((key.fields & FIELD_SYMOFF) && real->symbol)
-                g_string_append_printf(line, "+0x%" G_GINT64_MODIFIER "x",
-                                       frame.offset + key.past_call - real->symbol->offset);
+    uint32_t count = style & STYLE_IN_CHAIN ? frame_table_sites(frames, id).count : 1;
+    uint32_t *address_places = arena_new(&script->arena, uint32_t, count + 1);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (uint32_t level = 0; level < count; level++) {
+        if (style & (STYLE_IN_CHAIN | FIELD_IP))
+            g_string_append_c(lines, style & STYLE_IN_CHAIN ? '\t' : ' ');
+        if (style & FIELD_IP) {
+            address_places[level] = (uint32_t)lines->len;
+            g_string_append_printf(lines, "%*d", ADDRESS_WIDTH, 0);
         }
-        if ((key.fields & (FIELD_DSO | FIELD_DSOFF)) && !function->inlined)
-            append_object(line, frame, key);
-        if ((key.fields & FIELD_SRCLINE) && frame.kind != FRAME_TRUNCATED)
-            append_source_line(line, site);
-        g_string_append(line, function->inlined ? " (inlined)\n" : "\n");
-        text.lines[i].text = arena_copy(&script->arena, line->str, line->len);
-        text.lines[i].size = line->len;
+        append_site(lines, frames, id, level, style);
     }
+    FrameText *text = arena_alloc(&script->arena, sizeof *text + lines->len);
+    *text = (FrameText){.style = style, .size = (uint32_t)lines->len, address_places};
+    memcpy(text->text, lines->str, lines->len);
     return text;
 }
 
-static void print_frame(Script *script, TextKey key, uint64_t address)
+static void set_address(FrameText *text, uint64_t address)
 {
-    bool added;
-    FrameTextsSlot *slot = frame_texts_insert(&script->texts, key, &added);
-    if (added)
-        slot->value = format_frame(script, key);
-
-    char start[1 + ADDRESS_WIDTH];
-    memset(start, ' ', sizeof start);
-    start[0] = key.in_chain ? '\t' : ' ';
-    char *digit = start + sizeof start;
+    text->address = address;
+    char column[ADDRESS_WIDTH];
+    memset(column, ' ', sizeof column);
+    char *digit = column + sizeof column;
     do {
         *--digit = "0123456789abcdef"[address & 15];
         address >>= 4;
     } while (address);
-    size_t start_size = key.fields & FIELD_IP ? sizeof start : key.in_chain;
+    for (const uint32_t *place = text->address_places; *place; place++)
+        memcpy(text->text + *place, column, sizeof column);
+}
 
-    for (uint32_t i = 0; i < slot->value.count; i++) {
-        output_bytes(script->output, start, start_size);
-        output_bytes(script->output, slot->value.lines[i].text, slot->value.lines[i].size);
-    }
+/* Brings it to the head of the frame's list. */
+static FrameText *find_text(Script *script, FrameId id, Style style)
+{
+    if (id >= script->texts->len)
+        g_ptr_array_set_size(script->texts, (int)id + 1);
+    FrameText **head = (FrameText **)&script->texts->pdata[id];
+    FrameText **link = head;
+    while (*link && (*link)->style != style)
+        link = &(*link)->other_style;
+    FrameText *text = *link ? *link : format_frame(script, id, style);
+    *link = text->other_style;
+    text->other_style = *head;
+    return *head = text;
+}
+
+static inline void print_frame(Script *script, FrameId id, Style style, uint64_t address)
+{
+    FrameText *text = id < script->texts->len ? script->texts->pdata[id] : NULL;
+    if (G_UNLIKELY(!text || text->style != style))
+        text = find_text(script, id, style);
+    if (G_UNLIKELY(text->address != address))
+        set_address(text, address);
+    output_bytes(script->output, text->text, text->size);
 }
 
 static void print_chain(Script *script, const Hit *hit, const FrameId *frames, uint32_t depth,
@@ -140,8 +162,9 @@ static void print_chain(Script *script, const Hit *hit, const FrameId *frames, u
         StackFrame frame = i < hit->stack->depth ? hit->stack->frames[i] : (StackFrame){0};
         /* As perf does, a caller from a stack copy is shown within its call instruction. */
         bool within_call = frame.is_return && hit->unwound && frame.kind == FRAME_USER;
-        TextKey key = {frames[i], fields, frame.is_return && !within_call, .in_chain = true};
-        print_frame(script, key, frame.address - within_call);
+        Style past_call = frame.is_return && !within_call ? STYLE_PAST_CALL : 0;
+        print_frame(script, frames[i], (fields & PLACE_FIELDS) | STYLE_IN_CHAIN | past_call,
+                    frame.address - within_call);
     }
     output_text(script->output, "\n");
 }
@@ -245,7 +268,7 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
     if (has_chain)
         print_chain(script, hit, frames, depth, fields);
     else if (has_place)
-        print_frame(script, (TextKey){frames[0], fields}, hit->stack->frames[0].address);
+        print_frame(script, frames[0], fields & PLACE_FIELDS, hit->stack->frames[0].address);
     else
         output_text(output, "\n");
     return !output->failure || output_flush(output, error);
@@ -264,11 +287,11 @@ static void note_missing_cpu(Recording *recording, const FieldChoice *fields)
 bool script_print(Recording *recording, const ScriptOptions *options, Output *output,
                   GError **error)
 {
-    Script script = {.recording = recording, .options = options, .output = output};
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    Script script = {.recording = recording, .options = options, .output = output, .texts = texts};
     bool printed = lens_replay(recording, &options->lens, print_sample, &script, error);
     start(&script);
     note_missing_cpu(recording, &options->fields);
-    frame_texts_clear(&script.texts);
     arena_clear(&script.arena);
     return printed;
 }
