@@ -98,6 +98,17 @@ static void print_summary(const ReportSettings *settings, const Analysis *analys
                   &settings->query.lens, &analysis->health);
 }
 
+/* Of perf's table. With --metric, the flat list may stand in for it, and that shows totals. */
+static bool needs_callers(const ReportSettings *settings, const TableLayout *layout)
+{
+    Keys tested = lens_keys(&settings->query.lens);
+    for (uint32_t i = 0; i < tested.count; i++) {
+        if (dimension_of(tested.ids[i])->scope == SCOPE_PLACE)
+            return true;
+    }
+    return layout->children || layout->graph.style != GRAPH_NONE || settings->query.metrics;
+}
+
 /* The summary and perf's table show one metric as text. The flat list stands in for them. */
 static bool report_query(ReportSettings *settings, Output *output, GError **error)
 {
@@ -110,6 +121,8 @@ static bool report_query(ReportSettings *settings, Output *output, GError **erro
         view == VIEW_SUMMARY && is_table ? layout.keys : make_question(settings, view).query.keys;
     Naming naming = view == VIEW_SUMMARY && is_table ? table_naming(&layout)
                                                      : (Naming){.inlines = !settings->list};
+    if (view == VIEW_SUMMARY && is_table && !needs_callers(settings, &layout))
+        settings->input.max_stack = 1;
     g_autoptr(Analysis) analysis =
         analysis_new(&settings->input, &settings->query, naming, &keys, error);
     if (!analysis)

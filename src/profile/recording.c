@@ -140,7 +140,11 @@ bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, 
 {
     recording->visitor = visitor;
     recording->visitor_data = data;
-    Sink sink = {.sample = visitor ? visit_sample : NULL, .data = recording};
+    Sink sink = {
+        .sample = visitor ? visit_sample : NULL,
+        .data = recording,
+        .drops_callers = recording->options.max_stack == 1,
+    };
     pipeline_set_sink(recording->pipeline, &sink);
     bool read = replay_file(recording->reader, &recording->header, dispatch, recording,
                             recording->options.progress, recording->diagnostics, error) &&

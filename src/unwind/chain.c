@@ -113,30 +113,65 @@ static void drop_interrupt_frames(const Record *sample, Spaces spaces, Stack *st
     }
 }
 
-void chain_resolve(const Record *sample, Spaces spaces, Stack *stack)
+/* A frame mostly lies in the same mapping as the one before it, so that is kept at hand. */
+static void resolve_entries(Words chain, FrameKind kind, Spaces spaces, Stack *stack)
 {
-    const Words *chain = &sample->sample.chain;
-    FrameKind kind = kind_of_sample(sample);
+    Mapping near = {0};
     bool is_return = false;
-    uint32_t depth = 0;
-    stack->end = sample->sample.end;
-    for (uint32_t i = 0; i < chain->count; i++) {
-        uint64_t entry = words_at(chain, i);
-        if (entry >= PERF_CONTEXT_MAX) {
+    StackFrame *frame = stack->frames;
+    for (uint32_t i = 0; i < chain.count; i++) {
+        uint64_t entry = words_at(&chain, i);
+        uint64_t place = entry - is_return;
+        if (G_UNLIKELY(entry >= PERF_CONTEXT_MAX)) {
             kind = kind_after_marker(entry, kind);
             is_return = false;
-        } else if (depth < STACK_MAX_DEPTH - 1) {
-            stack->frames[depth++] = resolve(spaces, entry, kind, is_return);
-            is_return = true;
-        } else {
-            stack->end = UNWIND_END_DEPTH;
+            near = (Mapping){0};
+            continue;
         }
+        if (G_UNLIKELY(frame == &stack->frames[STACK_MAX_DEPTH - 1])) {
+            stack->end = UNWIND_END_DEPTH;
+            break;
+        }
+        if (G_UNLIKELY(place - near.start >= near.end - near.start)) {
+            const Mapping *found = find_mapping(spaces, place, kind);
+            near = found ? *found : (Mapping){0};
+        }
+        *frame++ = (StackFrame){entry, near.object, mapping_offset(&near, place), kind, is_return};
+        is_return = true;
     }
-    stack->depth = depth;
+    stack->depth = (uint32_t)(frame - stack->frames);
+}
+
+static uint32_t depth_limit(const Record *sample)
+{
+    uint32_t limit = sample->event->attr.sample_max_stack;
+    return limit ? limit : PERF_MAX_STACK_DEPTH;
+}
+
+/* The number of entries up to the first user frame, if the rest cannot bear on the stack's end. */
+static uint32_t count_leaf_entries(const Record *sample)
+{
+    const Words *chain = &sample->sample.chain;
+    /* Later steps may add the link register and the sampled place. */
+    if (chain->count + 2 >= MIN(depth_limit(sample), STACK_MAX_DEPTH))
+        return chain->count;
+    for (uint32_t i = 1; i < chain->count; i++) {
+        if (words_at(chain, i - 1) == PERF_CONTEXT_USER && words_at(chain, i) < PERF_CONTEXT_MAX)
+            return i + 1;
+    }
+    return chain->count;
+}
+
+void chain_resolve(const Record *sample, Spaces spaces, bool needs_callers, Stack *stack)
+{
+    Words chain = sample->sample.chain;
+    if (!needs_callers)
+        chain.count = count_leaf_entries(sample);
+    stack->end = sample->sample.end;
+    resolve_entries(chain, kind_of_sample(sample), spaces, stack);
 
     /* The kernel stops at its limit without saying so. */
-    uint32_t limit = sample->event->attr.sample_max_stack;
-    if (stack->end == UNWIND_END_UNKNOWN && depth == (limit ? limit : PERF_MAX_STACK_DEPTH))
+    if (stack->end == UNWIND_END_UNKNOWN && stack->depth == depth_limit(sample))
         stack->end = UNWIND_END_DEPTH;
     drop_interrupt_frames(sample, spaces, stack);
     if (sample->sample.branches.count &&

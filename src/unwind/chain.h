@@ -14,8 +14,9 @@ typedef struct {
     Kernel *kernel;
 } Spaces;
 
-/* Starts `stack` afresh from the sample's chain, which may be empty. */
-void chain_resolve(const Record *sample, Spaces spaces, Stack *stack);
+/* Starts `stack` afresh from the sample's chain, which may be empty. Unless it `needs_callers`, the
+ * stack may stop after its first user frame, though its `end` is that of the whole. */
+void chain_resolve(const Record *sample, Spaces spaces, bool needs_callers, Stack *stack);
 
 /* A leaf that keeps its return address in the link register has no frame record, so a chain of
  * frame pointers passes over its caller. This puts the caller back, if the sample has that

@@ -200,7 +200,8 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
     if (record->event->attr.sample_type & PERF_SAMPLE_CGROUP)
         hit.cgroup = target_cgroup(pipeline->target, record->sample.cgroup);
 
-    chain_resolve(record, spaces, stack);
+    bool needs_callers = !pipeline->sink.leaves_only && !pipeline->sink.drops_callers;
+    chain_resolve(record, spaces, needs_callers, stack);
     if (pipeline->sink.leaves_only) {
         anchor_leaf(pipeline, record, spaces);
         return pipeline->sink.sample(pipeline->sink.data, &hit, error);

@@ -43,7 +43,8 @@ typedef struct {
     bool (*sample)(void *data, const Hit *hit, GError **error);
     bool (*other)(void *data, const Record *record, GError **error);
     void *data;
-    bool leaves_only; /* It needs no callers, so no stack copy is unwound and no file is read. */
+    bool leaves_only;   /* It needs no callers, so no stack copy is unwound and no file is read. */
+    bool drops_callers; /* It needs none either, but the tally must still say how stacks ended. */
     bool takes_groups_whole; /* A leader's sample is not repeated for each member of its group. */
 } Sink;
 

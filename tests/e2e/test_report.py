@@ -531,3 +531,15 @@ def test_control_characters_stay_text(sonde, program, flags):
 
 def test_raw_records_are_left_to_script(sonde):
     assert "sonde script -D" in sonde.error("report", "-D")
+
+
+def test_a_flat_table_still_knows_what_only_callers_tell(sonde, program):
+    """Otherwise it looks at nothing but each stack's leaf."""
+    stage = Stage(program, ["main", "solve", "step"])
+    stage.sample("main step", 2)
+    stage.sample("main " + "solve " * 125 + "step", 1)
+    stage.sample("main solve", 1)
+    stage.data.write()
+    assert "25.0% of the stacks are truncated" in sonde("report", "--stdio", *FLAT).stdout
+    text = sonde("report", "--stdio", "-n", *FLAT, "--where", 'stack has "solve"').stdout
+    assert re.findall(r"% +(\d+) .*\[\.\] (\w+)", text) == [("1", "solve"), ("1", "step")]
