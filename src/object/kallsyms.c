@@ -25,17 +25,38 @@ static bool is_text(char type)
     return g_ascii_tolower(type) == 't' || g_ascii_tolower(type) == 'w';
 }
 
+/* strtoull would take a third of the time that parsing does. */
+static uint64_t take_hex(char **text)
+{
+    uint64_t value = 0;
+    char *at = *text;
+    for (; g_ascii_isxdigit(*at); at++)
+        value = value << 4 | (uint64_t)((*at & 15) + 9 * (*at >> 6));
+    *text = at;
+    return value;
+}
+
+/* NULL after the last. strsep is slower, as it looks for any of a set of characters. */
+static char *take_line(char **text)
+{
+    char *line = *text;
+    char *end = strchrnul(line, '\n');
+    *text = *end ? end + 1 : end;
+    *end = '\0';
+    return *text == line ? NULL : line;
+}
+
 /* A line is "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
 static bool parse_line(char *line, KernelSymbol *symbol)
 {
-    char *at;
-    symbol->address = strtoull(line, &at, 16);
+    char *at = line;
+    symbol->address = take_hex(&at);
     if (at[0] != ' ' || at[1] == '\0' || at[2] != ' ')
         return false;
     symbol->type = at[1];
     symbol->name = at + 3;
     at += 3 + strcspn(at + 3, "\t \r");
-    char *bracket = strchr(at, '[');
+    char *bracket = *at ? strchr(at, '[') : NULL;
     *at = '\0';
     symbol->module = bracket ? bracket + 1 : NULL;
     if (bracket)
@@ -91,7 +112,7 @@ static void set_sizes(GArray *symbols)
 
 static void note_anchor(Kallsyms *table, const KernelSymbol *symbol)
 {
-    if (symbol->module || symbol->name[0] != '_')
+    if (symbol->module || symbol->name[0] != '_' || symbol->name[1] == '_')
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(anchor_names); i++) {
         if (g_str_equal(symbol->name, anchor_names[i]))
@@ -124,7 +145,7 @@ Kallsyms *kallsyms_parse(char *text)
 
     bool sorted = true;
     uint64_t previous = 0;
-    for (char *line; (line = strsep(&text, "\n"));) {
+    for (char *line; (line = take_line(&text));) {
         KernelSymbol symbol = {0};
         if (!parse_line(line, &symbol))
             continue;

@@ -120,6 +120,7 @@ const Mapping *kernel_find(Kernel *kernel, KernelPart part, uint64_t address)
     AddressSpace *space = &kernel->spaces[part];
     if (part == KERNEL_HOST) {
         assume_image(kernel);
+        kernel_names_expect(kernel->names);
     } else if (space->count == 0) {
         Mapping mapping = everywhere;
         ObjectKey key = {.kind = OBJECT_KERNEL, .path = labels[part]};

@@ -19,6 +19,8 @@ struct KernelNames {
     BuildId build_id;
     KernelPlace place;
 
+    bool is_expected;
+    GThread *fetcher; /* Gives the running kernel's listing. */
     bool tried;
     Kallsyms *listing;  /* NULL unless it is the recorded kernel's. */
     bool lists_running; /* It is /proc/kallsyms. */
@@ -39,8 +41,21 @@ KernelNames *kernel_names_new(const Header *header, const ObjectStoreOptions *op
     return names;
 }
 
+static void *load_running_listing(void *unused)
+{
+    return kallsyms_load("/proc/kallsyms", NULL);
+}
+
+static Kallsyms *take_running_listing(KernelNames *names)
+{
+    return names->fetcher ? g_thread_join(g_steal_pointer(&names->fetcher))
+                          : load_running_listing(NULL);
+}
+
 void kernel_names_free(KernelNames *names)
 {
+    Kallsyms *unused = names->fetcher ? take_running_listing(names) : NULL;
+    g_clear_pointer(&unused, kallsyms_free);
     g_clear_pointer(&names->listing, kallsyms_free);
     arena_clear(&names->arena);
     g_free(names);
@@ -134,7 +149,7 @@ static void load_listing(KernelNames *names)
     }
     /* The running kernel's comes first, since it alone knows the modules that are loaded now. */
     bool is_running = is_running_kernel(names);
-    names->lists_running = is_running && adopt(names, kallsyms_load("/proc/kallsyms", NULL), false);
+    names->lists_running = is_running && adopt(names, take_running_listing(names), false);
     if (names->lists_running || adopt_kept_listing(names))
         return;
     if (is_running || (names->place.anchor_name[0] && !names->place.anchor_address))
@@ -159,12 +174,27 @@ static bool has_moved(const Served *served)
                MODULE_ALIGNMENT;
 }
 
+/* sonde's recorder has already stored every name that a listing could give it. */
+static bool has_stored_names(const KernelNames *names)
+{
+    return names->header->run.version && !names->options.live && !names->options.search.kallsyms &&
+           names->place.anchor_address;
+}
+
+void kernel_names_expect(KernelNames *names)
+{
+    if (names->is_expected)
+        return;
+    names->is_expected = true;
+    if (!names->tried && !names->options.live && !names->options.search.kallsyms &&
+        !has_stored_names(names) && is_running_kernel(names))
+        names->fetcher = g_thread_try_new("sonde-kallsyms", load_running_listing, NULL, NULL);
+}
+
 static bool find_in_listing(const Served *served, uint64_t offset, Symbol *symbol)
 {
     KernelNames *names = served->names;
-    /* sonde's recorder has already stored every name that a listing could give it. */
-    if (names->header->run.version && !names->options.live && !names->options.search.kallsyms &&
-        names->place.anchor_address)
+    if (has_stored_names(names))
         return false;
     if (!names->tried)
         load_listing(names);

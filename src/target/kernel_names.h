@@ -16,5 +16,9 @@ void kernel_names_free(KernelNames *names);
 void kernel_names_serve_image(KernelNames *names, Object *image, const KernelPlace *place);
 void kernel_names_serve_module(KernelNames *names, Object *module, uint64_t start);
 
+/* A frame lies in the kernel. If its name is to come from the running kernel, which is slow to list
+ * itself, another thread starts on that. */
+void kernel_names_expect(KernelNames *names);
+
 /* Takes over a later listing of the same boot. */
 void kernel_names_renew(KernelNames *names, Kallsyms *listing);
