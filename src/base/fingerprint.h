@@ -20,3 +20,16 @@ static inline Fingerprint fingerprint_of(const void *bytes, size_t size, uint32_
 
 TABLE_DEFINE(FingerprintIds, fingerprint_ids, Fingerprint, uint32_t, FINGERPRINT_HASH,
              FINGERPRINT_SAME)
+
+/* Starts to fetch from memory what a look-up will need. gcc would drop a call of this, as having
+ * no effect. */
+G_ALWAYS_INLINE static inline void fingerprint_ids_prefetch(const FingerprintIds *ids,
+                                                            Fingerprint fingerprint)
+{
+    if (!ids->slots)
+        return;
+    const FingerprintIdsSlot *slot =
+        &ids->slots[FINGERPRINT_HASH(fingerprint) & (ids->capacity - 1)];
+    __builtin_prefetch(slot);
+    __builtin_prefetch(slot + 2);
+}

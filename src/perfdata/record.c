@@ -11,6 +11,9 @@ enum {
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |                 \
      PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+/* With all that such a function calls inlined, its cursor stays in registers. */
+#define SPEED_CRITICAL __attribute__((flatten))
+
 static size_t size_of_fields(uint64_t fields)
 {
     size_t size = 0;
@@ -66,7 +69,7 @@ static const Event *find_event(const Header *header, uint32_t type, Cursor body)
     return id == 0 || !is_sample ? first : NULL;
 }
 
-uint64_t record_peek_time(const Header *header, const uint8_t *bytes)
+SPEED_CRITICAL uint64_t record_peek_time(const Header *header, const uint8_t *bytes)
 {
     uint32_t type = record_peek_type(bytes, header->swap);
     if (type >= RECORD_FIRST_USER_TYPE)
@@ -298,24 +301,29 @@ static void (*const body_readers[])(Cursor *body, Record *record) = {
     [PERF_RECORD_LOST_SAMPLES] = read_lost, [PERF_RECORD_KSYMBOL] = read_kernel_symbol,
 };
 
+SPEED_CRITICAL static bool decode_sample(const Header *header, Record *record)
+{
+    Cursor body = record_body(header, record->bytes);
+    record->event = find_event(header, PERF_RECORD_SAMPLE, body);
+    if (record->event)
+        read_sample(header, &body, record);
+    return record->event && !body.failed;
+}
+
 bool record_decode(const Header *header, const uint8_t *bytes, Record *record)
 {
-    memset(record, 0, sizeof *record);
+    static const Record blank = {.pid = -1, .tid = -1, .cpu = -1};
+    memcpy(record, &blank, sizeof blank);
     record->bytes = bytes;
     record->type = record_peek_type(bytes, header->swap);
     record->misc = load_u16(bytes + offsetof(struct perf_event_header, misc), header->swap);
     record->size = record_peek_size(bytes, header->swap);
-    record->pid = record->tid = record->cpu = -1;
+    if (record->type == PERF_RECORD_SAMPLE)
+        return decode_sample(header, record);
 
     Cursor body = record_body(header, bytes);
     if (record->type < RECORD_FIRST_USER_TYPE)
         record->event = find_event(header, record->type, body);
-    if (record->type == PERF_RECORD_SAMPLE) {
-        if (!record->event)
-            return false;
-        read_sample(header, &body, record);
-        return !body.failed;
-    }
     if (record->event)
         read_trailer(&body, record);
     if (record->type < G_N_ELEMENTS(body_readers) && body_readers[record->type])

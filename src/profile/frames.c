@@ -44,7 +44,7 @@ typedef struct {
 } Entry;
 
 enum {
-    RECENT_BITS = 12,
+    RECENT_BITS = 13,
 };
 
 /* The last frame that hashed to this place. A hit here takes no probing, and so no branch that is
@@ -109,18 +109,22 @@ FrameId frame_table_intern(FrameTable *table, const Frame *frame)
     return slot->value;
 }
 
+G_GNUC_NO_INLINE static void make_recent(FrameTable *table, const StackFrame *frame, Recent *recent)
+{
+    FrameId id = frame_table_intern(table, &(Frame){frame->object, frame->offset, frame->kind});
+    *recent = (Recent){frame->object, frame->offset, frame->kind + 1, id};
+}
+
 void frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
                               FrameId *ids)
 {
-    for (uint32_t i = 0; i < depth; i++) {
-        Frame frame = {frames[i].object, frames[i].offset, frames[i].kind};
-        uint64_t hash = (frame.offset + (uintptr_t)frame.object) * 0x9e3779b97f4a7c15;
+    for (const StackFrame *frame = frames; frame < frames + depth; frame++) {
+        uint64_t hash = (frame->offset + (uintptr_t)frame->object) * 0x9e3779b97f4a7c15;
         Recent *recent = &table->recent[hash >> (64 - RECENT_BITS)];
-        if (G_UNLIKELY(recent->offset != frame.offset || recent->object != frame.object ||
-                       recent->kind != frame.kind + 1))
-            *recent = (Recent){frame.object, frame.offset, frame.kind + 1,
-                               frame_table_intern(table, &frame)};
-        ids[i] = recent->id;
+        if (G_UNLIKELY(recent->offset != frame->offset || recent->object != frame->object ||
+                       recent->kind != frame->kind + 1))
+            make_recent(table, frame, recent);
+        *ids++ = recent->id;
     }
 }
 

@@ -25,8 +25,6 @@ struct Loader {
     Chronicle *chronicle;
     FrameTable *frames; /* The recording's own. */
     GArray *frame_ids;  /* If that is not the profile's: of FrameId, by its ids. */
-    /* Each sample waits for the next, while its place in the table of stacks is fetched. */
-    ProfileSample waiting;
     FrameId stack[STACK_MAX_DEPTH + 1];
 };
 
@@ -143,7 +141,7 @@ void loader_add(Loader *loader, const Hit *hit, ProfileStack stack)
     profile_add_sample(loader->profile, &sample);
 }
 
-static void adopt_frames(Loader *loader, const FrameId *frames, uint32_t depth)
+static const FrameId *adopt_frames(Loader *loader, const FrameId *frames, uint32_t depth)
 {
     while (loader->frame_ids->len < frame_table_count(loader->frames)) {
         Frame frame = frame_table_frame(loader->frames, loader->frame_ids->len);
@@ -152,25 +150,17 @@ static void adopt_frames(Loader *loader, const FrameId *frames, uint32_t depth)
     }
     for (uint32_t i = 0; i < depth; i++)
         loader->stack[i] = g_array_index(loader->frame_ids, FrameId, frames[i]);
-}
-
-static void add_waiting_sample(Loader *loader)
-{
-    if (loader->waiting.stack.depth)
-        profile_add_sample(loader->profile, &loader->waiting);
+    return loader->stack;
 }
 
 static bool add_sample(void *data, const Hit *hit, const FrameId *frames, uint32_t depth,
                        GError **error)
 {
     Loader *loader = data;
-    add_waiting_sample(loader);
-    if (loader->frames == loader->profile->frames)
-        memcpy(loader->stack, frames, depth * sizeof *frames);
-    else
-        adopt_frames(loader, frames, depth);
-    loader->waiting = describe_sample(loader, hit, (ProfileStack){loader->stack, depth});
-    profile_expect_stack(loader->profile, loader->waiting.stack);
+    if (loader->frames != loader->profile->frames)
+        frames = adopt_frames(loader, frames, depth);
+    ProfileSample sample = describe_sample(loader, hit, (ProfileStack){frames, depth});
+    profile_add_sample_late(loader->profile, &sample);
     return true;
 }
 
@@ -237,7 +227,7 @@ static bool add_recording(Profile *profile, Recording *recording, LoadMode mode,
     if (!recording_replay(recording, mode == LOAD_SAMPLES ? add_sample : add_branches, loader,
                           error))
         return false;
-    add_waiting_sample(loader);
+    profile_settle(profile);
     chronicle_finish(chronicle, profile->timeline, loader->time_shift);
     if (mode == LOAD_SAMPLES)
         loader_finish(loader, recording_tally(recording));

@@ -18,6 +18,14 @@ TABLE_DEFINE(LastNames, last_names, int32_t, const char **, hash_u64, TABLE_SAME
 
 struct ProfileIndex {
     FingerprintIds stack_ids;
+    GArray *lone_ids; /* By FrameId: one more than the id of the stack of that frame alone, or 0. */
+    struct {
+        StackId *id; /* Where its id goes; NULL if no stack waits. */
+        Fingerprint fingerprint;
+        uint32_t depth;
+        FrameId frames[STACK_MAX_DEPTH + 1];
+    } late;
+    TaskId latest_task;
     TaskIds task_ids;
     DetailsIds details_ids;
     FingerprintIds payload_ids;
@@ -41,6 +49,7 @@ Profile *profile_new(FrameTable *frames)
         .timeline = timeline_new(),
         .index = g_new0(struct ProfileIndex, 1),
     };
+    profile->index->lone_ids = g_array_new(FALSE, TRUE, sizeof(StackId));
     g_ptr_array_add(profile->details, arena_new(&profile->arena, Details, 1));
     return profile;
 }
@@ -56,6 +65,7 @@ void profile_free(Profile *profile)
 {
     profile_forget_ids(profile);
     fingerprint_ids_clear(&profile->index->stack_ids);
+    g_array_unref(profile->index->lone_ids);
     details_ids_clear(&profile->index->details_ids);
     g_ptr_array_unref(profile->details);
     fingerprint_ids_clear(&profile->index->payload_ids);
@@ -78,30 +88,60 @@ EventId profile_add_event(Profile *profile, const char *name, const struct perf_
     return profile->events->len - 1;
 }
 
-void profile_expect_stack(const Profile *profile, ProfileStack stack)
+static Fingerprint fingerprint_of_stack(ProfileStack stack)
 {
-    const FingerprintIds *ids = &profile->index->stack_ids;
-    Fingerprint fingerprint = fingerprint_of(stack.frames, stack.depth * sizeof(FrameId), 0);
-    if (ids->slots) {
-        const char *slot =
-            (const char *)&ids->slots[FINGERPRINT_HASH(fingerprint) & (ids->capacity - 1)];
-        __builtin_prefetch(slot);
-        __builtin_prefetch(slot + 2 * sizeof *ids->slots);
-    }
+    return fingerprint_of(stack.frames, stack.depth * sizeof(FrameId), 0);
 }
 
-static StackId intern_stack(Profile *profile, ProfileStack stack)
+static StackId intern_stack(Profile *profile, ProfileStack stack, Fingerprint fingerprint)
 {
     bool added;
-    size_t size = stack.depth * sizeof(FrameId);
-    FingerprintIdsSlot *slot = fingerprint_ids_insert(
-        &profile->index->stack_ids, fingerprint_of(stack.frames, size, 0), &added);
+    FingerprintIdsSlot *slot =
+        fingerprint_ids_insert(&profile->index->stack_ids, fingerprint, &added);
     if (added) {
-        stack.frames = arena_copy(&profile->arena, stack.frames, size);
+        stack.frames = arena_copy(&profile->arena, stack.frames, stack.depth * sizeof(FrameId));
         slot->value = profile->stacks->len;
         g_array_append_val(profile->stacks, stack);
     }
     return slot->value;
+}
+
+/* Such a stack needs no hashing, and a flat profile has no others. */
+static StackId intern_lone_frame(Profile *profile, ProfileStack stack)
+{
+    GArray *ids = profile->index->lone_ids;
+    if (stack.frames[0] >= ids->len)
+        g_array_set_size(ids, stack.frames[0] + 1);
+    StackId *id = &g_array_index(ids, StackId, stack.frames[0]);
+    if (!*id)
+        *id = intern_stack(profile, stack, fingerprint_of_stack(stack)) + 1;
+    return *id - 1;
+}
+
+void profile_settle(Profile *profile)
+{
+    struct ProfileIndex *index = profile->index;
+    if (index->late.id)
+        *index->late.id =
+            intern_stack(profile, (ProfileStack){index->late.frames, index->late.depth},
+                         index->late.fingerprint);
+    index->late.id = NULL;
+}
+
+/* The stack waits for the next one, while its place in the table is fetched from memory. */
+static void intern_stack_late(Profile *profile, ProfileStack stack, StackId *id)
+{
+    struct ProfileIndex *index = profile->index;
+    profile_settle(profile);
+    if (stack.depth == 1) {
+        *id = intern_lone_frame(profile, stack);
+        return;
+    }
+    index->late.id = id;
+    index->late.depth = stack.depth;
+    index->late.fingerprint = fingerprint_of_stack(stack);
+    memcpy(index->late.frames, stack.frames, stack.depth * sizeof(FrameId));
+    fingerprint_ids_prefetch(&index->stack_ids, index->late.fingerprint);
 }
 
 static const char **find_name(Profile *profile, LastNames *names, int32_t id, uint32_t *count)
@@ -115,7 +155,7 @@ static const char **find_name(Profile *profile, LastNames *names, int32_t id, ui
 }
 
 /* A process whose main thread has no samples takes the name of another of its threads. */
-static TaskId intern_task(Profile *profile, Task task)
+static TaskId look_up_task(Profile *profile, Task task)
 {
     struct ProfileIndex *index = profile->index;
     bool added;
@@ -132,6 +172,14 @@ static TaskId intern_task(Profile *profile, Task task)
     slot->value = profile->tasks->len;
     g_array_append_val(profile->tasks, task);
     return slot->value;
+}
+
+static TaskId intern_task(Profile *profile, const Task *task)
+{
+    struct ProfileIndex *index = profile->index;
+    if (!index->task_ids.count || !same_task(*task, *profile_task(profile, index->latest_task)))
+        index->latest_task = look_up_task(profile, *task);
+    return index->latest_task;
 }
 
 static DetailsId intern_details(Profile *profile, const Details *details)
@@ -186,7 +234,7 @@ static SampleChunk *chunk_with_room(Profile *profile)
     return chunk;
 }
 
-void profile_add_sample(Profile *profile, const ProfileSample *sample)
+void profile_add_sample_late(Profile *profile, const ProfileSample *sample)
 {
     if (sample->time < FIRST_MADE_UP_TIME) {
         if (!profile->first_time || sample->time < profile->first_time)
@@ -201,11 +249,17 @@ void profile_add_sample(Profile *profile, const ProfileSample *sample)
     uint32_t row = chunk->count++;
     chunk->time[row] = sample->time;
     chunk->period[row] = sample->period;
-    chunk->stack[row] = intern_stack(profile, sample->stack);
-    chunk->task[row] = intern_task(profile, sample->task);
+    intern_stack_late(profile, sample->stack, &chunk->stack[row]);
+    chunk->task[row] = intern_task(profile, &sample->task);
     chunk->cpu[row] = sample->cpu;
     chunk->event[row] = sample->event;
     chunk->target[row] = sample->target;
     chunk->details[row] =
         sample->details ? intern_details(profile, sample->details) : sample->payload;
+}
+
+void profile_add_sample(Profile *profile, const ProfileSample *sample)
+{
+    profile_add_sample_late(profile, sample);
+    profile_settle(profile);
 }

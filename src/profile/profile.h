@@ -39,7 +39,7 @@ typedef struct {
     uint64_t cpu_ns; /* What its samples stand for, if it is the event that times the CPU. */
     bool is_probe;
     bool may_be_site; /* It is a probe whose sites the recorder has not merged. */
-    bool is_latency; /* Each sample is a call, and its period is how long that took. */
+    bool is_latency;  /* Each sample is a call, and its period is how long that took. */
 } ProfileEvent;
 
 enum {
@@ -108,11 +108,12 @@ void profile_free(Profile *profile);
 EventId profile_add_event(Profile *profile, const char *name, const struct perf_event_attr *attr);
 void profile_add_sample(Profile *profile, const ProfileSample *sample);
 
+/* Quicker for many samples, but the last one has no stack until `profile_settle` is called. */
+void profile_add_sample_late(Profile *profile, const ProfileSample *sample);
+void profile_settle(Profile *profile);
+
 /* Equal payloads have the same id. */
 DetailsId profile_add_payload(Profile *profile, Payload payload);
-
-/* Starts to fetch from memory what adding a sample with this stack will need. */
-void profile_expect_stack(const Profile *profile, ProfileStack stack);
 
 /* From here on, a thread or process is not the earlier one that had the same id. */
 void profile_forget_ids(Profile *profile);

@@ -39,6 +39,7 @@ static void list_places(Catalog *catalog)
     FrameTable *table = catalog->profile->frames;
     uint32_t frame_count = frame_table_count(table);
     GArray *places = g_array_sized_new(FALSE, FALSE, sizeof(Place), frame_count);
+    catalog->frame_count = frame_count;
     catalog->frames = g_new(FramePlaces, frame_count);
     for (FrameId frame = 0; frame < frame_count; frame++) {
         uint32_t count = frame_table_sites(table, frame).count;

@@ -26,8 +26,9 @@ typedef struct {
     Place *places;
     uint32_t place_count;
     FramePlaces *frames; /* By FrameId. */
-    GPtrArray *metrics;  /* Of Metric. */
-    GQueue *spellings;   /* A cache; see query/spelling.h. */
+    uint32_t frame_count;
+    GPtrArray *metrics; /* Of Metric. */
+    GQueue *spellings;  /* A cache; see query/spelling.h. */
 } Catalog;
 
 /* The profile must outlive it, and not change. */

@@ -8,12 +8,15 @@ enum {
     SPELLINGS_KEPT = 4,
 };
 
+#define NOT_LONE UINT32_MAX
+
 typedef struct {
     const Catalog *catalog;
     Spelling *spelling;
     Shape *shape;
     PlaceId *stand_ins;
-    GArray *scratch; /* Of PlaceId; long enough for any stack. */
+    PlaceId *lone_places; /* By FrameId: all that the frame is spelled as, or NOT_LONE. */
+    GArray *scratch;      /* Of PlaceId; long enough for any stack. */
     FingerprintIds known;
 } Speller;
 
@@ -53,6 +56,19 @@ static PlaceId *choose_stand_ins(const Catalog *catalog, uint32_t details)
     return stand_ins;
 }
 
+static PlaceId *find_lone_places(const Catalog *catalog, const SpellingStyle *style,
+                                 const PlaceId *stand_ins)
+{
+    PlaceId *places = g_new(PlaceId, catalog->frame_count);
+    for (FrameId id = 0; id < catalog->frame_count; id++) {
+        FramePlaces frame = catalog->frames[id];
+        bool is_hidden =
+            style->hide_unresolved && place_is_unresolved(&catalog->places[frame.first]);
+        places[id] = frame.count == 1 && !is_hidden ? stand_ins[frame.first] : NOT_LONE;
+    }
+    return places;
+}
+
 static void reverse(PlaceId *places, uint32_t length)
 {
     for (uint32_t i = 0; i < length / 2; i++) {
@@ -60,6 +76,20 @@ static void reverse(PlaceId *places, uint32_t length)
         places[i] = places[length - 1 - i];
         places[length - 1 - i] = place;
     }
+}
+
+/* Returns where the next frame's places go. */
+static PlaceId *spell_frame(const Speller *speller, FrameId id, bool is_entry, PlaceId *next)
+{
+    const Catalog *catalog = speller->catalog;
+    FramePlaces frame = catalog->frames[id];
+    PlaceId end = frame.first + frame.count;
+    for (PlaceId place = is_entry ? end - 1 : frame.first; place < end; place++) {
+        if (!speller->spelling->style.hide_unresolved ||
+            !place_is_unresolved(&catalog->places[place]))
+            *next++ = speller->stand_ins[place];
+    }
+    return next;
 }
 
 /* Into the scratch array. */
@@ -70,19 +100,23 @@ static Spelled spell_stack(Speller *speller, ProfileStack stack)
     uint32_t depth = stack.depth;
     const KeptFrame *kept = speller->shape ? shape_apply(speller->shape, stack, &depth) : NULL;
     PlaceId self = catalog->frames[stack.frames[kept ? kept[0].index : 0]].self;
-    uint32_t length = 0;
-    for (uint32_t i = 0; i < depth && style->order != PATH_NONE; i++) {
-        FramePlaces frame = catalog->frames[stack.frames[kept ? kept[i].index : i]];
-        if (G_UNLIKELY(length + frame.count > speller->scratch->len))
-            g_array_set_size(speller->scratch, 2 * (length + frame.count));
-        PlaceId end = frame.first + frame.count;
-        for (PlaceId place = kept && kept[i].is_entry ? end - 1 : frame.first; place < end;
-             place++) {
-            if (!style->hide_unresolved || !place_is_unresolved(&catalog->places[place]))
-                g_array_index(speller->scratch, PlaceId, length++) = speller->stand_ins[place];
-        }
-    }
+    uint32_t count = style->order == PATH_NONE ? 0 : depth;
+    if (count > speller->scratch->len)
+        g_array_set_size(speller->scratch, count);
     PlaceId *places = &g_array_index(speller->scratch, PlaceId, 0);
+    uint32_t length = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        FrameId id = stack.frames[kept ? kept[i].index : i];
+        if (G_LIKELY(speller->lone_places[id] != NOT_LONE)) {
+            places[length++] = speller->lone_places[id];
+            continue;
+        }
+        uint32_t room = length + catalog->frames[id].count + (count - i);
+        if (room > speller->scratch->len)
+            places = &g_array_index(g_array_set_size(speller->scratch, room), PlaceId, 0);
+        PlaceId *end = spell_frame(speller, id, kept && kept[i].is_entry, places + length);
+        length = (uint32_t)(end - places);
+    }
     if (style->order == PATH_FROM_ROOT)
         reverse(places, length);
     return (Spelled){places, length, speller->stand_ins[self]};
@@ -109,8 +143,9 @@ static void spell_stacks(Spelling *spelling, const Catalog *catalog)
     const SpellingStyle *style = &spelling->style;
     g_autoptr(Shape) shape = shape_new(profile, &(Lens){.hide = style->hide, .api = style->api});
     g_autofree PlaceId *stand_ins = choose_stand_ins(catalog, style->details);
+    g_autofree PlaceId *lone_places = find_lone_places(catalog, style, stand_ins);
     g_autoptr(GArray) scratch = g_array_sized_new(FALSE, FALSE, sizeof(PlaceId), 1);
-    Speller speller = {catalog, spelling, shape, stand_ins, scratch};
+    Speller speller = {catalog, spelling, shape, stand_ins, lone_places, scratch};
     for (StackId id = 0; id < profile->stacks->len; id++)
         spelling->path_of_stack[id] =
             intern_path(&speller, spell_stack(&speller, profile_stack(profile, id)));

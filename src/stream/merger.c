@@ -1,5 +1,10 @@
 #include "stream/merger.h"
 
+enum {
+    PREFETCH_DISTANCE = 4,
+    CACHE_LINE_SIZE = 64,
+};
+
 typedef struct {
     uint64_t time;
     const uint8_t *bytes;
@@ -98,6 +103,13 @@ static bool handle(Merger *merger, const uint8_t *bytes, GError **error)
     return true;
 }
 
+/* A record has waited for a round or two, and has left the nearer caches. */
+static void prefetch_start(const uint8_t *bytes)
+{
+    __builtin_prefetch(bytes);
+    __builtin_prefetch(bytes + CACHE_LINE_SIZE);
+}
+
 static bool handle_until(Merger *merger, uint64_t limit, GError **error)
 {
     close_run(merger);
@@ -106,6 +118,8 @@ static bool handle_until(Merger *merger, uint64_t limit, GError **error)
         Item item = first->items[first->next];
         if (item.time > limit)
             break;
+        if (first->next + PREFETCH_DISTANCE < first->count)
+            prefetch_start(first->items[first->next + PREFETCH_DISTANCE].bytes);
         if (!handle(merger, item.bytes, error))
             return false;
         if (++first->next == first->count) {
