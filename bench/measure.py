@@ -39,12 +39,14 @@ class Profiler:
         for cache in ".cache", ".debug":
             shutil.rmtree(self.folder / cache, ignore_errors=True)
 
-    def run(self, *arguments: str | Path) -> Cost:
+    def run(self, *arguments: str | Path, keeps_output: bool = True) -> Cost:
         self.empty_caches()
         command = [str(word) for word in (self.path, *arguments)]
         # A child of this process would start with Python's own peak; a child of time(1) does not.
         peak = self.folder / "peak"
-        with self.output.open("wb") as output:
+        # ext4 would start to write a file that was overwritten to disk, during the next run.
+        self.output.unlink(missing_ok=True)
+        with open(self.output if keeps_output else os.devnull, "wb") as output:
             start = time.perf_counter()
             result = subprocess.run(["time", "-f", "%M", "-o", str(peak), *command],
                                     cwd=self.folder, env=self.environment,

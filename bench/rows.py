@@ -11,9 +11,10 @@ from guest.debian import debug_vmlinux
 
 from .converting import firefox
 from .figure import Bench, Figure, saving, share
-from .inputs import CALL_PATHS, INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
+from .inputs import INLINED, MILLION, WORKLOADS, prepare, sample_count, write_project
 from .measure import Cost, Failure, Profiler, interleave
 from .page import Page, in_browser
+from .reading import chains, flat, growth, report
 from .recording import kept_and_lost, lost, recorder, slowdown, whole
 from .stacks import is_whole, stacks
 from .terminal import on_terminal
@@ -85,16 +86,6 @@ def make(bench: Bench) -> Iterator[Figure]:
                    for text in (bench.perf.output.read_text(), bench.sonde.output.read_text()))
     yield share("make -j2: command lines", perf, sonde, 95)
     yield in_a_second("make -j2: report --stdio", *bench.race("report", "--stdio"))
-
-
-def report(bench: Bench) -> Iterator[Figure]:
-    """report with children and call graphs, on 435,000 samples of 25 frames"""
-    recording = prepare(CALL_PATHS, bench.perf, bench.inputs)
-    work = f"report, {sample_count(bench.perf, recording):,} samples"
-    perf, sonde = bench.race("report", "--stdio", "-g", "graph,0.5,caller", "--children",
-                             "-i", recording)
-    yield saving(f"{work}: time", perf.seconds, sonde.seconds, "{:.2f} s", 10)
-    yield saving(f"{work}: memory", perf.peak_bytes / 1e6, sonde.peak_bytes / 1e6, "{:,.0f} MB", 4)
 
 
 # What is done, its keys, and what the screen must then show.
@@ -229,5 +220,6 @@ def instruments(bench: Bench) -> Iterator[Figure]:
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__: row
     for row in (python, compiler, startup, stat, make, report, interface, html, script, probe,
-                heap, instruments, whole, slowdown, recorder, lost, firefox)
+                heap, instruments, whole, slowdown, recorder, lost, firefox,
+                flat, chains, growth)
 }
