@@ -14,6 +14,7 @@ unit_tests = [
   'object',
   'probe_request',
   'cfi',
+  'row_store',
   'unwind_oracle',
   'unwind_table',
   'unwind_tracing',

@@ -39,6 +39,13 @@ static void find_ranges(char *image, size_t size, Range *ranges)
     elf_end(elf);
 }
 
+static void expect_order(void *data, uint64_t offset, const UnwindRule *rule)
+{
+    uint64_t *least = data;
+    assert_true(offset >= *least);
+    *least = offset + 1;
+}
+
 /* How many of a thousand places in the code lead to a caller. */
 static unsigned count_steps(char *image, size_t size, Range code)
 {
@@ -57,6 +64,10 @@ static unsigned count_steps(char *image, size_t size, Range code)
         UnwindEnd end;
         steps += unwind_step(rule, &state, &end);
     }
+    uint64_t least = 0;
+    if (unwind_table_cpu(table))
+        unwind_table_list_rows(table, 0, size, expect_order, &least);
+    assert_true(least <= size);
     unwind_table_free(table);
     elf_end(elf);
     return steps;

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    USUAL_ROW_BUDGET = 2 << 20, /* 8 MB, which holds the rows of some 80 MB of code. */
+    ROW_BUDGET = 2 << 20, /* 8 MB, which holds the rows of some 80 MB of code. */
     LOAD_DELAY_US = 20 * 1000,
     IDLE_MS = 2000, /* After this long without a miss, the files are closed. */
 };
@@ -85,8 +85,7 @@ static int take_miss(void *data, void *record, size_t size)
 static bool load(Walker *walker, GError **error)
 {
     const WalkerOptions *options = &walker->options;
-    ProgramOptions wanted = {options->probes, options->both_paths,
-                             options->row_budget ? options->row_budget : USUAL_ROW_BUDGET};
+    ProgramOptions wanted = {options->probes, options->both_paths, ROW_BUDGET};
     Program *program = walker->program = program_load(&wanted, error);
     if (!program)
         return false;

@@ -21,7 +21,6 @@ typedef struct {
     Search search;   /* For debug files with CFI. Its strings must outlive the walker. */
     bool probes;     /* WALKER_HOOK_PROBE will be used. */
     bool both_paths; /* The kernel also writes its own sample, just after each that was walked. */
-    uint32_t row_budget; /* 0 for the usual one. */
 } WalkerOptions;
 
 typedef enum {
