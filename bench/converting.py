@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from .figure import Bench, Figure, saving
+from .figure import Bench, Figure
 from .inputs import INLINED, prepare, sample_count
 from .measure import Cost, Failure, Profiler, interleave
+from .reading import prepare_floor, time_figures
 
-STACK_COPIES = replace(INLINED, samples=415_000, period_microseconds=50)
+STACK_COPIES = replace(INLINED, samples=416_000, period_microseconds=50)
 OUTPUT = "profile.json"  # Neither tool compresses a file of this name.
 
 
@@ -36,13 +37,15 @@ def firefox(bench: Bench) -> Iterator[Figure]:
     samply = Profiler(bench.samply, bench.perf.folder)
     recording = prepare(STACK_COPIES, bench.perf, bench.inputs / "copies")
     count = sample_count(bench.perf, recording)
-    peer, sonde = interleave(bench.repeats, [
+    floor = prepare_floor(bench, recording)
+    peer, sonde, _ = costs = interleave(bench.repeats, [
         lambda: convert(samply, "import", "--save-only", recording),
-        lambda: convert(bench.sonde, "export", "--format", "firefox", "-i", recording)])
+        lambda: convert(bench.sonde, "export", "--format", "firefox", "-i", recording),
+        lambda: floor.run(recording)])
     check_output(samply, count, set())
     check_output(bench.sonde, count, {"main", "malloc"})
     work = f"Firefox's format from {recording.stat().st_size / 1e9:.1f} GB"
-    yield saving(f"{work}: time", peer.seconds, sonde.seconds, "{:.2f} s", 2)
+    yield from time_figures(f"{work}: time", costs, 2)
     yield Figure(f"{work}: memory", f"{peer.peak_bytes / 1e6:,.0f} MB",
                  f"{sonde.peak_bytes / 1e6:,.0f} MB", peer.peak_bytes / sonde.peak_bytes, "500 MB",
                  sonde.peak_bytes < 500e6)

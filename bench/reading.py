@@ -21,14 +21,20 @@ SAMPLES_A_ROUND = 2000
 LOAD_ADDRESS = 0x555555554000
 
 
-def race_with_floor(bench: Bench, recording: Path, arguments: tuple[str, ...], repeats: int,
-                    keeps_output: bool = True) -> list[Cost]:
-    """What the command costs perf and sonde, and what the bare loop costs."""
+def prepare_floor(bench: Bench, recording: Path) -> Profiler:
+    """The bare loop, which has been tried on `recording`."""
     floor = Profiler(bench.inputs / "floor", bench.inputs)
     subprocess.run(["gcc", "-O2", WORKLOADS / "floor.c", "-o", floor.path], check=True)
     # This also brings the file into memory, for whoever goes first.
     if int(floor.text(recording).split()[0]) != sample_count(bench.perf, recording):
         raise Failure(f"the bare loop and perf disagree on the samples in {recording}")
+    return floor
+
+
+def race_with_floor(bench: Bench, recording: Path, arguments: tuple[str, ...], repeats: int,
+                    keeps_output: bool = True) -> list[Cost]:
+    """What the command costs perf and sonde, and what the bare loop costs."""
+    floor = prepare_floor(bench, recording)
     return interleave(repeats, [
         *(partial(profiler.run, *arguments, "-i", recording, keeps_output=keeps_output)
           for profiler in (bench.perf, bench.sonde)), partial(floor.run, recording)])
