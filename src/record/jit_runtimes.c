@@ -121,7 +121,10 @@ void jit_runtimes_observe(JitRuntimes *runtimes, const Record *record)
     } else if (record->type == PERF_RECORD_FORK && record->pid != record->task.parent_pid) {
         const Runtime **parent = causes_find(&runtimes->causes, record->task.parent_pid);
         const Runtime *inherited = parent ? *parent : NULL;
-        causes_insert(&runtimes->causes, record->pid, NULL)->value = inherited;
+        if (inherited)
+            causes_insert(&runtimes->causes, record->pid, NULL)->value = inherited;
+        else
+            causes_remove(&runtimes->causes, record->pid);
     }
     const char *name = record->type == PERF_RECORD_MMAP2 ? strrchr(record->map.path, '/') : NULL;
     for (const Runtime *runtime = known; name && runtime < known + G_N_ELEMENTS(known); runtime++) {

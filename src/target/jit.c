@@ -43,6 +43,7 @@ struct Jit {
     bool read_ahead;
     bool unfinished; /* The recorder did not get to store the names. */
     Programs programs;
+    uint32_t programs_kept; /* By the last pruning. */
     Images images;
     RawFiles raw_files;
     Rules rules;
@@ -121,6 +122,20 @@ void jit_sweep(Jit *jit, const Tasks *tasks)
     }
     images_clear(&jit->images);
     jit->images = kept;
+}
+
+void jit_prune(Jit *jit, const Tasks *tasks)
+{
+    if (jit->programs.count < 2 * (MAX(jit->programs_kept, tasks->processes.count) + 1))
+        return;
+    Programs kept = {0};
+    TABLE_FOREACH(slot, &jit->programs) {
+        if (slot->value.image || process_table_find(&tasks->processes, slot->key))
+            programs_insert(&kept, slot->key, NULL)->value = slot->value;
+    }
+    programs_clear(&jit->programs);
+    jit->programs = kept;
+    jit->programs_kept = kept.count;
 }
 
 void jit_free(Jit *jit)

@@ -64,6 +64,9 @@ JitImage *jit_image(Jit *jit, int32_t pid);
  * heirs that stay. It marks the objects of the rest. */
 void jit_sweep(Jit *jit, const Tasks *tasks);
 
+/* Forgets processes other than these that generated no code, once there are many of them. */
+void jit_prune(Jit *jit, const Tasks *tasks);
+
 /* Finds or adds an image. */
 JitImage *jit_image_at(Jit *jit, int32_t pid, uint64_t first_time);
 

@@ -173,6 +173,7 @@ static void apply_extension(Target *target, const Record *record)
 static void apply_exit(Target *target, const Record *record)
 {
     tasks_exit(&target->tasks, record->tid);
+    jit_prune(target->jit, &target->tasks);
 }
 
 static void apply_kernel_symbol(Target *target, const Record *record)
