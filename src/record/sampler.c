@@ -443,9 +443,14 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
     tap_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);
 
+    /* Linux 7.3 counts some ticks of a clock as lost though the rings have room. No setting of the
+     * recorder's would save them, and like all missed ticks they show as time without samples. */
     uint64_t lost = 0;
-    for (guint i = 0; i < sampler->specs->len; i++)
-        lost += tap_lost(tap_at(sampler, i));
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        const Tap *tap = tap_at(sampler, i);
+        if (rings_were_full(sampler->rings) || !attr_is_cpu_clock(&tap->attr))
+            lost += tap_lost(tap);
+    }
     struct timespec now;
     clock_gettime(sampler->request.clock, &now);
     Record record = {

@@ -25,6 +25,7 @@ typedef struct {
 struct Rings {
     size_t cpu_count;
     RingKind kind_count;
+    bool were_full;
     Ring *all; /* By kind, then by CPU. */
     uint64_t unwrapped[(RECORD_MAX_SIZE + 1) / sizeof(uint64_t)];
 };
@@ -181,8 +182,9 @@ static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const 
     _Atomic uint64_t *shared_head = (_Atomic uint64_t *)&ring->control->data_head;
     _Atomic uint64_t *shared_tail = (_Atomic uint64_t *)&ring->control->data_tail;
     uint64_t head = atomic_load_explicit(shared_head, memory_order_acquire);
+    uint64_t start = ring->control->data_tail;
     uint64_t lost = 0;
-    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+    for (uint64_t tail = start; tail != head;) {
         Record record;
         bool decoded = record_decode(header, record_at(rings, ring, tail), &record);
         if (record.type == PERF_RECORD_LOST)
@@ -197,7 +199,16 @@ static uint64_t drain_ring(Rings *rings, const Ring *ring, RingKind kind, const 
         tail += record.size;
         atomic_store_explicit(shared_tail, tail, memory_order_release);
     }
+    /* The ring goes on filling meanwhile, and a record may come with one that reports a loss. */
+    uint64_t most_used = atomic_load_explicit(shared_head, memory_order_relaxed) - start;
+    rings->were_full |=
+        kind == RING_SAMPLES && most_used + 2 * sizeof rings->unwrapped > ring->size;
     return lost;
+}
+
+bool rings_were_full(const Rings *rings)
+{
+    return rings->were_full;
 }
 
 uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, Duplicates *duplicates,

@@ -36,3 +36,6 @@ void rings_watch(const Rings *rings, RingKind kind, GArray *poll_fds);
  * Returns the number of records that the kernel says it dropped. */
 uint64_t rings_drain(Rings *rings, RingKind kind, const Header *header, Duplicates *duplicates,
                      GByteArray *out);
+
+/* Whether any ring for samples may have lacked room for one, up to its last drain. */
+bool rings_were_full(const Rings *rings);

@@ -118,6 +118,13 @@ def test_records_that_wrap_around_the_ring_stay_whole(sonde, program):
     assert [(stack[1], stack[-1]) for stack in callers] == [("main", "_start")]
 
 
+def test_nothing_is_blamed_on_rings_that_had_room(sonde):
+    """Linux 7.3 counts ticks as lost among short processes, whatever the size of the rings."""
+    said = sonde("record", "-e", "cpu-clock", "-c", "20000", "--call-graph", "none", "-m", "4M",
+                 "sh", "-c", "for i in $(seq 100); do /bin/true; done").stderr
+    assert sonde.samples() and "were lost" not in said
+
+
 @pytest.mark.parametrize("afterwards", [50, 0], ids=["midway", "at the end"])
 def test_lost_samples_are_counted(sonde, perf, puppet, afterwards):
     running = Puppet.start(sonde, "record", "-m", "256K", puppet)
