@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
+
 #include <stdalign.h>
 #include <string.h>
 
@@ -21,6 +23,8 @@ static void add_block(Arena *arena, size_t at_least)
         arena->blocks ? MIN(arena->blocks->size * 2, LARGEST_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
     size = MAX(size, at_least);
     ArenaBlock *block = g_malloc0(sizeof *block + size);
+    if (size == LARGEST_BLOCK_SIZE)
+        pages_prefault(block, size);
     block->older = arena->blocks;
     block->size = size;
     *arena = (Arena){.blocks = block, .next = block->bytes, .left = size};

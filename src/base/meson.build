@@ -7,5 +7,6 @@ sources += files(
   'library.c',
   'nearest.c',
   'owner.c',
+  'pages.c',
   'scratch.c',
 )

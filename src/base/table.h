@@ -13,6 +13,8 @@
  * an equal one, such as a lasting copy. */
 #pragma once
 
+#include "base/pages.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -94,6 +96,7 @@ static inline uint64_t hash_string(const char *text)
         Table old = *table;                                                                        \
         table->capacity = old.capacity ? old.capacity * 2 : 16;                                    \
         table->slots = g_new0(Table##Slot, table->capacity);                                       \
+        pages_prefault(table->slots, table->capacity * sizeof(Table##Slot));                       \
         TABLE_FOREACH(slot, &old)                                                                  \
             *prefix##_probe(table, slot->key, slot->tag) = *slot;                                  \
         g_free(old.slots);                                                                         \

@@ -146,7 +146,9 @@ static void read_user_state(Cursor *body, const struct perf_event_attr *attr, Sa
         uint64_t copied = cursor_u64(body);
         sample->stack_size = (uint32_t)MIN(copied, reserved);
     }
-    sample->user_state = cursor_make(start, (size_t)(body->at - start), body->swap);
+    sample->user_state.at = start;
+    sample->user_state.end = body->at;
+    sample->user_state.swap = body->swap;
 }
 
 static void read_sample_tail(Cursor *body, const struct perf_event_attr *attr, Sample *sample)

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/fingerprint.h"
+#include "base/pages.h"
 
 static uint64_t hash_task(Task task)
 {
@@ -228,6 +229,7 @@ static SampleChunk *chunk_with_room(Profile *profile)
     SampleChunk *chunk = chunks->len ? g_ptr_array_index(chunks, chunks->len - 1) : NULL;
     if (!chunk || chunk->count == SAMPLE_CHUNK_SIZE) {
         chunk = g_new(SampleChunk, 1);
+        pages_prefault(chunk, sizeof *chunk);
         chunk->count = 0;
         g_ptr_array_add(chunks, chunk);
     }

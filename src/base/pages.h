@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+
+/* Says that all of some fresh memory is about to be written. If it is large, its pages are then got
+ * in one call, at half the cost of a fault for each. */
+void pages_prefault(void *memory, size_t size);
