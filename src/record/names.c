@@ -52,10 +52,12 @@ void stored_names_add(StoredNames *names, const Stack *stack, Header *header, GB
         NamedPlace *recent = &names->recent[hash_u64(frame->offset) % RECENT_PLACES];
         if (!frame->object || (recent->object == frame->object && recent->offset == frame->offset))
             continue;
-        if (object_key(frame->object)->kind == OBJECT_FILE)
-            *recent = (NamedPlace){frame->object, frame->offset};
         uint32_t index = store_object(names, frame->object, header, out);
         const Symbol *symbol = object_find_symbol(frame->object, frame->offset);
+        /* Other code may yet get a name, or another one. */
+        ObjectKind kind = object_key(frame->object)->kind;
+        if (kind == OBJECT_FILE || (kind == OBJECT_KERNEL && symbol))
+            *recent = (NamedPlace){frame->object, frame->offset};
         bool added = false;
         if (symbol)
             name_indexes_insert(&names->symbols, symbol, &added);
