@@ -99,9 +99,11 @@ void usage_files_close(UsageFiles *files)
 
 bool usage_of_process(const UsageFiles *files, ProcessUsage *usage)
 {
-    *usage = (ProcessUsage){0};
-    usage->has_transfers = read_transfers(files->io, &usage->transfers) &&
-                           read_transfers(files->main_thread_io, &usage->main_thread_transfers);
+    Transfers before = usage->has_transfers ? usage->transfers : (Transfers){UINT64_MAX};
+    usage->has_transfers = read_transfers(files->io, &usage->transfers);
+    /* The main thread's are part of the whole. */
+    if (usage->has_transfers && memcmp(&before, &usage->transfers, sizeof before) != 0)
+        usage->has_transfers = read_transfers(files->main_thread_io, &usage->main_thread_transfers);
     char text[HEAD_SIZE];
     const char *name_end = reread_head(files->stat, text) ? strrchr(text, ')') : NULL;
     if (!name_end || strlen(name_end) < strlen(") S"))

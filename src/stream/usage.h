@@ -37,6 +37,7 @@ void usage_files_close(UsageFiles *files);
 
 /* In ns, and far cheaper than the rest. Both are false if the process has gone. */
 bool usage_cpu_time(int32_t pid, uint64_t *ns);
+/* `usage` holds the last reading, or zeros. */
 bool usage_of_process(const UsageFiles *files, ProcessUsage *usage);
 
 /* What cannot be read is 0. */
