@@ -55,7 +55,8 @@ struct Instrument {
     void (*free)(Instrument *self);
 
     size_t
-        backlog; /* Set before each `drain`: the bytes that the scribe has yet to work through. */
+        backlog;  /* Set before each `drain`: the bytes that the scribe has yet to work through. */
+    bool is_busy; /* Set by one with no events, to be drained every 50 ms and not every 200. */
     bool has_no_events; /* Its records are all extensions, so samples need no id to tell them apart.
                          */
 };

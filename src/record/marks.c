@@ -107,6 +107,7 @@ static void drain(Instrument *self, bool is_last, GByteArray *round)
         take(marks, &board->slots[ticket % SONDE_MARK_SLOTS], round);
     marks->tickets_settled = marks->tickets_seen;
     marks->tickets_seen = tickets;
+    self->is_busy |= tickets != 0;
     marks->dropped += __atomic_exchange_n(&board->dropped, 0, __ATOMIC_RELAXED);
     if (is_last && marks->dropped)
         note_drops(marks, round);

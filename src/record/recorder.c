@@ -21,7 +21,7 @@ enum {
     SHORT_REST_MS = 1,
     /* To wake the other threads costs as much as dozens of samples, so passes over the rings are
      * gathered into one round, up to this age or size. */
-    LONGEST_ROUND_US = 140 * 1000,
+    LONGEST_ROUND_US = 190 * 1000,
     LARGEST_ROUND = 768 * 1024,
     /* News of maps and tasks takes effect only once further rounds have followed it. */
     HURRY_US = 3 * TICK_US,
@@ -392,6 +392,15 @@ static void make_pass(Recorder *recorder)
     recorder->round_start_us = now;
 }
 
+/* While a command only computes, nothing but the end of the round calls for a pass. */
+static bool is_calm(const Recorder *recorder, int64_t now)
+{
+    bool calm = recorder->scope.kind == SCOPE_OF_COMMAND && now >= recorder->hurry_end_us;
+    INSTRUMENTS_FOREACH(instrument, recorder->options->instruments, drain)
+        calm &= !instrument->is_busy;
+    return calm;
+}
+
 static void drain_until_done(Recorder *recorder)
 {
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
@@ -415,7 +424,9 @@ static void drain_until_done(Recorder *recorder)
             next_tick = now + TICK_US;
         }
         int64_t due = MIN(recorder->delay_end_us, recorder->end_us);
-        wait_for_records(recorder, watched, MIN(next_tick, due) - now);
+        int64_t next_pass =
+            is_calm(recorder, now) ? recorder->round_start_us + LONGEST_ROUND_US : next_tick;
+        wait_for_records(recorder, watched, MAX(MIN(next_pass, due) - now, 0));
         make_pass(recorder);
     }
 }

@@ -14,7 +14,7 @@
 
 enum {
     /* With the two rounds that ordering holds back, this keeps a record's wait under a second. */
-    FLUSH_INTERVAL_US = 400 * 1000,
+    FLUSH_INTERVAL_US = 350 * 1000,
     SWEEP_INTERVAL_US = 1000 * 1000,
 };
 
