@@ -34,7 +34,8 @@ typedef struct {
     uint8_t saved_count;
     uint8_t saved_numbers[UNWIND_RULE_SLOTS]; /* BPF has no instruction that finds a bit. */
     bool has_frame_record; /* The frame pointer is saved just below the return address. */
-    uint8_t padding[10];
+    bool is_quick;         /* It has a span, of whole words. */
+    uint8_t padding[9];
 } KernelRule;
 
 /* It holds up to the next one's start. */
@@ -88,6 +89,11 @@ typedef struct {
     bool both_paths;
 } Settings;
 
+/* For a copy of one of the kernel's structures, which would not fit on the program's stack. */
+typedef struct {
+    uint64_t words[256];
+} Room;
+
 typedef struct {
     /* It goes up before rows or rules are overwritten, and a walk that spans that is discarded. */
     uint32_t epoch;
@@ -95,4 +101,5 @@ typedef struct {
     uint32_t pid_level;
     uint64_t pid_namespace;
     uint64_t tag;
+    Room room;
 } Shared;

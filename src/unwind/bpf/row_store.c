@@ -86,12 +86,15 @@ bool row_store_wants(RowStore *store, const EntryKey *key)
 
 static KernelRule prepare_rule(const Cpu *cpu, const UnwindRule *rule)
 {
-    KernelRule held = {.rule = *rule};
+    KernelRule held = {.rule = *rule,
+                       .is_quick = rule->kind == UNWIND_RULE_OFFSET && rule->span != 0 &&
+                                   rule->return_offset % cpu->word_size == 0};
     for (uint32_t saved = rule->saved; saved; saved &= saved - 1) {
         uint8_t number = (uint8_t)__builtin_ctz(saved);
         if (number == cpu->frame_register && !rule->slots_follow_frame_register)
             held.has_frame_record =
                 rule->return_offset == rule->slots[held.saved_count] + cpu->word_size;
+        held.is_quick &= rule->slots[held.saved_count] % cpu->word_size == 0;
         held.saved_numbers[held.saved_count++] = number;
     }
     return held;

@@ -113,7 +113,7 @@ static bool hand_over(Walker *walker, GError **error)
 /* False if the walker was stopped first. */
 static bool begin_load(Walker *walker)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
     int64_t due_us = g_get_monotonic_time() + LOAD_DELAY_US;
     while (!walker->is_wanted_now && !walker->is_stopping &&
            g_cond_wait_until(&walker->changed, &walker->lock, due_us))
@@ -125,7 +125,7 @@ static bool begin_load(Walker *walker)
 /* Returns whether the program now runs. */
 static bool finish_load(Walker *walker, bool is_loaded)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
     bool runs = is_loaded && !walker->is_stopping && hand_over(walker, &walker->failure);
     walker->is_in_load = false;
     g_atomic_int_set(&walker->state, runs ? WALKER_RUNNING : WALKER_FAILED);
@@ -217,7 +217,7 @@ bool walker_attach(Walker *walker, int event_fd, WalkerHook hook, GError **error
 
 bool walker_wait(Walker *walker, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&walker->lock);
     walker->is_wanted_now = true;
     g_cond_broadcast(&walker->changed);
     while (walker_state(walker) == WALKER_LOADING)

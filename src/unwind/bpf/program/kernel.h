@@ -53,12 +53,10 @@ struct maple_tree {
 
 struct maple_range_64 {
     unsigned long pivot[15];
-    void *slot[16];
 };
 
 struct maple_arange_64 {
     unsigned long pivot[9];
-    void *slot[10];
 };
 
 struct mm_struct {
@@ -66,10 +64,6 @@ struct mm_struct {
     struct {
         void *vdso;
     } context;
-};
-
-struct super_block {
-    uint32_t s_dev;
 };
 
 struct timespec64 {

@@ -1,8 +1,10 @@
 /* The program's maps, and the state of one walk. The loader sizes the maps that have no size here.
  *
  * The verifier checks a function that is not static once, and not at each call, and it does not
- * follow values through a map. So the steps are such functions and all their state is in a map,
- * which keeps the load short. Each must check its pointers for NULL, and return an int. */
+ * follow values through a map. So the rarer steps are such functions and all state is in a map,
+ * which keeps the load short. Each must check its pointers for NULL, and return an int. The usual
+ * step is inlined whole: with the kernel's defences against speculation, a call costs some 15 ns.
+ */
 #pragma once
 
 #include "core/unwind_end.h"
@@ -18,6 +20,7 @@ enum {
 enum {
     BLOCK_SIZE = 2048, /* A read costs little more for a block than for a word. */
     BLOCK_COUNT = 4,
+    STACK_WORDS = BLOCK_COUNT * BLOCK_SIZE / sizeof(uint64_t),
     REGION_COUNT = 4,
     CACHE_BITS = 10,
     REGISTER_ROOM = 64,
@@ -55,9 +58,10 @@ typedef struct {
     Region regions[REGION_COUNT];
     uint64_t block_addresses[BLOCK_COUNT];
     uint64_t saved_frame[SAVED_FRAME_LIMIT];
+    Room room;
     Walked walked;
     uint64_t chain[CHAIN_ROOM];
-    uint64_t blocks[BLOCK_COUNT][BLOCK_SIZE / sizeof(uint64_t)];
+    uint64_t stack[STACK_WORDS];       /* Each block has its place by its address. */
     CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. It alone outlasts a walk. */
 } Walk;
 

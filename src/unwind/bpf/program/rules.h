@@ -62,13 +62,13 @@ static __always_inline const Region *region_of(Walk *walk, uint64_t place)
             return &walk->regions[i];
     }
     Region *region = &walk->regions[opaque(walk->region_count++) % REGION_COUNT];
-    return find_region(place, region) && region->is_code ? region : NULL;
+    return find_region(place, region, &walk->room) && region->is_code ? region : NULL;
 }
 
 /* Generated code is left to the copy path, which knows what its runtime has said of it. */
-__noinline int find_rule(Walk *walk, uint64_t place)
+static __always_inline int find_rule(Walk *walk, uint64_t place)
 {
-    const Region *region = walk ? region_of(walk, place) : NULL;
+    const Region *region = region_of(walk, place);
     if (!region || region->tag == TAG_NONE)
         return RULE_COPY;
     uint64_t offset = place - region->start + region->offset;

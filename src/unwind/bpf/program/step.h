@@ -8,6 +8,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
+    NO_BLOCK = 1, /* No block starts there. */
 };
 
 static __always_inline uint64_t *register_at(Walk *walk, uint64_t number)
@@ -25,26 +26,41 @@ static __always_inline bool knows(const Walk *walk, uint64_t number)
     return number < CPU_REGISTER_LIMIT && (walk->known >> number & 1);
 }
 
+__noinline int load_block(Walk *walk, uint64_t block)
+{
+    if (!walk)
+        return false;
+    uint64_t index = opaque(block / BLOCK_SIZE) % BLOCK_COUNT;
+    uint64_t *words = &walk->stack[index * (BLOCK_SIZE / WORD)];
+    bool is_read = bpf_probe_read_user(words, BLOCK_SIZE, (void *)block) == 0;
+    walk->block_addresses[index] = is_read ? block : NO_BLOCK;
+    return is_read;
+}
+
+static __always_inline bool load_word(Walk *walk, uint64_t address)
+{
+    uint64_t block = address & -(uint64_t)BLOCK_SIZE;
+    return address >= walk->floor && address % WORD == 0 &&
+           (walk->block_addresses[opaque(address / BLOCK_SIZE) % BLOCK_COUNT] == block ||
+            load_block(walk, block));
+}
+
+static __always_inline uint64_t loaded_word(const Walk *walk, uint64_t address)
+{
+    return walk->stack[opaque(address / WORD) % STACK_WORDS];
+}
+
 static __always_inline bool read_word(Walk *walk, uint64_t address, uint64_t *value)
 {
-    if (address < walk->floor || address % WORD)
+    if (!load_word(walk, address))
         return false;
-    uint64_t block = address & -(uint64_t)BLOCK_SIZE;
-    uint64_t index = opaque(address / BLOCK_SIZE) % BLOCK_COUNT;
-    if (walk->block_addresses[index] != block) {
-        if (bpf_probe_read_user(walk->blocks[index], BLOCK_SIZE, (void *)block) != 0)
-            return false;
-        walk->block_addresses[index] = block;
-    }
-    *value = walk->blocks[index][opaque(address / WORD) % (BLOCK_SIZE / WORD)];
+    *value = loaded_word(walk, address);
     return true;
 }
 
 /* False if the slot is on the stack and cannot be read. */
-__noinline int restore_register(Walk *walk, uint64_t number, uint64_t slot)
+static __always_inline bool restore_register(Walk *walk, uint64_t number, uint64_t slot)
 {
-    if (!walk)
-        return false;
     if (slot < walk->floor) {
         /* In a leaf it has been popped. */
         if (walk->is_return)
@@ -55,6 +71,14 @@ __noinline int restore_register(Walk *walk, uint64_t number, uint64_t slot)
     return read_word(walk, slot, register_at(walk, number));
 }
 
+static __always_inline void return_to(Walk *walk, uint64_t return_address)
+{
+    if (CPU.link_register != CPU_NO_REGISTER)
+        walk->known &= ~register_bit(CPU.link_register);
+    walk->is_return = true;
+    *register_at(walk, CPU.pc_register) = return_address & CPU.code_mask;
+}
+
 static __always_inline int enter_caller(Walk *walk, uint64_t return_address, uint64_t callee_stack)
 {
     uint64_t stack = *register_at(walk, CPU.stack_register);
@@ -62,10 +86,7 @@ static __always_inline int enter_caller(Walk *walk, uint64_t return_address, uin
         return UNWIND_END_BAD_FRAME;
     if (return_address == 0)
         return walk->is_return ? UNWIND_END_WHOLE : UNWIND_END_BAD_FRAME;
-    if (CPU.link_register != CPU_NO_REGISTER)
-        walk->known &= ~register_bit(CPU.link_register);
-    walk->is_return = true;
-    *register_at(walk, CPU.pc_register) = return_address & CPU.code_mask;
+    return_to(walk, return_address);
     return GO_ON;
 }
 
@@ -90,10 +111,8 @@ static __always_inline int find_cfa(Walk *walk, const KernelRule *held, uint64_t
     return GO_ON;
 }
 
-__noinline int restore_registers(Walk *walk, const KernelRule *held, uint64_t base)
+static __always_inline bool restore_registers(Walk *walk, const KernelRule *held, uint64_t base)
 {
-    if (!walk || !held)
-        return false;
     for (int i = 0; i < UNWIND_RULE_SLOTS && i < held->saved_count; i++) {
         if (!restore_register(walk, held->saved_numbers[i], base + (uint64_t)held->rule.slots[i]))
             return false;
@@ -175,8 +194,37 @@ __noinline int step_by_frame_pointer(Walk *walk)
     return enter_caller(walk, return_address, callee_stack);
 }
 
+/* A span is shorter than a block, so once its ends are loaded all of it is. */
+static __always_inline bool step_quickly(Walk *walk, const KernelRule *held)
+{
+    const UnwindRule *rule = &held->rule;
+    if (!held->is_quick || !knows(walk, rule->cfa_register))
+        return false;
+    uint64_t cfa = *register_at(walk, rule->cfa_register) + (uint64_t)rule->cfa_offset;
+    uint64_t *stack = register_at(walk, CPU.stack_register);
+    if (cfa <= *stack || !load_word(walk, cfa - (uint64_t)rule->span * WORD) ||
+        !load_word(walk, cfa - WORD))
+        return false;
+    uint64_t return_address = loaded_word(walk, cfa + (uint64_t)rule->return_offset);
+    if (return_address == 0)
+        return false;
+    *stack = cfa;
+#pragma unroll
+    for (int i = 0; i < UNWIND_RULE_SLOTS; i++) {
+        if (i >= held->saved_count)
+            break;
+        *register_at(walk, held->saved_numbers[i]) =
+            loaded_word(walk, cfa + (uint64_t)rule->slots[i]);
+    }
+    walk->known |= rule->saved | register_bit(CPU.stack_register);
+    return_to(walk, return_address);
+    return true;
+}
+
 static __always_inline int step(Walk *walk, const KernelRule *held)
 {
+    if (step_quickly(walk, held))
+        return GO_ON;
     uint8_t kind = held->rule.kind;
     if (kind >= UNWIND_RULE_OFFSET && kind <= UNWIND_RULE_CLONE)
         return step_by_slots(walk, held);

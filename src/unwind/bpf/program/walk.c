@@ -20,10 +20,8 @@ static __always_inline void append(Walk *walk, uint64_t word)
     }
 }
 
-__noinline int take_frame(Walk *walk)
+static __always_inline int take_frame(Walk *walk)
 {
-    if (!walk)
-        return TAKE_COPY;
     if (walk->word_count + 2 > CHAIN_ROOM)
         return UNWIND_END_DEPTH;
     uint64_t address = *register_at(walk, CPU.pc_register);
@@ -38,10 +36,11 @@ __noinline int take_frame(Walk *walk)
     return step(walk, held);
 }
 
-static long take_next_frame(uint32_t index, Walk **walk)
+static long take_next_frame(uint32_t index, Walk **context)
 {
-    (*walk)->end = (uint32_t)take_frame(*walk);
-    return (*walk)->end != GO_ON;
+    Walk *walk = *context;
+    walk->end = (uint32_t)take_frame(walk);
+    return walk->end != GO_ON;
 }
 
 static __always_inline bool read_saved_frame(Walk *walk, const void *frame)
@@ -100,12 +99,9 @@ static __always_inline uint64_t find_cgroup(void)
 {
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
         return 0;
-    struct css_set *set = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), cgroups);
-    void **states = (void **)&set->subsys;
-    struct cgroup_subsys_state *state;
-    bpf_probe_read_kernel(&state, sizeof state,
-                          states + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
-    return BPF_CORE_READ(state, cgroup, kn, id);
+    void *states = &bpf_get_current_task_btf()->cgroups->subsys;
+    uint64_t index = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
+    return ((struct cgroup_subsys_state **)states)[index]->cgroup->kn->id;
 }
 
 static __always_inline void start_from_saved_frame(Walk *walk)
@@ -118,7 +114,7 @@ static __always_inline void start_from_saved_frame(Walk *walk)
     for (int i = 0; i < REGION_COUNT; i++)
         walk->regions[i].size = 0;
     for (int i = 0; i < BLOCK_COUNT; i++)
-        walk->block_addresses[i] = UINT64_MAX;
+        walk->block_addresses[i] = NO_BLOCK;
     walk->region_count = 0;
     walk->word_count = walk->walked.kernel_words;
 }
@@ -168,19 +164,22 @@ static __always_inline void release_walk(Walk *walk)
     walk->is_busy = false;
 }
 
-static __always_inline bool walk_sample(Walk *walk, struct bpf_perf_event_data_kern *context)
+static __always_inline bool walk_sample(Walk *walk, void *context)
 {
-    if (!read_saved_frame(walk, BPF_CORE_READ(context, regs)))
+    const struct bpf_perf_event_data_kern *sample =
+        COPY_OF(struct bpf_perf_event_data_kern, context, &walk->room);
+    if (!read_saved_frame(walk, sample->regs))
         return false;
     Walked *walked = &walk->walked;
-    struct perf_event *event = BPF_CORE_READ(context, event);
+    struct perf_sample_data *data = sample->data;
+    struct perf_event *event = sample->event;
     struct perf_event *parent = BPF_CORE_READ(event, parent);
     event = parent ? parent : event;
     walked->id = BPF_CORE_READ(event, id);
-    walked->period = BPF_CORE_READ(context, data, period);
+    walked->period = BPF_CORE_READ(data, period);
     walked->ip = saved_register(walk, CPU.pc_register);
     if (!saved_mode_is_users(walk, settings.frame.privilege_mask)) {
-        if (!BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm))
+        if (!bpf_get_current_task_btf()->mm)
             return false;
         long size = bpf_get_stack(context, &walk->chain[1], WALKED_KERNEL_LIMIT * WORD, 0);
         if (size <= 0 || !read_user_frame(walk))
@@ -220,7 +219,7 @@ int sonde_identify(const uint64_t *address)
 {
     Shared *shared = element(&sonde_shared, 0);
     Region region = {0};
-    if (!shared || !find_region(*address, &region))
+    if (!shared || !find_region(*address, &region, &shared->room))
         return false;
     struct pid *pid = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid);
     shared->pid_level = BPF_CORE_READ(pid, level);
