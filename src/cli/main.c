@@ -40,7 +40,7 @@ static void print_overview(Output *output)
 /* Hotspot looks for perf's lines to learn what it may ask for. sonde has no optional parts. */
 static void print_version(Output *output, bool with_features)
 {
-    static const char *const features[] = {"dwarf", "libelf", "libtraceevent", "zstd"};
+    static const char *const features[] = {"bpf", "dwarf", "libelf", "libtraceevent", "zstd"};
     output_text(output, "sonde version " SONDE_VERSION "\n");
     for (size_t i = 0; with_features && i < G_N_ELEMENTS(features); i++)
         output_format(output, "%22s: [ on  ]\n", features[i]);

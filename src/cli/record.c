@@ -14,6 +14,7 @@
 #include "record/off_cpu.h"
 #include "record/probes.h"
 #include "record/recorder.h"
+#include "record/takeover.h"
 #include "record/timer.h"
 
 #include <stdlib.h>
@@ -161,7 +162,7 @@ static const Option options[] = {
     {'c', "count", "N", "Take a sample every N cycles or nanoseconds instead", option_period,
      REQUEST(period)},
     {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
-    {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp, lbr or none",
+    {0, "call-graph", "METHOD", "Find stacks by auto (default), bpf, dwarf[,SIZE], fp, lbr or none",
      option_call_graph, offsetof(Settings, recorder.sampler.request)},
     {0, "stack-dump-size", "SIZE", NULL, option_stack_size,
      offsetof(Settings, default_stack_copy_size)},
@@ -354,12 +355,6 @@ static void say_what_was_written(const Recorder *recorder, const Settings *setti
         terminal_say("next: sonde %s -i %s", next, quoted);
 }
 
-static void free_instrument(void *data)
-{
-    Instrument *instrument = data;
-    instrument->free(instrument);
-}
-
 /* Probes look for debug files where the views do. */
 static bool prepare_search(Whereabouts *whereabouts, const Settings *settings, Progress *progress,
                            Diagnostics *diagnostics, GError **error)
@@ -373,7 +368,7 @@ static bool prepare_search(Whereabouts *whereabouts, const Settings *settings, P
 
 static GPtrArray *choose_instruments(const Settings *settings, const Search *search)
 {
-    GPtrArray *instruments = g_ptr_array_new_with_free_func(free_instrument);
+    GPtrArray *instruments = instruments_new();
     if (settings->probes.orders)
         g_ptr_array_add(instruments, probes_new(settings->probes.orders, search));
     if (settings->off_cpu)
@@ -403,6 +398,7 @@ static int run(void *data, const Invocation *invocation, GError **error)
     if (!prepare_search(&whereabouts, settings, progress_line_init(&progress), diagnostics, error))
         return EXIT_FAILURE;
     g_autoptr(GPtrArray) instruments = choose_instruments(settings, &whereabouts.search);
+    takeover_add(instruments, &settings->recorder.sampler);
     settings->recorder.instruments = instruments;
     if (!timer_choose(&settings->recorder, settings->off_cpu, instruments, diagnostics, error))
         return EXIT_FAILURE;

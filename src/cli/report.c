@@ -258,6 +258,10 @@ static bool report_header(ReportSettings *settings, Output *output, GError **err
     g_autoptr(Recording) recording = input_open(&settings->input, (Naming){0}, error);
     if (!recording || !recording_read_header(recording, error))
         return false;
+    const Header *header = recording_header(recording);
+    if (header->run.call_graph == CALL_GRAPH_IN_KERNEL && !header->is_pipe &&
+        !recording_read_run_end(recording, error))
+        return false;
     progress_end(recording_options(recording)->progress);
     terminal_warn(recording_diagnostics(recording));
     header_print(output, recording_header(recording));

@@ -41,7 +41,7 @@ static const Option options[] = {
     {'c', "count", "N", "Take a sample every N cycles or nanoseconds instead", option_period,
      REQUEST(period)},
     {'g', NULL, NULL, NULL, option_ignored},
-    {0, "call-graph", "METHOD", "Find stacks by auto (default), dwarf[,SIZE], fp, lbr or none",
+    {0, "call-graph", "METHOD", "Find stacks by auto (default), bpf, dwarf[,SIZE], fp, lbr or none",
      option_call_graph, FIELD(recorder.sampler.request)},
     {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
      option_ring_size, FIELD(recorder.sampler.ring_size)},

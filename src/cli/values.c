@@ -195,9 +195,15 @@ bool option_call_graph(void *field, const char *value, GError **error)
     static const struct {
         const char *name;
         CallGraphMode mode;
+        KernelUnwinding kernel_unwinding;
     } modes[] = {
-        {"auto", CALL_GRAPH_DWARF},   {"dwarf", CALL_GRAPH_DWARF}, {"fp", CALL_GRAPH_FRAME_POINTER},
-        {"lbr", CALL_GRAPH_BRANCHES}, {"none", CALL_GRAPH_NONE},
+        {"auto", CALL_GRAPH_DWARF},
+        {"bpf", CALL_GRAPH_DWARF, KERNEL_UNWINDING_REQUIRED},
+        {"bpf+dwarf", CALL_GRAPH_DWARF, KERNEL_UNWINDING_BESIDE_COPIES},
+        {"dwarf", CALL_GRAPH_DWARF, KERNEL_UNWINDING_NEVER},
+        {"fp", CALL_GRAPH_FRAME_POINTER},
+        {"lbr", CALL_GRAPH_BRANCHES},
+        {"none", CALL_GRAPH_NONE},
     };
     SamplingRequest *request = field;
     request->stack_copy_size = 0;
@@ -209,9 +215,10 @@ bool option_call_graph(void *field, const char *value, GError **error)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
         request->call_graph = modes[i].mode;
+        request->kernel_unwinding = modes[i].kernel_unwinding;
         if (g_str_equal(value, modes[i].name))
             return true;
     }
-    return error_set(error, "sonde has no method '%s'; use auto, dwarf[,SIZE], fp, lbr or none",
-                     value);
+    return error_set(
+        error, "sonde has no method '%s'; use auto, bpf, dwarf[,SIZE], fp, lbr or none", value);
 }

@@ -92,6 +92,7 @@ static bool set_call_graph(EventSpec *spec, const Term *term, GError **error)
         {"lbr", CALL_GRAPH_BRANCHES},     {"no", CALL_GRAPH_NONE},     {"none", CALL_GRAPH_NONE},
     };
     spec->terms.has_call_graph = true;
+    spec->terms.copies_only = g_strcmp0(term->value, "dwarf") == 0;
     for (size_t i = 0; i < G_N_ELEMENTS(modes); i++) {
         spec->terms.call_graph = modes[i].mode;
         if (g_strcmp0(term->value, modes[i].name) == 0)

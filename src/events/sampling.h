@@ -13,12 +13,21 @@ enum {
     LARGEST_STACK_COPY = 65528,
 };
 
+/* Whether the in-kernel unwinder takes over from stack copies. */
+typedef enum {
+    KERNEL_UNWINDING_IF_POSSIBLE,
+    KERNEL_UNWINDING_NEVER,
+    KERNEL_UNWINDING_REQUIRED,
+    KERNEL_UNWINDING_BESIDE_COPIES, /* Required, and a sample is stored once from each path. */
+} KernelUnwinding;
+
 typedef struct {
     uint64_t frequency; /* In Hz. With neither this nor `period`, each event has its own default. */
     uint64_t period;
     uint64_t fastest; /* The kernel's limit on the frequency. */
     CallGraphMode call_graph;
     bool call_graph_given; /* The user named that method. */
+    KernelUnwinding kernel_unwinding;
     uint32_t stack_copy_size;
     uint64_t registers; /* The mask that unwinding needs; 0 where sonde cannot unwind. */
     uint16_t max_stack; /* The kernel's limit on the chains that it walks. */

@@ -21,6 +21,7 @@ typedef struct {
     uint16_t max_stack;
     bool has_call_graph;
     CallGraphMode call_graph;
+    bool copies_only; /* The in-kernel unwinder is not to take over. */
     bool no_inherit;
 } EventTerms;
 

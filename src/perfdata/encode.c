@@ -219,6 +219,32 @@ void encode_plain_sample(GByteArray *out, const Record *record)
     encode_end(out, start);
 }
 
+void encode_walked_sample(GByteArray *out, const Record *record)
+{
+    const Sample *sample = &record->sample;
+    uint64_t fields = record->event->attr.sample_type;
+    size_t start =
+        encode_begin(out, PERF_RECORD_SAMPLE, record->misc | sample->end << MISC_UNWIND_END_SHIFT);
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        encode_u64(out, sample->id);
+    encode_u64(out, sample->ip);
+    encode_task(out, record);
+    encode_u64(out, record->time);
+    if (fields & PERF_SAMPLE_CPU) {
+        encode_u32(out, (uint32_t)record->cpu);
+        encode_u32(out, 0);
+    }
+    if (fields & PERF_SAMPLE_PERIOD)
+        encode_u64(out, sample->period);
+    encode_u64(out, sample->chain.count);
+    encode_bytes(out, sample->chain.bytes, (size_t)sample->chain.count * WORD);
+    encode_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
+    encode_u64(out, 0); /* The size of the copy. */
+    if (fields & PERF_SAMPLE_CGROUP)
+        encode_u64(out, sample->cgroup);
+    encode_end(out, start);
+}
+
 void encode_compact_sample(GByteArray *out, const Record *record)
 {
     const Sample *sample = &record->sample;

@@ -33,6 +33,15 @@ void encode_cgroup(GByteArray *out, const Event *event, uint64_t id, const char 
  * cgroup. */
 void encode_plain_sample(GByteArray *out, const Record *record);
 
+#define ENCODED_WALK_FIELDS                                                                        \
+    (uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |      \
+               PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |                      \
+               PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP)
+
+/* A sample with a finished chain, of an event for stack copies that has at most those fields. It
+ * has no registers and an empty copy. */
+void encode_walked_sample(GByteArray *out, const Record *record);
+
 /* The sample with only the bytes of its stack copy that the kernel filled. */
 void encode_compact_sample(GByteArray *out, const Record *record);
 

@@ -62,6 +62,8 @@ void extension_encode_run_end(GByteArray *out, const RunNotes *run)
     encode_u64(out, run->lost_map_records);
     encode_u32(out, run->counter_wait.event);
     encode_u32(out, run->counter_wait.thousandths);
+    encode_u64(out, run->walked_stacks);
+    encode_u64(out, run->copied_stacks);
     extension_end(out, start);
 }
 
@@ -104,6 +106,8 @@ bool extension_decode_header(Header *header, Extension extension)
         run->lost_map_records = cursor_u64(payload);
         run->counter_wait.event = cursor_u32(payload);
         run->counter_wait.thousandths = cursor_u32(payload);
+        run->walked_stacks = cursor_u64(payload);
+        run->copied_stacks = cursor_u64(payload);
         run->finished = !payload->failed;
     } else if (extension.kind == EXTENSION_LABEL) {
         g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));

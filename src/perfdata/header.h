@@ -31,6 +31,7 @@ typedef enum {
     CALL_GRAPH_FRAME_POINTER = 1,
     CALL_GRAPH_DWARF = 2,
     CALL_GRAPH_BRANCHES = 3,
+    CALL_GRAPH_IN_KERNEL = 4, /* Only of a run: the in-kernel unwinder, or else stack copies. */
 } CallGraphMode;
 
 /* The time that an event was enabled but had no hardware counter, and so took no samples. */
@@ -52,6 +53,8 @@ typedef struct {
     uint64_t system_ns;
     uint64_t lost_map_records;
     CounterWait counter_wait; /* Of the event that waited longest. */
+    uint64_t walked_stacks; /* With CALL_GRAPH_IN_KERNEL: the user stacks that came by each path. */
+    uint64_t copied_stacks;
 } RunNotes;
 
 /* One moment, on the wall clock and on the clock that stamps the records. */

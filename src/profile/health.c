@@ -34,8 +34,14 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
 {
     uint32_t copied = header->run.version ? header->run.stack_copy_size
                                           : header_event(header, 0)->attr.sample_stack_user;
+    if (end == UNWIND_END_STACK_COPY && header->run.call_graph == CALL_GRAPH_IN_KERNEL)
+        return "they go on beyond the stack copy, and the kernel did not unwind them: it had not "
+               "yet taken over, which --call-graph bpf waits for, or they pass through code that "
+               "it cannot unwind, such as a JIT's";
     if (end == UNWIND_END_STACK_COPY && copied >= NEARLY_LARGEST_COPY)
-        return "they go on beyond the 64 KB that the kernel can copy, or on another stack";
+        return "they go on beyond the 64 KB that the kernel can copy, or on another stack; as "
+               "root, "
+               "sonde record --call-graph bpf has neither limit";
     if (end == UNWIND_END_STACK_COPY)
         return "they are deeper than the stack copy; record with --call-graph dwarf,65528";
     if (end == UNWIND_END_NOT_COPIED)
@@ -94,7 +100,7 @@ static const char *explain_truncated_waits(const Header *header, UnwindEnd end)
     if (end == UNWIND_END_BAD_FRAME || end == UNWIND_END_NO_RULE)
         return "they need a register, such as the frame pointer, that a sleeping thread does not "
                "show; record as root, from before it falls asleep";
-    if (end == UNWIND_END_STACK_COPY)
+    if (end == UNWIND_END_STACK_COPY && !header->run.walked_stacks)
         return "they are deeper than the stack copy, which is short while switches are frequent; "
                "record with --call-graph dwarf,65528";
     return explain_truncation(header, end);

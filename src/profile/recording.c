@@ -173,18 +173,29 @@ bool recording_walk(Recording *recording, RecordVisitor *visitor, void *data, GE
     return !failure;
 }
 
-bool recording_read_header(Recording *recording, GError **error)
+static bool skim(Recording *recording, bool to_the_end, GError **error)
 {
     GError *failure = NULL;
     RawRecord record;
     while (reader_next(recording->reader, &record, &failure)) {
-        if (record_peek_type(record.bytes, recording->header.swap) == PERF_RECORD_SAMPLE)
+        if (!to_the_end &&
+            record_peek_type(record.bytes, recording->header.swap) == PERF_RECORD_SAMPLE)
             break;
     }
     load_trace_formats(recording);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
+}
+
+bool recording_read_header(Recording *recording, GError **error)
+{
+    return skim(recording, false, error);
+}
+
+bool recording_read_run_end(Recording *recording, GError **error)
+{
+    return skim(recording, true, error);
 }
 
 const RecordingOptions *recording_options(const Recording *recording)

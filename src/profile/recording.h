@@ -50,6 +50,8 @@ bool recording_walk(Recording *recording, RecordVisitor *visitor, void *data, GE
 
 /* Reads just far enough that the header is as complete as it will be, in place of a replay. */
 bool recording_read_header(Recording *recording, GError **error);
+/* After that, passes over the other records, for what the header learns from the last. */
+bool recording_read_run_end(Recording *recording, GError **error);
 
 const RecordingOptions *recording_options(const Recording *recording);
 const Whereabouts *recording_whereabouts(const Recording *recording);

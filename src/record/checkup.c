@@ -7,6 +7,7 @@
 #include "events/sampling.h"
 #include "events/tracefs.h"
 #include "stream/rings.h"
+#include "unwind/bpf/walker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -285,6 +286,19 @@ static Finding check_depth(const Machine *machine)
                       });
 }
 
+static Finding check_kernel_unwinder(const Machine *machine)
+{
+    if (machine->refusal)
+        return without_events();
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Walker) walker = walker_new(&(WalkerOptions){0}, &failure);
+    if (walker && walker_wait(walker, &failure))
+        return yes(NULL);
+    g_autofree char *cause = g_strndup(failure->message, strcspn(failure->message, ";\n"));
+    g_autofree char *detail = g_strconcat("stacks end with their copy, at 64 KB: ", cause, NULL);
+    return no(detail, geteuid() == 0 ? NULL : "sudo sonde record ...");
+}
+
 static size_t usual_ring_size(const Machine *machine)
 {
     SamplingRequest request = {
@@ -345,6 +359,7 @@ static const struct {
     {"Hardware counters", check_hardware},
     {"Branch records", check_branches},
     {"Sampling rate", check_rate},
+    {"Stacks of any depth", check_kernel_unwinder},
     {"Frame-pointer stacks", check_depth},
     {"Sample buffers", check_rings},
     {"Open files", check_descriptors},

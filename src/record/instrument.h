@@ -40,6 +40,9 @@ struct Instrument {
      * changes the maps or ends a task, this is the last moment for a sum of samples from that
      * process. Returning false discards it. */
     bool (*precede)(Instrument *self, const Record *record, Outlet *outlet);
+    /* On the same thread, when a sample has been unwound. `stack` is the hit's, and may be changed.
+     */
+    void (*amend)(Instrument *self, const Hit *hit, Stack *stack);
     /* On the same thread, for each record in time order; `hit` is NULL unless that is a sample.
      * What it appends to `out` follows the record. Returning false keeps it out of the file. */
     bool (*observe)(Instrument *self, const Record *record, const Hit *hit, GByteArray *out);
@@ -60,6 +63,18 @@ struct Instrument {
     bool has_no_events; /* Its records are all extensions, so samples need no id to tell them apart.
                          */
 };
+
+static inline void instrument_free(void *data)
+{
+    Instrument *instrument = data;
+    instrument->free(instrument);
+}
+
+/* A list that owns its instruments. */
+static inline GPtrArray *instruments_new(void)
+{
+    return g_ptr_array_new_with_free_func(instrument_free);
+}
 
 /* Runs a statement for each instrument in a GPtrArray that has the function `step`. */
 #define INSTRUMENTS_FOREACH(each, instruments, step)                                               \

@@ -28,7 +28,7 @@ typedef struct {
     int32_t pid;
     uint64_t switched;
     uint64_t came_back;
-    uint64_t gave_stack; /* A brief one may be cut, so it does not count. */
+    uint64_t gave_stack; /* A brief copy may be cut, so it does not count. */
     bool awaits_peek;
 } Sleeper;
 
@@ -72,7 +72,7 @@ static void note_record(Lookout *lookout, const Record *record)
     sleeper->pid = record->pid;
     if (is_stack) {
         lookout->stacks_in_window++;
-        if (record->event == events->stacks)
+        if (record->event == events->stacks || record->sample.end == UNWIND_END_WHOLE)
             sleeper->gave_stack = MAX(sleeper->gave_stack, record->time);
         return;
     }

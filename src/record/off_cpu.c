@@ -23,7 +23,7 @@ static bool prepare(Instrument *self, const ScopeOptions *scope, SamplerOptions 
                          "--off-cpu follows threads wherever they run; leave out %s, and "
                          "give a command, -p or -a",
                          scope->cpus ? "-C" : "--cgroup");
-    ((OffCpu *)self)->switches = switches_new(&sampler->request, diagnostics, error);
+    ((OffCpu *)self)->switches = switches_new(sampler, diagnostics, error);
     return ((OffCpu *)self)->switches != NULL;
 }
 

@@ -8,6 +8,7 @@
 #include "record/prompt.h"
 #include "record/scribe.h"
 #include "record/subject.h"
+#include "record/takeover.h"
 #include "stream/host.h"
 
 #include <poll.h>
@@ -178,6 +179,7 @@ static void describe_run(Recorder *recorder)
         arena_string(&header->arena, hides_target ? options->scope.command[0] : target);
     header->run.call_graph = call_graph_of(first);
     header->run.stack_copy_size = first->sample_stack_user;
+    takeover_describe(options->sampler.takeover, &header->run);
 }
 
 /* A hardware counter takes its first samples inside exec, before the kernel names the task. */
@@ -455,6 +457,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     run->elapsed_ns = recorder->accounts.elapsed_ns;
     run->lost_map_records = lost_map_records;
     run->counter_wait = wait;
+    takeover_describe(recorder->options->sampler.takeover, run);
     /* What the user chose to leave out must not be reported as missing. */
     if (!recorder->options->follow && !recorder->options->scope.cpus) {
         run->user_ns = recorder->accounts.user_ns;

@@ -6,6 +6,7 @@
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "perfdata/encode.h"
+#include "record/takeover.h"
 #include "record/tap.h"
 #include "record/timer.h"
 
@@ -24,9 +25,11 @@ struct Sampler {
     GPtrArray *specs;
     GArray *cpus; /* All that are online, since a map may be made on any. */
     Rings *rings;
+    Takeover *takeover;
     GArray *taps; /* The tracker, and then the events. */
     Tap *refused; /* The last that failed to open. */
     Duplicates duplicates;
+    bool leaves_samples;       /* The last drain did. */
     uint64_t lost[RING_KINDS]; /* As the rings have reported it. */
 };
 
@@ -64,6 +67,7 @@ static int open_tap(Sampler *sampler, Tap *tap, EventSite site, guint cpu_index,
     if (fd < 0)
         return -1;
     g_array_append_val(tap->fds, fd);
+    takeover_offer(sampler->takeover, fd, &attr, spec);
     uint64_t id = 0;
     ioctl(fd, PERF_EVENT_IOC_ID, &id);
     g_array_append_val(tap->ids, id);
@@ -172,6 +176,7 @@ static bool open_events(Sampler *sampler, GError **error)
             return true;
         for (guint i = 0; i < sampler->taps->len; i++)
             tap_close(&g_array_index(sampler->taps, Tap, i));
+        takeover_withdraw(sampler->takeover);
         if (!concede(sampler, failure->code)) {
             g_propagate_error(error, failure);
             return false;
@@ -346,6 +351,7 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
         .scope = scope,
         .header = header,
         .request = options->request,
+        .takeover = options->takeover,
         .specs = options->events && !options->by_timers ? g_ptr_array_ref(options->events)
                                                         : event_specs_new(),
         .cpus = limits_online_cpus(error),
@@ -399,6 +405,8 @@ void sampler_watch(const Sampler *sampler, RingKind kind, GArray *poll_fds)
 {
     if (sampler->rings)
         rings_watch(sampler->rings, kind, poll_fds);
+    if (kind == RING_SAMPLES && !sampler->leaves_samples)
+        takeover_watch(sampler->takeover, poll_fds);
 }
 
 static void drain_rings(Sampler *sampler, RingKind kind, GByteArray *out)
@@ -412,8 +420,11 @@ bool sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out)
 {
     if (!sampler->rings)
         return false;
-    if (with_samples)
+    sampler->leaves_samples = !with_samples;
+    if (with_samples) {
+        takeover_drain(sampler->takeover, TAKER_SAMPLER, &sampler->duplicates, out);
         drain_rings(sampler, RING_SAMPLES, out);
+    }
     guint before = out->len;
     drain_rings(sampler, RING_TRACKING, out);
     return out->len > before;

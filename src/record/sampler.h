@@ -5,6 +5,8 @@
 #include "record/scope.h"
 #include "stream/rings.h"
 
+typedef struct Takeover Takeover;
+
 typedef struct {
     SamplingRequest request; /* A stack copy size of 0 leaves it to the size of the rings. */
     size_t ring_size;        /* In bytes; 0 leaves it to the request. */
@@ -12,6 +14,7 @@ typedef struct {
     bool has_default;        /* The list has cycles only as the default. */
     bool has_company;        /* Events that are not the sampler's will share the recording. */
     bool by_timers;          /* It opens nothing, and only names the event: see timer.h. */
+    Takeover *takeover;      /* NULL for stack copies only. */
 } SamplerOptions;
 
 typedef struct Sampler Sampler;

@@ -57,6 +57,13 @@ static bool is_kept(Scribe *scribe, const Record *record, const Hit *hit)
     return kept;
 }
 
+static void amend(void *data, const Hit *hit, Stack *stack)
+{
+    const Scribe *scribe = data;
+    INSTRUMENTS_FOREACH(instrument, scribe->instruments, amend)
+        instrument->amend(instrument, hit, stack);
+}
+
 static bool write_sample(void *data, const Hit *hit, GError **error)
 {
     Scribe *scribe = data;
@@ -287,6 +294,7 @@ Scribe *scribe_new(const Header *live, Header *stored, Writer *writer, const Scr
                     ? recent_sink(options->recent)
                     : (Sink){write_sample, write_other, scribe, .takes_groups_whole = true};
     pipeline_set_sink(scribe->pipeline, &sink);
+    pipeline_set_amender(scribe->pipeline, amend, scribe);
     scribe->merger = merger_new(live, dispatch, scribe);
     scribe->last_flush_us = g_get_monotonic_time();
     scribe->rounds = g_async_queue_new();

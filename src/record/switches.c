@@ -6,6 +6,7 @@
 #include "events/limits.h"
 #include "events/open.h"
 #include "events/tracefs.h"
+#include "record/takeover.h"
 #include "stream/procfs.h"
 #include "stream/rings.h"
 
@@ -34,6 +35,7 @@ typedef enum {
 
 struct Switches {
     SamplingRequest request;
+    Takeover *takeover;
     Diagnostics *diagnostics;
     bool sees_kernel;
     GArray *cpus; /* All that are online, since a thread may come back on any. */
@@ -70,14 +72,15 @@ static size_t ring_size(const Switches *switches, size_t wanted, uint64_t budget
     return wanted;
 }
 
-Switches *switches_new(const SamplingRequest *request, Diagnostics *diagnostics, GError **error)
+Switches *switches_new(const SamplerOptions *sampler, Diagnostics *diagnostics, GError **error)
 {
     GArray *cpus = limits_online_cpus(error);
     if (!cpus)
         return NULL;
     Switches *switches = g_new(Switches, 1);
     *switches = (Switches){
-        .request = *request,
+        .request = sampler->request,
+        .takeover = sampler->takeover,
         .diagnostics = diagnostics,
         .sees_kernel = may_see_kernel(),
         .cpus = cpus,
@@ -89,7 +92,7 @@ Switches *switches_new(const SamplingRequest *request, Diagnostics *diagnostics,
     if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &lockable) == 0)
         budget = MIN(budget, lockable.rlim_cur / 4);
     switches->switch_rings = rings_new_for_samples(cpus, ring_size(switches, SWITCH_RING, budget),
-                                                   request->clock, error);
+                                                   sampler->request.clock, error);
     if (!switches->switch_rings)
         g_clear_pointer(&switches, switches_free);
     return switches;
@@ -124,6 +127,7 @@ static bool open_on_thread(void *data, const ScopeThread *thread, GError **error
         if (fd < 0)
             return false;
         g_array_append_val(opening->fds, fd);
+        takeover_offer(opening->switches->takeover, fd, &opening->attr, NULL);
         uint64_t id = 0;
         ioctl(fd, PERF_EVENT_IOC_ID, &id);
         header_add_event_id(opening->switches->live, opening->event, id);
@@ -319,6 +323,7 @@ void switches_watch(const Switches *switches, GArray *poll_fds)
 void switches_drain(Switches *switches, GByteArray *out)
 {
     Duplicates none = {0};
+    takeover_drain(switches->takeover, TAKER_SWITCHES, &none, out);
     rings_drain(switches->switch_rings, RING_SAMPLES, switches->live, &none, out);
     if (switches->stack_rings)
         rings_drain(switches->stack_rings, RING_SAMPLES, switches->live, &none, out);

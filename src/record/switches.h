@@ -4,9 +4,8 @@
  * so a flood of switches costs only stacks, and never the CPU's samples or a wait's length. */
 #pragma once
 
-#include "events/sampling.h"
 #include "perfdata/record.h"
-#include "record/scope.h"
+#include "record/sampler.h"
 
 /* Helpers in the live header. All but the first are NULL where the kernel does not allow them. */
 typedef struct {
@@ -22,7 +21,7 @@ typedef struct Switches Switches;
 
 /* Takes the locked memory that it cannot do without, so call it before the sampler takes the rest.
  */
-Switches *switches_new(const SamplingRequest *request, Diagnostics *diagnostics, GError **error);
+Switches *switches_new(const SamplerOptions *sampler, Diagnostics *diagnostics, GError **error);
 void switches_free(Switches *switches);
 
 /* Switch records come from now on, or from the command's exec. The rest waits to be enabled. */

@@ -1,12 +1,14 @@
 #include "record/watch.h"
 
+#include "record/takeover.h"
+
 enum {
     MOST_NOTICES = 100,
 };
 
 struct Watch {
     RecorderOptions options;
-    GPtrArray *instruments; /* None. */
+    GPtrArray *instruments;
     Recorder *recorder;
     GThread *thread;    /* NULL once it has been joined. */
     GAsyncQueue *ended; /* The thread's last act is to put something here. */
@@ -25,8 +27,9 @@ Watch *watch_start(const RecorderOptions *options, int64_t half_life_us, Diagnos
 {
     g_autoptr(Watch) watch = g_new(Watch, 1);
     *watch = (Watch){
-        .options = *options, .instruments = g_ptr_array_new(), .ended = g_async_queue_new()};
+        .options = *options, .instruments = instruments_new(), .ended = g_async_queue_new()};
     watch->options.recent = recent_new(half_life_us);
+    takeover_add(watch->instruments, &watch->options.sampler);
     watch->options.instruments = watch->instruments;
     watch->options.no_command_lines = true;
     watch->options.sampler.request.clock = CLOCK_MONOTONIC;

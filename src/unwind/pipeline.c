@@ -10,6 +10,8 @@ struct Pipeline {
     const Header *header;
     Target *target;
     Sink sink;
+    Amender *amender; /* May be NULL. */
+    void *amender_data;
     Unwinder *unwinder;
     const Cpu *cpu;          /* NULL until the header names one that can be unwound. */
     const Cpu *code_cpus[2]; /* If it names none: those of 64-bit and of 32-bit code. */
@@ -46,6 +48,12 @@ void pipeline_free(Pipeline *pipeline)
 void pipeline_set_sink(Pipeline *pipeline, const Sink *sink)
 {
     pipeline->sink = *sink;
+}
+
+void pipeline_set_amender(Pipeline *pipeline, Amender *amender, void *data)
+{
+    pipeline->amender = amender;
+    pipeline->amender_data = data;
 }
 
 EventTally tally_event(const Tally *tally, uint32_t index)
@@ -212,6 +220,8 @@ static bool dispatch_sample(void *data, const Record *record, GError **error)
         unwind_copy(pipeline, record, thread.space);
     else if (pipeline->cpu)
         chain_add_link_register(record, pipeline->cpu, spaces, stack);
+    if (pipeline->amender)
+        pipeline->amender(pipeline->amender_data, &hit, stack);
     anchor_leaf(pipeline, record, spaces);
     /* A limit below the kernel's usual one is the user's own wish, and no truncation. */
     uint32_t wish = record->event->attr.sample_max_stack;

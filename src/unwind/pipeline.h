@@ -57,6 +57,10 @@ void pipeline_free(Pipeline *pipeline);
 /* Until it has a sink for them, samples are only counted. */
 void pipeline_set_sink(Pipeline *pipeline, const Sink *sink);
 
+/* Called when a sample has been unwound and is not yet counted. It may change the hit's stack. */
+typedef void Amender(void *data, const Hit *hit, Stack *stack);
+void pipeline_set_amender(Pipeline *pipeline, Amender *amender, void *data);
+
 /* A RecordHandler, whose data is the pipeline. */
 bool pipeline_dispatch(void *data, const Record *record, GError **error);
 

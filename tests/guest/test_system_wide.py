@@ -25,6 +25,22 @@ def test_stacks_are_whole_in_old_and_new_processes(guest, samples):
     assert {sample.cpu for sample in everything} == {0, 1}
 
 
+@pytest.mark.slow
+def test_the_kernel_unwinds_for_the_whole_system(guest, program, samples):
+    """No copy reaches the entry point from so deep a stack."""
+    guest.install(program("walks.c"))
+    guest.run(f"""
+        mkfifo orders
+        walks deep 200 <>orders &
+        {RECORD} -a --call-graph bpf sh -c 'until sleep 1; sonde script -i perf.data \\
+            --comms walks --no-inline | grep -A 205 " work+" | grep -q " _start+"; do :; done'
+        kill $!""", seconds=600)
+    everything = samples()
+    assert any(sample.symbols.count("descend") == 200 and sample.symbols[-1] == "_start"
+               for sample in everything)
+    assert absent(inside(everything, "do_idle"), "[truncated]")
+
+
 def test_the_guides_line_and_perf_reads_its_file(guest, sonde, samples):
     guest.run("sonde record -F 99 -ag -- sleep 1")
     everything = samples()

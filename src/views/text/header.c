@@ -90,6 +90,23 @@ static void print_time(Output *output, const char *label, uint64_t ns)
                   ns / NS_PER_SECOND, ns % NS_PER_SECOND / 1000);
 }
 
+static void print_call_graph(Output *output, const RunNotes *run)
+{
+    if (run->call_graph != CALL_GRAPH_DWARF && run->call_graph != CALL_GRAPH_IN_KERNEL) {
+        const char *name = run->call_graph == CALL_GRAPH_BRANCHES ? "lbr" : "fp";
+        print_text(output, "call graph", run->call_graph == CALL_GRAPH_NONE ? "none" : name);
+        return;
+    }
+    output_text(output, "# call graph : ");
+    double all = (double)run->walked_stacks + (double)run->copied_stacks;
+    if (run->walked_stacks)
+        output_format(output, "bpf for %.1f%% of %.0f stacks, else ",
+                      100 * (double)run->walked_stacks / all, all);
+    else if (run->call_graph == CALL_GRAPH_IN_KERNEL && !run->finished)
+        output_text(output, "bpf where it could, else ");
+    output_format(output, "dwarf, from stack copies of %" PRIu32 " bytes\n", run->stack_copy_size);
+}
+
 static void print_run(Output *output, const Header *header)
 {
     const RunNotes *run = &header->run;
@@ -108,13 +125,7 @@ static void print_run(Output *output, const Header *header)
     print_text(output, "target", run->target);
     for (guint i = 0; i < header->labels->len; i++)
         print_text(output, "label", header->labels->pdata[i]);
-    if (run->call_graph == CALL_GRAPH_DWARF)
-        output_format(output, "# call graph : dwarf, from stack copies of %" PRIu32 " bytes\n",
-                      run->stack_copy_size);
-    else if (run->call_graph == CALL_GRAPH_BRANCHES)
-        print_text(output, "call graph", "lbr");
-    else
-        print_text(output, "call graph", run->call_graph == CALL_GRAPH_NONE ? "none" : "fp");
+    print_call_graph(output, run);
 }
 
 void header_print(Output *output, const Header *header)
