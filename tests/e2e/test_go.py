@@ -80,7 +80,7 @@ def test_system_stacks_end_where_the_runtime_switched(sonde, go):
 @pytest.mark.usefixtures("perf_events")
 def test_a_signal_handler_leads_to_the_interrupted_function(sonde, go):
     # The handler takes 1% of the time, which is some 35 samples at this rate.
-    sonde("record", "-F", "12000", go(STRIP), "signal")
+    sonde("record", "-F", "12000", "--call-graph", "dwarf", go(STRIP), "signal")
     stacks = stacks_under(sonde.samples("--no-inline"), "runtime.sigtrampgo")
     # The copy may happen to reach the stack that was interrupted.
     assert {stack[-1] for stack in stacks} <= {"[truncated]", "runtime.goexit", "runtime.mcall",

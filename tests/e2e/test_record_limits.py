@@ -127,7 +127,7 @@ def test_nothing_is_blamed_on_rings_that_had_room(sonde):
 
 @pytest.mark.parametrize("afterwards", [50, 0], ids=["midway", "at the end"])
 def test_lost_samples_are_counted(sonde, perf, puppet, afterwards):
-    running = Puppet.start(sonde, "record", "-m", "256K", puppet)
+    running = Puppet.start(sonde, "record", "-m", "256K", "--call-graph", "dwarf", puppet)
     recorder = running.process
     recorder.suspend()
     running.order("main", 300)

@@ -1,4 +1,5 @@
-"""Stacks are whole, and hold the calls that the program was written to make."""
+"""Stacks are whole, and hold the calls that the program was written to make. These come from
+stack copies, whoever runs the tests; test_bpf.py has the other path."""
 
 import platform
 import re
@@ -20,7 +21,7 @@ PLAIN = ["leaf", "middle", "plain", "main"]
 
 
 def record(sonde, *command):
-    sonde("record", *command)
+    sonde("record", "--call-graph", "dwarf", *command)
     return sonde.samples("--no-inline")
 
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from harness.text import Sample, percent
 
-# A rate that an emulated CPU keeps up with, and rings that ride out a busy host.
-RECORD = "sonde record --no-buildid-cache -F 199 -m 8M"
+# A rate that an emulated CPU keeps up with, and rings that ride out a busy host. Loading the
+# in-kernel unwinder would keep such a CPU busy for longer than most of these recordings last.
+RECORD = "sonde record --no-buildid-cache -F 199 -m 8M --call-graph dwarf"
 
 # Shell functions. `spin ORDER` starts a puppet that stays in in_ORDER, and returns when it has been
 # loaded. `await` repeats a command until it succeeds.

@@ -56,7 +56,11 @@ def test_top_watches_the_system_or_says_how(guest, samples):
     assert "sudo sysctl kernel.perf_event_paranoid=0" in refusal and "sonde top -p PID" in refusal
     frame = guest.run(SHELL + """
         spin main
-        sonde top -F 199 -m 8M --frames 1 -d 2 -E 0 -s cgroup,comm,sym -o perf.data""").stdout
+        for delay in 2 4 8 16; do
+            sonde top -F 199 -m 8M --frames 1 -d $delay -E 0 -s cgroup,comm,sym -o perf.data >frame
+            if grep -q in_main frame; then break; fi
+        done
+        cat frame""").stdout
     assert "the whole system" in frame
     assert ["/", "puppet", "in_main"] in [line.split()[-3:] for line in frame.splitlines()], frame
     saved = samples()
