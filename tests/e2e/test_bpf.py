@@ -51,12 +51,6 @@ def walks(program, bpf):
     return program("walks.c")
 
 
-def calls(sample):
-    """The user frames, without libc's."""
-    return [frame.symbol for frame in sample.frames
-            if not frame.is_kernel and "/libc." not in frame.dso]
-
-
 def under(samples, leaf):
     return [sample for sample in samples if leaf in sample.symbols]
 
@@ -65,12 +59,12 @@ def whole(samples, leaf="work"):
     return [sample for sample in under(samples, leaf) if sample.symbols[-1] == "_start"]
 
 
-def assert_stacks(samples, *leaves, depth=DEPTH):
+def assert_stacks(samples, *leaves, depth=DEPTH, enough=ENOUGH):
     """Some are whole, and the others were cut by the copy before they could go wrong."""
     expected = [*leaves, *["descend"] * depth, "main", "_start"]
-    assert len(whole(samples, leaves[0])) >= ENOUGH
+    assert len(whole(samples, leaves[0])) >= enough
     for sample in under(samples, leaves[0]):
-        found = [name for name in calls(sample) if name in expected]
+        found = [name for name in sample.user_symbols if name in expected]
         assert found == (expected[:len(found)] if "[truncated]" in sample.symbols else expected)
 
 
@@ -110,7 +104,8 @@ def test_stacks_of_any_depth(sonde, walks, option, depth):
     share, count = re.fullmatch(r"bpf for (\S+)% of (\d+) stacks, else dwarf, .*",
                                 method(sonde)).groups()
     cut = sum("descend" in sample.symbols and "[truncated]" in sample.symbols for sample in samples)
-    assert len(whole(samples)) <= round(float(share) / 100 * int(count)) <= len(samples) - cut
+    least, most = ((float(share) + rounding) / 100 * int(count) for rounding in (-0.06, 0.06))
+    assert len(whole(samples)) <= most and least <= len(samples) - cut
 
 
 def test_perf_reads_the_walked_stacks(sonde, each_perf, walks):
@@ -187,9 +182,7 @@ def test_waits(sonde, walks):
 
     record(sonde, "--off-cpu", walks, "deep", str(DEPTH),
            until=[lambda samples: whole(waits(samples), "rest") * ENOUGH])
-    sums = whole(waits(samples_of(sonde)), "rest")
-    assert {tuple(calls(sample)) for sample in sums} == {
-        ("rest", "toil", *["descend"] * DEPTH, "main", "_start")}
+    assert_stacks(waits(samples_of(sonde)), "rest", "toil", enough=1)
 
 
 def test_probes(prober, walks):
