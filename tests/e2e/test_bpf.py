@@ -22,19 +22,19 @@ from harness.text import parse_script
 pytestmark = pytest.mark.usefixtures("perf_events")
 
 BPF_CALL = {"x86_64": 321, "aarch64": 280}.get(platform.machine())
-GET_BY_ID = {"prog": 13, "map": 14}
+GET_NEXT_ID = {"prog": 11, "map": 12}
 DEPTH = 200  # Over 100 KB.
 ENOUGH = 5
 
 
 def look_up(kind, number):
-    """The errno for opening the BPF program or map with that id, or 0."""
+    """0 if there is a BPF program or map with that id, or else an errno. It is not opened, since
+    that would hold up the very release that is to be seen."""
     libc = ctypes.CDLL(None, use_errno=True)
-    fd = libc.syscall(BPF_CALL, GET_BY_ID[kind], (ctypes.c_uint32 * 3)(number), 12)
-    if fd < 0:
+    after_and_next = (ctypes.c_uint32 * 2)(number - 1)
+    if libc.syscall(BPF_CALL, GET_NEXT_ID[kind], after_and_next, 8) < 0:
         return ctypes.get_errno()
-    os.close(fd)
-    return 0
+    return 0 if after_and_next[1] == number else errno.ENOENT
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +42,7 @@ def bpf():
     release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     if not BPF_CALL or release < (6, 1) or not Path("/sys/kernel/btf/vmlinux").exists():
         pytest.skip("it needs Linux 6.1 with BTF, on x86-64 or arm64")
-    if look_up("prog", 0) != errno.ENOENT:
+    if look_up("prog", 2**31 - 1) != errno.ENOENT:
         pytest.skip("this user may not use BPF")
 
 
