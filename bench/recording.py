@@ -126,9 +126,12 @@ def kept_and_lost(profiler: Profiler) -> tuple[int, int]:
 
 def count_losses(profiler: Profiler, *options: str) -> tuple[int, int]:
     profiler.run(*record(20_000, "-N", *options, *PYTHON, "2"))
-    counts = kept_and_lost(profiler)
+    kept, gone = kept_and_lost(profiler)
+    # sonde states apart what the kernel dropped while the rings had room, and perf does not.
+    dropped = re.search(r"dropped by the kernel : (\d+)",
+                        profiler.text("report", "--header-only", "-i", "perf.data"))
     (profiler.folder / "perf.data").unlink()
-    return counts
+    return kept, gone + (int(dropped[1]) if dropped else 0)
 
 
 def lost(bench: Bench) -> Iterator[Figure]:

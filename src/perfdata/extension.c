@@ -64,6 +64,7 @@ void extension_encode_run_end(GByteArray *out, const RunNotes *run)
     encode_u32(out, run->counter_wait.thousandths);
     encode_u64(out, run->walked_stacks);
     encode_u64(out, run->copied_stacks);
+    encode_u64(out, run->dropped_samples);
     extension_end(out, start);
 }
 
@@ -108,6 +109,7 @@ bool extension_decode_header(Header *header, Extension extension)
         run->counter_wait.thousandths = cursor_u32(payload);
         run->walked_stacks = cursor_u64(payload);
         run->copied_stacks = cursor_u64(payload);
+        run->dropped_samples = cursor_u64(payload);
         run->finished = !payload->failed;
     } else if (extension.kind == EXTENSION_LABEL) {
         g_ptr_array_add(header->labels, arena_string(&header->arena, cursor_string(payload)));

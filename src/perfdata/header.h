@@ -55,6 +55,7 @@ typedef struct {
     CounterWait counter_wait; /* Of the event that waited longest. */
     uint64_t walked_stacks; /* With CALL_GRAPH_IN_KERNEL: the user stacks that came by each path. */
     uint64_t copied_stacks;
+    uint64_t dropped_samples; /* The kernel counted them as lost, though no ring was ever full. */
 } RunNotes;
 
 /* One moment, on the wall clock and on the clock that stamps the records. */

@@ -6,6 +6,7 @@
 
 /* Below these shares of the samples, trouble is a figure and not a notice. */
 #define NOTABLE_TRUNCATED_SHARE 0.01
+#define NOTABLE_DROPPED_SHARE 0.01
 #define NOTABLE_UNNAMED_SHARE 0.02
 #define NOTABLE_UNCOVERED_SHARE 0.10
 #define NOTABLE_WAIT_SHARE 0.05
@@ -16,6 +17,7 @@
 enum {
     /* The kernel's accounts move in ticks, and include the exec before sampling begins. */
     NOTABLE_UNCOVERED_NS = 50 * 1000 * 1000,
+    NOTABLE_DROPPED_SAMPLES = 10,
     NEARLY_LARGEST_COPY = 64000,
     OBJECTS_NAMED = 3,
 };
@@ -150,6 +152,13 @@ static void assess_losses(Health *health, const Header *header, const Tally *tal
                         health->samples_lost,
                         percent(health->samples_lost, health->samples_lost + health->samples),
                         header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
+    uint64_t dropped = header->run.dropped_samples;
+    if (dropped >= NOTABLE_DROPPED_SAMPLES &&
+        exceeds(dropped, health->samples, NOTABLE_DROPPED_SHARE))
+        diagnostics_add(diagnostics,
+                        "the kernel dropped %" PRIu64 " samples (%.1f%%) although the recorder "
+                        "had room for them; no option changes that",
+                        dropped, percent(dropped, dropped + health->samples));
     if (header->run.lost_map_records)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " records of processes and their maps were lost, so some code "

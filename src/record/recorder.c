@@ -440,7 +440,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     drain_until_done(recorder);
     set_sampling(recorder, false, NULL);
     begin_pass(recorder, true);
-    uint64_t lost_map_records = sampler_stop(recorder->sampler, recorder->round);
+    sampler_stop(recorder->sampler, recorder->round, &recorder->accounts);
     scribe_send(recorder->scribe, g_steal_pointer(&recorder->round));
     CounterWait wait = sampler_longest_wait(recorder->sampler);
     close_sampler(recorder);
@@ -455,7 +455,8 @@ bool recorder_run(Recorder *recorder, GError **error)
     RunNotes *run = &recorder->stored.run;
     run->finished = true;
     run->elapsed_ns = recorder->accounts.elapsed_ns;
-    run->lost_map_records = lost_map_records;
+    run->lost_map_records = recorder->accounts.lost_map_records;
+    run->dropped_samples = recorder->accounts.dropped_samples;
     run->counter_wait = wait;
     takeover_describe(recorder->options->sampler.takeover, run);
     /* What the user chose to leave out must not be reported as missing. */

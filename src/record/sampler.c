@@ -446,21 +446,23 @@ CounterWait sampler_longest_wait(const Sampler *sampler)
     return longest;
 }
 
-uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
+void sampler_stop(Sampler *sampler, GByteArray *out, RunNotes *run)
 {
     if (!sampler->rings)
-        return 0;
+        return;
     sampler_enable(sampler, false, NULL);
     tap_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);
 
     /* Linux 7.3 counts some ticks of a clock as lost though the rings have room. No setting of the
-     * recorder's would save them, and like all missed ticks they show as time without samples. */
+     * recorder's would save them, so they are counted apart. */
     uint64_t lost = 0;
     for (guint i = 0; i < sampler->specs->len; i++) {
         const Tap *tap = tap_at(sampler, i);
         if (rings_were_full(sampler->rings) || !attr_is_cpu_clock(&tap->attr))
             lost += tap_lost(tap);
+        else
+            run->dropped_samples += tap_lost(tap);
     }
     struct timespec now;
     clock_gettime(sampler->request.clock, &now);
@@ -471,5 +473,5 @@ uint64_t sampler_stop(Sampler *sampler, GByteArray *out)
     };
     if (record.lost)
         encode_lost(out, &record);
-    return MAX(tap_lost(tracker(sampler)), sampler->lost[RING_TRACKING]);
+    run->lost_map_records = MAX(tap_lost(tracker(sampler)), sampler->lost[RING_TRACKING]);
 }

@@ -36,9 +36,8 @@ bool sampler_drain(Sampler *sampler, bool with_samples, GByteArray *out);
 
 bool sampler_has_lost_maps(const Sampler *sampler);
 
-/* Stops sampling, and drains the last round. Returns how many records of maps and tasks were lost.
- */
-uint64_t sampler_stop(Sampler *sampler, GByteArray *out);
+/* Stops sampling, and drains the last round. `run` gets the losses that no record tells of. */
+void sampler_stop(Sampler *sampler, GByteArray *out, RunNotes *run);
 
 /* Events take turns when there are more of them than the CPU has counters. */
 CounterWait sampler_longest_wait(const Sampler *sampler);

@@ -122,7 +122,11 @@ def test_nothing_is_blamed_on_rings_that_had_room(sonde):
     """Linux 7.3 counts ticks as lost among short processes, whatever the size of the rings."""
     said = sonde("record", "-e", "cpu-clock", "-c", "20000", "--call-graph", "none", "-m", "4M",
                  "sh", "-c", "for i in $(seq 100); do /bin/true; done").stderr
-    assert sonde.samples() and "were lost" not in said
+    samples = len(sonde.samples())
+    assert samples and "were lost" not in said
+    stated = re.search(r"dropped by the kernel : (\d+)", sonde("report", "--header-only").stdout)
+    dropped = int(stated[1]) if stated else 0
+    assert (f"the kernel dropped {dropped} samples" in said) == (dropped >= max(10, samples / 100))
 
 
 @pytest.mark.parametrize("afterwards", [50, 0], ids=["midway", "at the end"])

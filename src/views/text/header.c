@@ -126,6 +126,9 @@ static void print_run(Output *output, const Header *header)
     for (guint i = 0; i < header->labels->len; i++)
         print_text(output, "label", header->labels->pdata[i]);
     print_call_graph(output, run);
+    if (run->dropped_samples)
+        output_format(output, "# dropped by the kernel : %" PRIu64 " samples\n",
+                      run->dropped_samples);
 }
 
 void header_print(Output *output, const Header *header)
