@@ -21,7 +21,7 @@ static int load_instructions(WalkerHook hook, int array)
 {
     /* bpf_tail_call(context, array, 0); return 1; */
     const struct bpf_insn instructions[] = {
-        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = array},
+        {BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = array},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0},
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call},
