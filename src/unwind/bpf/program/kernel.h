@@ -59,8 +59,13 @@ struct maple_arange_64 {
     unsigned long pivot[9];
 };
 
+typedef struct seqcount {
+    unsigned sequence;
+} seqcount_t;
+
 struct mm_struct {
     struct maple_tree mm_mt;
+    seqcount_t mm_lock_seq; /* In this form since Linux 6.14. It is odd while mappings change. */
     struct {
         void *vdso;
     } context;
@@ -132,6 +137,8 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    uint64_t start_time;
+    uint64_t self_exec_id;
 };
 
 struct perf_event {

@@ -18,9 +18,10 @@ enum {
 };
 
 enum {
-    BLOCK_SIZE = 2048, /* A read costs little more for a block than for a word. */
-    BLOCK_COUNT = 4,
+    BLOCK_SIZE = 4096, /* A read costs little more for a block than for a word. */
+    BLOCK_COUNT = 2,
     STACK_WORDS = BLOCK_COUNT * BLOCK_SIZE / sizeof(uint64_t),
+    CACHE_LINE = 64,
     REGION_COUNT = 4,
     CACHE_BITS = 10,
     REGISTER_ROOM = 64,
@@ -33,8 +34,18 @@ typedef struct {
     uint64_t size;
     uint64_t offset;
     uint64_t tag;
+    const void *inode; /* NULL if no file is mapped. */
     bool is_code;
 } Region;
+
+/* One process's mappings between two changes. An address space alone may be freed and reused. */
+typedef struct {
+    uint64_t space;
+    uint64_t start_time;
+    uint64_t exec_count;
+    uint32_t change_count;
+    int32_t pid;
+} MapVersion;
 
 typedef struct {
     uint64_t code;
@@ -55,14 +66,16 @@ typedef struct {
     uint64_t known;
     uint64_t registers[REGISTER_ROOM];
     uint64_t floor; /* What is below this on the stack counts as gone, as it does for a copy. */
-    Region regions[REGION_COUNT];
+    MapVersion version;
+    Region regions[REGION_COUNT]; /* They last as long as that version. */
     uint64_t block_addresses[BLOCK_COUNT];
     uint64_t saved_frame[SAVED_FRAME_LIMIT];
     Room room;
     Walked walked;
     uint64_t chain[CHAIN_ROOM];
-    uint64_t stack[STACK_WORDS];       /* Each block has its place by its address. */
-    CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. It alone outlasts a walk. */
+    /* Each block has its place by its address. The kernel copies fastest to whole cache lines. */
+    _Alignas(CACHE_LINE) uint64_t stack[STACK_WORDS];
+    CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. It outlasts a walk. */
 } Walk;
 
 typedef struct {
@@ -79,7 +92,8 @@ const volatile Settings settings;
         __uint(value_size, sizeof(Value));                                                         \
     } name SEC(".maps")
 
-ARRAY_MAP(sonde_walks, Walk, 0); /* One for each hook on each CPU. */
+/* One for each hook on each CPU. Nobody maps it, but only such an array is aligned. */
+ARRAY_MAP(sonde_walks, Walk, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_shared, Shared, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_rules, KernelRule, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_rows, RowPage, BPF_F_MMAPABLE);

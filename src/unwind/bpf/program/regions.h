@@ -55,9 +55,9 @@ static __always_inline uint64_t change_time(const struct inode *inode)
     return mix(mix(0, inode->i_ctime_sec), inode->i_ctime_nsec & ~I_CTIME_QUERIED);
 }
 
-static __always_inline uint64_t tag_file(struct file *file, Room *room)
+static __always_inline uint64_t tag_inode(const void *address, Room *room)
 {
-    const struct inode *inode = COPY_OF(struct inode, BPF_CORE_READ(file, f_inode), room);
+    const struct inode *inode = COPY_OF(struct inode, address, room);
     uint64_t tag = mix(change_time(inode), (uint64_t)inode->i_sb);
     return mix(mix(mix(tag, inode->i_ino), inode->i_generation), inode->i_size);
 }
@@ -76,10 +76,45 @@ __noinline int find_region(uint64_t address, Region *region, Room *room)
     region->is_code = area->vm_flags & VM_EXEC;
     if (area->vm_file) {
         region->offset = area->vm_pgoff << settings.page_bits;
-        region->tag = tag_file(area->vm_file, room);
+        struct file *file = area->vm_file;
+        region->inode = BPF_CORE_READ(file, f_inode);
+        region->tag = tag_inode(region->inode, room);
     } else {
+        region->inode = NULL;
         region->offset = 0;
         region->tag = region->start == (uint64_t)space->context.vdso ? TAG_VDSO : TAG_NONE;
     }
     return true;
+}
+
+/* Notes the version of the task's mappings. Returns whether it is surely that of the last walk. */
+static __always_inline bool update_version(Walk *walk)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct mm_struct *space = task->mm;
+    if (!bpf_core_field_exists(space->mm_lock_seq.sequence))
+        return false;
+    MapVersion last = walk->version;
+    MapVersion now = {(uint64_t)space, task->group_leader->start_time, task->self_exec_id,
+                      space->mm_lock_seq.sequence, walk->walked.pid};
+    walk->version = now;
+    return now.change_count % 2 == 0 && now.change_count == last.change_count &&
+           now.space == last.space && now.pid == last.pid && now.start_time == last.start_time &&
+           now.exec_count == last.exec_count;
+}
+
+/* A file can be rewritten while it stays mapped, so the regions that are kept are tagged again. */
+__noinline int refresh_regions(Walk *walk)
+{
+    if (!walk)
+        return false;
+    bool are_kept = update_version(walk);
+    for (int i = 0; i < REGION_COUNT; i++) {
+        Region *region = &walk->regions[i];
+        if (!are_kept)
+            region->size = 0;
+        else if (region->size && region->inode)
+            region->tag = tag_inode(region->inode, &walk->room);
+    }
+    return are_kept;
 }

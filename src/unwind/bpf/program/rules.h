@@ -62,7 +62,10 @@ static __always_inline const Region *region_of(Walk *walk, uint64_t place)
             return &walk->regions[i];
     }
     Region *region = &walk->regions[opaque(walk->region_count++) % REGION_COUNT];
-    return find_region(place, region, &walk->room) && region->is_code ? region : NULL;
+    if (find_region(place, region, &walk->room) && region->is_code)
+        return region;
+    region->size = 0;
+    return NULL;
 }
 
 /* Generated code is left to the copy path, which knows what its runtime has said of it. */

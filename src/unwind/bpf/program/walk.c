@@ -8,6 +8,10 @@ enum {
     WRITE_SAMPLE,
 };
 
+enum {
+    FRAMES_A_CALL = 4, /* More would save calls, but the verifier checks each turn of a loop. */
+};
+
 /* The kernel lets only programs under a licence that suits it read memory. */
 const char licence[] SEC("license") = "Dual MIT/GPL";
 
@@ -36,11 +40,15 @@ static __always_inline int take_frame(Walk *walk)
     return step(walk, held);
 }
 
-static long take_next_frame(uint32_t index, Walk **context)
+static long take_next_frames(uint32_t index, Walk **context)
 {
     Walk *walk = *context;
-    walk->end = (uint32_t)take_frame(walk);
-    return walk->end != GO_ON;
+    int end = GO_ON;
+#pragma nounroll
+    for (int i = 0; i < FRAMES_A_CALL && end == GO_ON; i++)
+        end = take_frame(walk);
+    walk->end = (uint32_t)end;
+    return end != GO_ON;
 }
 
 static __always_inline bool read_saved_frame(Walk *walk, const void *frame)
@@ -111,11 +119,8 @@ static __always_inline void start_from_saved_frame(Walk *walk)
     walk->known = register_bit(CPU.register_count) - 1;
     walk->is_return = false;
     walk->floor = *register_at(walk, CPU.stack_register);
-    for (int i = 0; i < REGION_COUNT; i++)
-        walk->regions[i].size = 0;
     for (int i = 0; i < BLOCK_COUNT; i++)
         walk->block_addresses[i] = NO_BLOCK;
-    walk->region_count = 0;
     walk->word_count = walk->walked.kernel_words;
 }
 
@@ -141,9 +146,10 @@ __noinline int walk_user_stack(Walk *walk)
         return false;
     volatile uint32_t *epoch = &shared->epoch;
     walk->epoch = *epoch;
+    refresh_regions(walk);
     start_from_saved_frame(walk);
     Walk *context = walk;
-    bpf_loop(WALKED_USER_LIMIT, take_next_frame, &context, 0);
+    bpf_loop(WALKED_USER_LIMIT / FRAMES_A_CALL, take_next_frames, &context, 0);
     return walk->end != TAKE_COPY && walk->epoch == *epoch && put_out(walk);
 }
 
