@@ -18,9 +18,8 @@ enum {
 };
 
 enum {
-    BLOCK_SIZE = 4096, /* A read costs little more for a block than for a word. */
-    BLOCK_COUNT = 2,
-    STACK_WORDS = BLOCK_COUNT * BLOCK_SIZE / sizeof(uint64_t),
+    WINDOW_SIZE = 32 << 10,
+    SMALLEST_PAGE = 4096,
     CACHE_LINE = 64,
     REGION_COUNT = 4,
     CACHE_BITS = 10,
@@ -66,15 +65,21 @@ typedef struct {
     uint64_t known;
     uint64_t registers[REGISTER_ROOM];
     uint64_t floor; /* What is below this on the stack counts as gone, as it does for a copy. */
+    /* Of the frame before. The frames of a recursive function need only one search for a rule. */
+    uint64_t last_address;
+    int last_rule;
+    bool last_was_return;
     MapVersion version;
     Region regions[REGION_COUNT]; /* They last as long as that version. */
-    uint64_t block_addresses[BLOCK_COUNT];
+    uint64_t window_start;
+    uint64_t window_size;
+    uint64_t last_top; /* The stack pointer with which the last walk ended. It is only a hint. */
     uint64_t saved_frame[SAVED_FRAME_LIMIT];
     Room room;
     Walked walked;
     uint64_t chain[CHAIN_ROOM];
-    /* Each block has its place by its address. The kernel copies fastest to whole cache lines. */
-    _Alignas(CACHE_LINE) uint64_t stack[STACK_WORDS];
+    /* A copy of part of the stack. The kernel copies fastest to whole cache lines. */
+    _Alignas(CACHE_LINE) uint64_t window[WINDOW_SIZE / sizeof(uint64_t)];
     CachedRule cache[1 << CACHE_BITS]; /* Direct-mapped. It outlasts a walk. */
 } Walk;
 

@@ -8,7 +8,6 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    NO_BLOCK = 1, /* No block starts there. */
 };
 
 static __always_inline uint64_t *register_at(Walk *walk, uint64_t number)
@@ -26,33 +25,48 @@ static __always_inline bool knows(const Walk *walk, uint64_t number)
     return number < CPU_REGISTER_LIMIT && (walk->known >> number & 1);
 }
 
-__noinline int load_block(Walk *walk, uint64_t block)
+static __always_inline bool fill_window(Walk *walk, uint64_t start, uint64_t end)
 {
-    if (!walk)
-        return false;
-    uint64_t index = opaque(block / BLOCK_SIZE) % BLOCK_COUNT;
-    uint64_t *words = &walk->stack[index * (BLOCK_SIZE / WORD)];
-    bool is_read = bpf_probe_read_user(words, BLOCK_SIZE, (void *)block) == 0;
-    walk->block_addresses[index] = is_read ? block : NO_BLOCK;
+    uint64_t size = opaque(end - start);
+    bool is_read = size <= WINDOW_SIZE &&
+                   bpf_probe_read_user(walk->window, (uint32_t)size, (void *)start) == 0;
+    walk->window_start = start;
+    walk->window_size = is_read ? size : 0;
     return is_read;
 }
 
-static __always_inline bool load_word(Walk *walk, uint64_t address)
+/* One long read costs less than several short ones, but a read that faults costs most. So this
+ * stops at the end of a page, unless the last walk has shown that the stack ends a little above. */
+__noinline int move_window(Walk *walk, uint64_t low, uint64_t high)
 {
-    uint64_t block = address & -(uint64_t)BLOCK_SIZE;
+    if (!walk)
+        return false;
+    uint64_t start = low & -(uint64_t)CACHE_LINE;
+    if (high <= walk->last_top && walk->last_top - start <= WINDOW_SIZE) {
+        if (fill_window(walk, start, walk->last_top))
+            return true;
+        walk->last_top = 0;
+    }
+    return fill_window(walk, start, (high + SMALLEST_PAGE - 1) & -(uint64_t)SMALLEST_PAGE);
+}
+
+/* Brings so many bytes into the window. */
+static __always_inline bool load_words(Walk *walk, uint64_t address, uint64_t size)
+{
+    uint64_t offset = address - walk->window_start;
     return address >= walk->floor && address % WORD == 0 &&
-           (walk->block_addresses[opaque(address / BLOCK_SIZE) % BLOCK_COUNT] == block ||
-            load_block(walk, block));
+           ((offset < walk->window_size && offset + size <= walk->window_size) ||
+            move_window(walk, address, address + size));
 }
 
 static __always_inline uint64_t loaded_word(const Walk *walk, uint64_t address)
 {
-    return walk->stack[opaque(address / WORD) % STACK_WORDS];
+    return walk->window[opaque((address - walk->window_start) / WORD) % (WINDOW_SIZE / WORD)];
 }
 
 static __always_inline bool read_word(Walk *walk, uint64_t address, uint64_t *value)
 {
-    if (!load_word(walk, address))
+    if (!load_words(walk, address, WORD))
         return false;
     *value = loaded_word(walk, address);
     return true;
@@ -194,7 +208,6 @@ __noinline int step_by_frame_pointer(Walk *walk)
     return enter_caller(walk, return_address, callee_stack);
 }
 
-/* A span is shorter than a block, so once its ends are loaded all of it is. */
 static __always_inline bool step_quickly(Walk *walk, const KernelRule *held)
 {
     const UnwindRule *rule = &held->rule;
@@ -202,8 +215,8 @@ static __always_inline bool step_quickly(Walk *walk, const KernelRule *held)
         return false;
     uint64_t cfa = *register_at(walk, rule->cfa_register) + (uint64_t)rule->cfa_offset;
     uint64_t *stack = register_at(walk, CPU.stack_register);
-    if (cfa <= *stack || !load_word(walk, cfa - (uint64_t)rule->span * WORD) ||
-        !load_word(walk, cfa - WORD))
+    uint64_t span = (uint64_t)rule->span * WORD;
+    if (cfa <= *stack || !load_words(walk, cfa - span, span))
         return false;
     uint64_t return_address = loaded_word(walk, cfa + (uint64_t)rule->return_offset);
     if (return_address == 0)

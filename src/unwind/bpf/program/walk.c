@@ -29,7 +29,12 @@ static __always_inline int take_frame(Walk *walk)
     if (walk->word_count + 2 > CHAIN_ROOM)
         return UNWIND_END_DEPTH;
     uint64_t address = *register_at(walk, CPU.pc_register);
-    int number = find_rule(walk, address - walk->is_return);
+    if (address != walk->last_address || !walk->is_return || !walk->last_was_return) {
+        walk->last_rule = find_rule(walk, address - walk->is_return);
+        walk->last_address = address;
+        walk->last_was_return = walk->is_return;
+    }
+    int number = walk->last_rule;
     const KernelRule *held = element(&sonde_rules, (uint32_t)number);
     if (number < RULE_FIRST || !held)
         return TAKE_COPY;
@@ -119,8 +124,7 @@ static __always_inline void start_from_saved_frame(Walk *walk)
     walk->known = register_bit(CPU.register_count) - 1;
     walk->is_return = false;
     walk->floor = *register_at(walk, CPU.stack_register);
-    for (int i = 0; i < BLOCK_COUNT; i++)
-        walk->block_addresses[i] = NO_BLOCK;
+    walk->window_size = 0;
     walk->word_count = walk->walked.kernel_words;
 }
 
@@ -150,6 +154,7 @@ __noinline int walk_user_stack(Walk *walk)
     start_from_saved_frame(walk);
     Walk *context = walk;
     bpf_loop(WALKED_USER_LIMIT / FRAMES_A_CALL, take_next_frames, &context, 0);
+    walk->last_top = *register_at(walk, CPU.stack_register);
     return walk->end != TAKE_COPY && walk->epoch == *epoch && put_out(walk);
 }
 
