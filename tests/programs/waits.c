@@ -6,29 +6,47 @@
  */
 #include "burn.h"
 
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static int there[2];
 static int back[2];
 
-static int64_t time_away(void)
+/* Unlike the thread's CPU clock, this runs on while a virtual machine's host has the CPU, which is
+ * no wait of the thread's. */
+static int open_task_clock(void)
 {
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .size = sizeof attr,
+                                   .config = PERF_COUNT_SW_TASK_CLOCK,
+                                   .exclude_kernel = 1};
+    return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+}
+
+static int64_t time_away(int task_clock)
+{
+    int64_t running;
+    if (read(task_clock, &running, sizeof running) != sizeof running)
+        abort();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - thread_nanoseconds();
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - running;
 }
 
 #define TIMED(function, number)                                                                    \
     do {                                                                                           \
-        int64_t before = time_away();                                                              \
+        int clock = open_task_clock();                                                             \
+        int64_t before = time_away(clock);                                                         \
         function(number);                                                                          \
-        dprintf(STDOUT_FILENO, #function " %lld\n", (long long)(time_away() - before));            \
+        dprintf(STDOUT_FILENO, #function " %lld\n", (long long)(time_away(clock) - before));       \
+        close(clock);                                                                              \
     } while (0)
 
 static void send_byte(const int *ends)
