@@ -59,13 +59,14 @@ static Fixture set_up(uint32_t row_limit)
 
 static bool find_stretch(const Fixture *fixture, uint64_t offset, Entry *entry)
 {
-    EntryKey key = {TAG, offset, ENTRY_STRETCH};
-    union bpf_attr attr;
-    memset(&attr, 0, sizeof attr);
-    attr.map_fd = (uint32_t)fixture->program->entries;
-    attr.key = (uintptr_t)&key;
-    attr.value = (uintptr_t)entry;
-    return program_call(BPF_MAP_LOOKUP_ELEM, &attr) == 0;
+    uint64_t code = entry_code((EntryKey){TAG, offset, ENTRY_STRETCH});
+    for (uint32_t attempt = 0; attempt < SLOT_TRIES; attempt++) {
+        const Slot *slot = &fixture->program->slots[slot_to_try(code, attempt)];
+        *entry = slot->entry;
+        if (slot->code == code || !slot->code)
+            return slot->code == code;
+    }
+    return false;
 }
 
 static void ask_for_stretch(Fixture *fixture, uint64_t offset)
@@ -136,6 +137,20 @@ static void a_full_store_starts_afresh(void **state)
     assert_int_equal(check_stretch(&fixture, 0), 0);
 }
 
+static void entries_that_collide_are_all_kept(void **state)
+{
+    g_auto(Fixture) fixture = set_up(ROOMY);
+    const uint64_t count = SLOT_COUNT / 4;
+    for (uint64_t i = 0; i < count; i++)
+        row_store_add(fixture.store, &(EntryKey){TAG, i * STRETCH_SIZE, ENTRY_STRETCH}, NULL);
+    Entry entry = {0};
+    for (uint64_t i = 0; i < count; i++) {
+        assert_true(find_stretch(&fixture, i * STRETCH_SIZE, &entry));
+        assert_int_equal(entry.first, i);
+    }
+    assert_false(find_stretch(&fixture, count * STRETCH_SIZE, &entry));
+}
+
 static void a_tag_follows_the_file_and_its_contents(void **state)
 {
     g_auto(Fixture) fixture = set_up(TIGHT);
@@ -164,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_give_the_rules_of_the_table),
         cmocka_unit_test(a_full_store_starts_afresh),
+        cmocka_unit_test(entries_that_collide_are_all_kept),
         cmocka_unit_test(a_tag_follows_the_file_and_its_contents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,8 @@ enum {
     STRETCH_SIZE = 1 << STRETCH_BITS,
     ROWS_PER_PAGE = 1024,
     RULE_LIMIT = 1 << 14,
-    ENTRY_LIMIT = 1 << 16,
+    SLOT_COUNT = 1 << 17,
+    SLOT_TRIES = 16,
     SAVED_FRAME_LIMIT = 34,
 };
 
@@ -56,10 +57,37 @@ typedef struct {
     uint64_t kind;
 } EntryKey;
 
-typedef struct {
-    uint32_t first; /* A stretch's first row, or a place's rule. */
-    uint32_t count;
+typedef union {
+    struct {
+        uint32_t first; /* A stretch's first row, or a place's rule. */
+        uint32_t count;
+    };
+    uint64_t word; /* Never 0. */
 } Entry;
+
+/* Entries are in a hash table of our own, in shared memory. During a system call on one of its
+ * maps the kernel drops that CPU's samples, other tasks' too if the caller is preempted.
+ * Each word is 0 until it is written, once in an epoch, so the two may be seen in any order. */
+typedef struct {
+    uint64_t code;
+    Entry entry;
+} Slot;
+
+static inline uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ (hash >> 32);
+}
+
+static inline uint64_t entry_code(EntryKey key)
+{
+    return mix(mix(0, key.tag), key.offset << 2 | key.kind) | (uint64_t)1 << 63;
+}
+
+static inline uint32_t slot_to_try(uint64_t code, uint32_t attempt)
+{
+    return ((uint32_t)code + attempt * ((uint32_t)(code >> 32) | 1)) % SLOT_COUNT;
+}
 
 /* An entry that the program lacked, and where its file can be had. */
 typedef struct {

@@ -106,7 +106,7 @@ static bool configure(Program *program, const ProgramOptions *options, GError **
         {"sonde_shared", 1},
         {"sonde_rules", RULE_LIMIT},
         {"sonde_rows", (program->row_limit + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE},
-        {"sonde_entries", ENTRY_LIMIT},
+        {"sonde_slots", SLOT_COUNT},
         {"sonde_output", output_size},
         {"sonde_misses", MISSES_SIZE},
     };
@@ -137,13 +137,13 @@ static bool take_hold(Program *program, GError **error)
     program->hooks[WALKER_HOOK_SAMPLE] = descriptor_of(find_part(program, "sonde_sample"));
     program->hooks[WALKER_HOOK_PROBE] = descriptor_of(find_part(program, "sonde_probe"));
     program->identify = descriptor_of(find_part(program, "sonde_identify"));
-    program->entries = map_descriptor(program, "sonde_entries");
     program->output = map_descriptor(program, "sonde_output");
     program->misses = map_descriptor(program, "sonde_misses");
     program->shared = map_memory(program, "sonde_shared", sizeof(Shared));
+    program->slots = map_memory(program, "sonde_slots", SLOT_COUNT * sizeof(Slot));
     program->rules = map_memory(program, "sonde_rules", RULE_LIMIT * sizeof(KernelRule));
     program->rows = map_memory(program, "sonde_rows", program->row_limit * sizeof(KernelRow));
-    if (!program->shared || !program->rules || !program->rows)
+    if (!program->shared || !program->slots || !program->rules || !program->rows)
         return error_set(error, "cannot map its tables: %s", g_strerror(errno));
     return true;
 }
@@ -206,6 +206,8 @@ void program_free(Program *program)
 {
     if (program->shared)
         munmap(program->shared, sizeof(Shared));
+    if (program->slots)
+        munmap(program->slots, SLOT_COUNT * sizeof(Slot));
     if (program->rules)
         munmap(program->rules, RULE_LIMIT * sizeof(KernelRule));
     if (program->rows)

@@ -38,11 +38,11 @@ typedef struct {
     /* The object owns these descriptors. */
     int hooks[WALKER_HOOK_COUNT];
     int identify;
-    int entries;
     int output;
     int misses;
     /* These are the maps' own memory. */
     Shared *shared;
+    Slot *slots;
     KernelRule *rules;
     KernelRow *rows;
     uint32_t row_limit;

@@ -17,19 +17,12 @@ static bool same_bytes(const void *first, const void *second, size_t size)
     return memcmp(first, second, size) == 0;
 }
 
-static uint64_t hash_key(EntryKey key)
-{
-    return hash_bytes(&key, sizeof key);
-}
-
 #define SAME_BYTES(a, b) same_bytes(&(a), &(b), sizeof(a))
 TABLE_DEFINE(RuleNumbers, rule_numbers, UnwindRule, uint16_t, hash_rule, SAME_BYTES)
-TABLE_DEFINE(KeySet, key_set, EntryKey, bool, hash_key, SAME_BYTES)
 
 struct RowStore {
     const Program *program;
     RuleNumbers numbers;
-    KeySet keys;
     uint32_t rule_count;
     uint32_t row_count;
     uint32_t first_row; /* Of the stretch that is being added. */
@@ -47,29 +40,34 @@ RowStore *row_store_new(const Program *program)
 void row_store_free(RowStore *store)
 {
     rule_numbers_clear(&store->numbers);
-    key_set_clear(&store->keys);
     g_free(store);
 }
 
-static bool change_entry(const RowStore *store, enum bpf_cmd command, const EntryKey *key,
-                         const Entry *entry)
+/* The slot that has the key, or else the one that would take it, or else NULL. */
+static Slot *find_slot(const RowStore *store, const EntryKey *key)
 {
-    union bpf_attr attr;
-    memset(&attr, 0, sizeof attr);
-    attr.map_fd = (uint32_t)store->program->entries;
-    attr.key = (uintptr_t)key;
-    attr.value = (uintptr_t)entry;
-    return program_call(command, &attr) == 0;
+    uint64_t code = entry_code(*key);
+    for (uint32_t attempt = 0; attempt < SLOT_TRIES; attempt++) {
+        Slot *slot = &store->program->slots[slot_to_try(code, attempt)];
+        if (!slot->code || slot->code == code)
+            return slot;
+    }
+    return NULL;
+}
+
+static void write_slot(Slot *slot, uint64_t code, Entry entry)
+{
+    __atomic_store_n(&slot->entry.word, entry.word, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->code, code, __ATOMIC_RELEASE);
 }
 
 /* A walk that starts in the new epoch finds none of the old entries. */
 static void empty(RowStore *store)
 {
-    TABLE_FOREACH(slot, &store->keys)
-        change_entry(store, BPF_MAP_DELETE_ELEM, &slot->key, NULL);
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        write_slot(&store->program->slots[i], 0, (Entry){.word = 0});
     __atomic_add_fetch(&store->program->shared->epoch, 1, __ATOMIC_SEQ_CST);
     rule_numbers_clear(&store->numbers);
-    key_set_clear(&store->keys);
     *store = (RowStore){.program = store->program,
                         .rule_count = RULE_FIRST,
                         .next_emptying_us = g_get_monotonic_time() + EMPTYING_INTERVAL_US};
@@ -77,7 +75,8 @@ static void empty(RowStore *store)
 
 bool row_store_wants(RowStore *store, const EntryKey *key)
 {
-    if (key_set_find(&store->keys, *key))
+    const Slot *slot = find_slot(store, key);
+    if (slot && slot->code)
         return false;
     if (store->is_full && g_get_monotonic_time() >= store->next_emptying_us)
         empty(store);
@@ -140,24 +139,25 @@ static Entry add_stretch(RowStore *store, uint64_t offset, UnwindTable *table)
         unwind_table_list_rows(table, offset, offset + STRETCH_SIZE, take_row, store);
     else
         append_row(store, offset, RULE_COPY);
-    return (Entry){store->first_row, store->row_count - store->first_row};
+    return (Entry){.first = store->first_row, .count = store->row_count - store->first_row};
 }
 
 static Entry add_place(RowStore *store, const EntryKey *key, UnwindTable *table)
 {
     static const UnwindRule frame_pointer_rule = {.kind = UNWIND_RULE_FRAME_POINTER};
     if (!table)
-        return (Entry){RULE_COPY};
+        return (Entry){.first = RULE_COPY};
     const UnwindRule *rule = unwind_table_find_rule(table, key->offset, key->kind == ENTRY_CALLER);
-    return (Entry){number_rule(store, rule ? rule : &frame_pointer_rule)};
+    return (Entry){.first = number_rule(store, rule ? rule : &frame_pointer_rule)};
 }
 
 void row_store_add(RowStore *store, const EntryKey *key, UnwindTable *table)
 {
     Entry entry = key->kind == ENTRY_STRETCH ? add_stretch(store, key->offset, table)
                                              : add_place(store, key, table);
-    if (!store->is_full && change_entry(store, BPF_MAP_UPDATE_ELEM, key, &entry))
-        key_set_insert(&store->keys, *key, NULL);
+    Slot *slot = find_slot(store, key);
+    if (!store->is_full && slot)
+        write_slot(slot, entry_code(*key), entry);
     else
         store->is_full = true;
 }

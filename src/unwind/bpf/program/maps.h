@@ -102,13 +102,7 @@ ARRAY_MAP(sonde_walks, Walk, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_shared, Shared, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_rules, KernelRule, BPF_F_MMAPABLE);
 ARRAY_MAP(sonde_rows, RowPage, BPF_F_MMAPABLE);
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(key_size, sizeof(EntryKey));
-    __uint(value_size, sizeof(Entry));
-} sonde_entries SEC(".maps");
+ARRAY_MAP(sonde_slots, Slot, BPF_F_MMAPABLE);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -124,10 +118,4 @@ static __always_inline uint64_t opaque(uint64_t value)
 {
     __asm__ volatile("" : "+r"(value));
     return value;
-}
-
-static __always_inline uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ (hash >> 32);
 }

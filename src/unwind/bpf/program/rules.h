@@ -3,10 +3,27 @@
 
 #include "unwind/bpf/program/regions.h"
 
-static __always_inline const Entry *find_entry(const Walk *walk, const Region *region, EntryKey key)
+/* SLOT_COUNT if none has that code. */
+__noinline int find_slot(uint64_t code)
 {
-    const Entry *entry = bpf_map_lookup_elem(&sonde_entries, &key);
-    if (!entry) {
+#pragma nounroll
+    for (uint32_t attempt = 0; attempt < SLOT_TRIES; attempt++) {
+        uint32_t index = slot_to_try(code, attempt);
+        const volatile Slot *slot = element(&sonde_slots, index);
+        uint64_t found = slot ? slot->code : 0;
+        if (found == code)
+            return (int)index;
+        if (!found)
+            break;
+    }
+    return SLOT_COUNT;
+}
+
+static __always_inline Entry find_entry(const Walk *walk, const Region *region, EntryKey key)
+{
+    const volatile Slot *slot = element(&sonde_slots, (uint32_t)find_slot(entry_code(key)));
+    Entry entry = {.word = slot ? slot->entry.word : 0};
+    if (!entry.word) {
         Miss miss = {key, region->start, region->start + region->size, walk->walked.tid};
         bpf_ringbuf_output(&sonde_misses, &miss, sizeof miss, 0);
     }
@@ -38,12 +55,11 @@ __noinline int look_up_rule(Walk *walk, const Region *region, uint64_t offset)
     if (!walk || !region)
         return -1;
     uint32_t start = offset % STRETCH_SIZE;
-    const Entry *entry =
-        find_entry(walk, region, (EntryKey){region->tag, offset - start, ENTRY_STRETCH});
-    if (!entry)
+    Entry entry = find_entry(walk, region, (EntryKey){region->tag, offset - start, ENTRY_STRETCH});
+    if (!entry.word)
         return -1;
-    walk->low = entry->first;
-    walk->high = entry->first + entry->count;
+    walk->low = entry.first;
+    walk->high = entry.first + entry.count;
     for (int i = 0; i < STRETCH_BITS && narrow_rows(walk, start); i++)
         continue;
     uint16_t rule = row_at(walk->low).rule;
@@ -51,7 +67,7 @@ __noinline int look_up_rule(Walk *walk, const Region *region, uint64_t offset)
         return rule;
     EntryKind kind = walk->is_return ? ENTRY_CALLER : ENTRY_LEAF;
     entry = find_entry(walk, region, (EntryKey){region->tag, offset, kind});
-    return entry ? (int)entry->first : -1;
+    return entry.word ? (int)entry.first : -1;
 }
 
 static __always_inline const Region *region_of(Walk *walk, uint64_t place)
