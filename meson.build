@@ -55,6 +55,7 @@ subdir('src')
 collector = custom_target(output: 'sonde-collector', command: collector_layout,
   install: true, install_dir: get_option('bindir') / '../lib')
 executable('sonde', 'src/cli/main.c', dependencies: internal, link_depends: collector, install: true)
+subdir('src/standalone')
 
 install_headers('include/sonde/mark.h', subdir: 'sonde')
 

@@ -19,9 +19,10 @@ sources += custom_target(input: 'views/export/pprof.proto', output: ['pprof.pb-c
   command: [find_program('protoc-c', native: true), '--c_out=@OUTDIR@',
             '--proto_path=@CURRENT_SOURCE_DIR@/views/export', '@INPUT@'])
 
+internal_library = static_library('internal', sources, dependencies: libraries,
+  include_directories: include_directories('../include'))
 internal = declare_dependency(
-  link_with: static_library('internal', sources, dependencies: libraries,
-    include_directories: include_directories('../include')),
+  link_with: internal_library,
   include_directories: include_directories('.'),
   dependencies: libraries,
 )

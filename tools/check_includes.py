@@ -11,7 +11,7 @@ from pathlib import Path
 
 # A folder may include those before it.
 ORDER = ["core", "base", "perfdata", "object", "events", "stream", "target", "unwind", "probe",
-         "record", "profile", "query", "views", "api", "cli", "collector"]
+         "record", "profile", "query", "views", "api", "cli", "standalone", "collector"]
 # These run inside the program under profile, so they build on core/ alone and never on GLib.
 FREESTANDING = {"core", "collector"}
 

@@ -8,12 +8,15 @@ import sys
 from pathlib import Path
 
 
+def literal(data: bytes) -> str:
+    return "\n".join('"' + "".join(f"\\{byte:03o}" for byte in data[start:start + 24]) + '"'
+                     for start in range(0, len(data) + 1, 24))
+
+
 def definition(path: Path) -> str:
     data = path.read_bytes()
-    lines = ('"' + "".join(f"\\{byte:03o}" for byte in data[start:start + 24]) + '"'
-             for start in range(0, len(data) + 1, 24))
     name = path.name.replace(".", "_")
-    return (f"const char {name}[] =\n" + "\n".join(lines) + ";\n"
+    return (f"const char {name}[] =\n{literal(data)};\n"
             f"const size_t {name}_size = {len(data)};\n")
 
 

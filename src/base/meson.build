@@ -4,6 +4,7 @@ sources += files(
   'diagnostics.c',
   'error.c',
   'folder.c',
+  'installation.c',
   'library.c',
   'nearest.c',
   'owner.c',

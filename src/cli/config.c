@@ -1,6 +1,7 @@
 #include "cli/config.h"
 
 #include "base/config_file.h"
+#include "base/installation.h"
 #include "cli/config_keys.h"
 #include "views/output.h"
 
@@ -26,7 +27,8 @@ static const char *named_path(const char *variable)
 static char *system_path(const char *name)
 {
     const char *folder = config_absolute_variable("SONDE_SYSCONFDIR");
-    return g_build_filename(folder ? folder : SONDE_SYSCONFDIR, name, NULL);
+    g_autofree char *installed = installation_config_folder();
+    return g_build_filename(folder ? folder : installed, name, NULL);
 }
 
 /* NULL when there is no such folder. */

@@ -1,6 +1,7 @@
 #include "record/preload.h"
 
 #include "base/descriptor.h"
+#include "record/collector_folder.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -108,25 +109,6 @@ bool preload_check(const char *program, const char *flag, bool for_heap, GError 
     return true;
 }
 
-static char *find_collectors(GError **error)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-    if (!self)
-        return NULL;
-    g_autofree char *home = g_path_get_dirname(self);
-    g_autofree char *built = g_canonicalize_filename("sonde-collector", home);
-    g_autofree char *installed = g_canonicalize_filename("../lib/sonde-collector", home);
-    if (g_file_test(built, G_FILE_TEST_IS_DIR))
-        return g_steal_pointer(&built);
-    if (g_file_test(installed, G_FILE_TEST_IS_DIR))
-        return g_steal_pointer(&installed);
-    error_format(error, 0,
-                 "sonde's collector is in neither %s nor %s; install sonde, or copy that folder "
-                 "along with it",
-                 built, installed);
-    return NULL;
-}
-
 static void prepend_to_variable(const char *name, const char *first)
 {
     const char *rest = g_getenv(name);
@@ -136,10 +118,10 @@ static void prepend_to_variable(const char *name, const char *first)
 
 bool preload_enable(GError **error)
 {
-    g_autofree char *folder = find_collectors(error);
+    g_autofree char *folder = collector_folder_find(error);
     if (!folder)
         return false;
-    if (strpbrk(folder, " :$"))
+    if (strpbrk(folder, COLLECTOR_FOLDER_FORBIDDEN))
         return error_set(error,
                          "LD_PRELOAD cannot name %s, which has a space, colon or dollar sign in "
                          "it; move sonde elsewhere",
