@@ -59,4 +59,18 @@ subdir('src/standalone')
 
 install_headers('include/sonde/mark.h', subdir: 'sonde')
 
+# The man pages and the completions come from the option tables, so the build has to run that code.
+if meson.can_run_host_binaries()
+  datadir = get_option('datadir')
+  custom_target('manual',
+    command: [executable('make-manual', 'src/cli/make_manual.c', dependencies: internal),
+              meson.current_source_dir() / 'src/cli/templates', '@OUTDIR@'],
+    depend_files: files('src/cli/templates/sonde.1.in', 'src/cli/templates/sonde.bash.in',
+                        'src/cli/templates/sonde.zsh.in', 'src/cli/templates/sonde.fish.in'),
+    output: ['man1', 'sonde.bash', '_sonde', 'sonde.fish'],
+    install: true,
+    install_dir: [get_option('mandir'), datadir / 'bash-completion/completions',
+                  datadir / 'zsh/site-functions', datadir / 'fish/vendor_completions.d'])
+endif
+
 subdir('tests/unit')

@@ -24,5 +24,7 @@ const Command doctor_command = {
     .name = "doctor",
     .summary = "Say what may be profiled here, and how to lift each restriction",
     .operands = "",
+    .examples = "sonde doctor\n"
+                "sudo sonde doctor\n",
     .run = run,
 };

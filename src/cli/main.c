@@ -1,3 +1,4 @@
+#include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
@@ -6,25 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const Command *const commands[] = {
-    &record_command, &report_command,  &annotate_command,     &diff_command,
-    &html_command,   &script_command,  &stat_command,         &top_command,
-    &list_command,   &probe_command,   &export_command,       &timechart_command,
-    &evlist_command, &archive_command, &buildid_list_command, &buildid_cache_command,
-    &config_command, &doctor_command,
-};
-
-static const Command *find_command(const char *name, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (g_str_equal(name, commands[i]->name))
-            return commands[i];
-    }
-    error_format(error, 0, "unknown %s '%s'; see 'sonde --help'",
-                 name[0] == '-' ? "option" : "command", name);
-    return NULL;
-}
-
 static void print_overview(Output *output)
 {
     output_text(output, "Usage: sonde COMMAND [options]\n\n"
@@ -32,9 +14,11 @@ static void print_overview(Output *output)
                         "  sonde record ./app\n"
                         "  sonde report\n\n"
                         "Commands:\n");
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         output_format(output, "  %-15s%s\n", commands[i]->name, commands[i]->summary);
-    output_text(output, "\n'sonde COMMAND --help' gives a command's options.\n");
+    output_text(output,
+                "\n'sonde COMMAND --help' gives a command's options, and so does its man page.\n"
+                "Any other COMMAND runs the program sonde-COMMAND from PATH.\n");
 }
 
 /* Hotspot looks for perf's lines to learn what it may ask for. sonde has no optional parts. */
@@ -46,27 +30,13 @@ static void print_version(Output *output, bool with_features)
         output_format(output, "%22s: [ on  ]\n", features[i]);
 }
 
-/* What follows the command's name, of one word or two. */
-static char **arguments_of(const Command *command, char **argv)
-{
-    return argv + (strchr(command->name, ' ') ? 3 : 2);
-}
-
 /* The command line is read twice: first to learn whether and how to read the configuration, and
  * then on top of that. */
-static bool preview(const Command *command, char **argv, Parsed *parsed, GError **error)
-{
-    g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
-    bool valid = options_parse(command, arguments_of(command, argv), settings, parsed, error);
-    if (command->clear)
-        command->clear(settings);
-    return valid;
-}
-
-static int run_command(const Command *command, char **argv, Output *output, GError **error)
+static int run_command(const Command *command, char **argv, char **arguments, Output *output,
+                       GError **error)
 {
     Parsed parsed;
-    if (!preview(command, argv, &parsed, error))
+    if (!options_preview(command, arguments, &parsed, error))
         return EXIT_USAGE;
     if (parsed.wants_help) {
         options_print_help(command, output);
@@ -80,7 +50,7 @@ static int run_command(const Command *command, char **argv, Output *output, GErr
             return EXIT_FAILURE;
         config_apply(config, command, settings);
     }
-    int status = options_parse(command, arguments_of(command, argv), settings, &parsed, error)
+    int status = options_parse(command, arguments, settings, &parsed, error)
                      ? command->run(settings, &(Invocation){argv, parsed.operands}, error)
                      : EXIT_USAGE;
     if (command->clear)
@@ -101,21 +71,21 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
         return EXIT_SUCCESS;
     }
     bool wants_help = is_one_of(word, "help", "--help", "-h");
-    if (wants_help && argc <= 2) {
+    if (wants_help && (argc <= 2 || is_one_of(argv[2], "help", "--help", "version"))) {
         print_overview(output);
         return argc > 1 ? EXIT_SUCCESS : EXIT_USAGE;
     }
-    const Command *command = find_command(wants_help ? argv[2] : word, error);
+    char **arguments = argv + (wants_help ? 2 : 1);
+    const Command *command = commands_take(&arguments);
+    if (!command && wants_help)
+        return commands_run_external((char *[]){arguments[0], "--help", NULL}, error);
     if (!command)
-        return EXIT_USAGE;
-    const Command *inner = command->subcommand;
-    if (inner && g_strcmp0(argv[wants_help ? 3 : 2], strchr(inner->name, ' ') + 1) == 0)
-        command = inner;
+        return commands_run_external(arguments, error);
     if (wants_help) {
         options_print_help(command, output);
         return EXIT_SUCCESS;
     }
-    int status = run_command(command, argv, output, error);
+    int status = run_command(command, argv, arguments, output, error);
     if (command->error_status && (*error || !output_flush(output, error)))
         return command->error_status;
     return *error && terminal_blames_usage(*error) ? EXIT_USAGE : status;

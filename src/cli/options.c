@@ -6,6 +6,12 @@ enum {
     HELP_COLUMN = 32,
 };
 
+const char *const option_brackets[][2] = {
+    [VALUE_REQUIRED] = {" ", ""},
+    [VALUE_ATTACHED] = {"[=", "]"},
+    [VALUE_OPTIONAL] = {" [", "]"},
+};
+
 /* An option, with where its group's struct lies in the settings. */
 typedef struct {
     const Option *option;
@@ -229,6 +235,15 @@ bool options_parse(const Command *command, char **arguments, void *settings, Par
     return true;
 }
 
+bool options_preview(const Command *command, char **arguments, Parsed *parsed, GError **error)
+{
+    g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
+    bool valid = options_parse(command, arguments, settings, parsed, error);
+    if (command->clear)
+        command->clear(settings);
+    return valid;
+}
+
 bool options_apply(const Command *command, const char *text, void *settings, GError **error)
 {
     return parse_long(&(Parser){command, NULL, settings}, text, error);
@@ -244,6 +259,24 @@ bool options_include(const Command *command, const char *name)
     return false;
 }
 
+GArray *options_shown(const Command *command)
+{
+    GArray *options = g_array_new(FALSE, FALSE, sizeof(Option));
+    Match match = {0};
+    for (size_t group = 0; next_option(command, &group, &match);) {
+        /* Where two groups have one letter, it is the first's. */
+        Option shown = *match.option;
+        Match owner;
+        if (shown.letter && find_letter(command, shown.letter, &owner, NULL) &&
+            owner.option != match.option)
+            shown.letter = 0;
+        if (shown.help)
+            g_array_append_val(options, shown);
+    }
+    const Option help = {'h', "help", NULL, "Show this help"};
+    return g_array_append_val(options, help);
+}
+
 static void print_option(const Option *option, Output *output)
 {
     g_autoptr(GString) usage = g_string_new("  ");
@@ -251,14 +284,9 @@ static void print_option(const Option *option, Output *output)
         g_string_append_printf(usage, "-%c%s", option->letter, option->name ? ", " : "");
     if (option->name)
         g_string_append_printf(usage, "%s--%s", option->letter ? "" : "    ", option->name);
-    static const char *const around[][2] = {
-        [VALUE_REQUIRED] = {" ", ""},
-        [VALUE_ATTACHED] = {"[=", "]"},
-        [VALUE_OPTIONAL] = {" [", "]"},
-    };
     if (option->value)
-        g_string_append_printf(usage, "%s%s%s", around[option->form][0], option->value,
-                               around[option->form][1]);
+        g_string_append_printf(usage, "%s%s%s", option_brackets[option->form][0], option->value,
+                               option_brackets[option->form][1]);
     if (usage->len >= HELP_COLUMN - 1) {
         output_format(output, "%s\n", usage->str);
         g_string_truncate(usage, 0);
@@ -271,20 +299,9 @@ void options_print_help(const Command *command, Output *output)
     output_format(output, "Usage: sonde %s [options]%s%s\n\n%s.\n\nOptions:\n", command->name,
                   command->operands ? " " : "", command->operands ? command->operands : "",
                   command->summary);
-    Match match = {0};
-    for (size_t group = 0; next_option(command, &group, &match);) {
-        /* Where two groups have one letter, it is the first's. */
-        Option shown = *match.option;
-        Match owner;
-        if (shown.letter && find_letter(command, shown.letter, &owner, NULL) &&
-            owner.option != match.option)
-            shown.letter = 0;
-        if (shown.help)
-            print_option(&shown, output);
-    }
-    print_option(&(Option){'h', "help", NULL, "Show this help"}, output);
-    if (!command->examples)
-        return;
+    g_autoptr(GArray) options = options_shown(command);
+    for (guint i = 0; i < options->len; i++)
+        print_option(&g_array_index(options, Option, i), output);
     output_text(output, "\nExamples:\n");
     g_auto(GStrv) lines = g_strsplit(command->examples, "\n", 0);
     for (char **line = lines; *line && **line; line++)

@@ -9,6 +9,7 @@ unit_tests = [
   'counts',
   'address_space',
   'events',
+  'examples',
   'sampling',
   'demangle',
   'object',
