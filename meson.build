@@ -60,7 +60,8 @@ subdir('src/standalone')
 install_headers('include/sonde/mark.h', subdir: 'sonde')
 
 # The man pages and the completions come from the option tables, so the build has to run that code.
-if meson.can_run_host_binaries()
+# Meson takes any i386 program to run on x86-64, even one whose libraries lie in a sysroot.
+if not meson.is_cross_build()
   datadir = get_option('datadir')
   custom_target('manual',
     command: [executable('make-manual', 'src/cli/make_manual.c', dependencies: internal),
