@@ -349,6 +349,16 @@ static bool open_on_threads(Counters *counters, GError **error)
     return attach_to_threads(scope, &attacher, error);
 }
 
+static bool are_all_absent(const Counters *counters)
+{
+    for (guint i = 0; i < counters->table->event_count; i++) {
+        const Channel *channel = &counters->channels[i];
+        if (!channel->event->unsupported || !is_absence(channel->failure))
+            return false;
+    }
+    return counters->table->event_count > 0;
+}
+
 bool counters_open(Counters *counters, bool enabled, GError **error)
 {
     counters->starts_enabled = enabled;
@@ -363,6 +373,11 @@ bool counters_open(Counters *counters, bool enabled, GError **error)
         for (guint j = 0; enabled && j < channel->counters->len; j++)
             read_counter(counter_at(channel, j), &(Reading){0});
     }
+    if (are_all_absent(counters))
+        diagnostics_add(
+            counters->diagnostics,
+            "this machine has no counter for any of these events (most virtual machines "
+            "lack hardware counters); 'sonde list' shows what it can count");
     return true;
 }
 
