@@ -173,9 +173,27 @@ static void add_fish_option(GString *text, const Command *command, const Option 
     g_string_append_printf(text, " -d '%s'\n", help);
 }
 
+static void add_fish_taker(GString *text, const Command *command, const Option *option)
+{
+    if (!option->value || option->form != VALUE_REQUIRED)
+        return;
+    if (option->letter)
+        g_string_append_printf(text, " -%c", option->letter);
+    if (option->name)
+        g_string_append_printf(text, " --%s", option->name);
+}
+
 void completion_fish_options(GString *text, const Command *command)
 {
     add_options(text, command, add_fish_option);
     add_fish_condition(text, command);
-    g_string_append_printf(text, " %s\n", offer_for(command->operands)->fish);
+    const Offer *offer = offer_for(command->operands);
+    if (offer != offer_for("COMMAND")) {
+        g_string_append_printf(text, " %s\n", offer->fish);
+        return;
+    }
+    /* To find the program's name, fish must know which options take the next word. */
+    g_string_append_printf(text, " -a '(__sonde_program %d", strchr(command->name, ' ') ? 4 : 3);
+    add_options(text, command, add_fish_taker);
+    g_string_append(text, ")'\n");
 }

@@ -85,9 +85,10 @@ def test_a_tab_completes(sonde, built, installed, shell, flag, load):
     Path("bin").mkdir()
     Path("bin/sonde").symlink_to(sonde.path)
     keys = "".join(f"sonde {typed}\t\x01echo >>lines \n" for typed, _ in COMPLETIONS)
-    installed("script")("-qc", f"{installed(shell).path} {flag} -i", "/dev/null",
-                        input=f"{load.format(built)}\n{keys}exit\n".encode(),
-                        env={"PATH": f"{Path('bin').resolve()}:/usr/bin:/bin"})
+    screen = installed("script")("-qc", f"{installed(shell).path} {flag} -i", "/dev/null",
+                                 input=f"{load.format(built)}\n{keys}exit\n".encode(),
+                                 env={"PATH": f"{Path('bin').resolve()}:/usr/bin:/bin"}).stdout
+    assert "_sonde" not in screen, "the shell complained of one of the script's functions"
     assert Path("lines").read_text().splitlines() == [
         f"sonde {typed}{added}" for typed, added in COMPLETIONS]
 

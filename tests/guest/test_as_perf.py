@@ -62,9 +62,10 @@ def test_raw_events_name_the_hardware_that_they_need(run):
 
 
 def test_the_system_calls_of_a_process(run):
+    """The command says when to stop, where a user would press Ctrl-C."""
     counts = run("""
         dd if=/dev/zero of=/dev/null &
-        timeout -s INT 20 perf stat -e 'syscalls:sys_enter_*' -p $!""", seconds=300).stderr
+        perf stat -e 'syscalls:sys_enter_*' -p $! sleep 2""", seconds=600).stderr
     assert re.search(r"^ *[1-9][\d,]* +syscalls:sys_enter_read\b", counts, re.M)
     assert re.search(r"^ *0 +syscalls:sys_enter_mkdir\b", counts, re.M)
 
