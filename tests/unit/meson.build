@@ -26,3 +26,6 @@ foreach name : unit_tests
     c_args: '-DTEST_PROGRAMS="@0@"'.format(meson.project_source_root() / 'tests/programs'))
   test(name, find_program('run'), args: program, protocol: 'tap', timeout: 120)
 endforeach
+
+# For tests/e2e/test_docs.py.
+executable('parse_only', 'parse_only.c', dependencies: internal)
