@@ -23,7 +23,7 @@ def executable(name: str) -> Path:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter,
-        epilog="rows:\n" + "\n".join(f"  {name:<10}{row.__doc__}" for name, row in ROWS.items()))
+        epilog="rows:\n" + "\n".join(f"  {name:<13}{row.__doc__}" for name, row in ROWS.items()))
     parser.add_argument("rows", nargs="*", metavar="ROW", help="what to measure (default: all)")
     parser.add_argument("--sonde", type=executable, default="build/sonde", metavar="PATH",
                         help="the sonde to measure (default: build/sonde)")
