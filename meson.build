@@ -3,6 +3,7 @@ project('sonde', 'c',
   meson_version: '>= 1.0',
   default_options: [
     'c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true', 'sysconfdir=/etc',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -57,7 +58,15 @@ collector = custom_target(output: 'sonde-collector', command: collector_layout,
 executable('sonde', 'src/cli/main.c', dependencies: internal, link_depends: collector, install: true)
 subdir('src/standalone')
 
-install_headers('include/sonde/mark.h', subdir: 'sonde')
+# GLib keeps pointers to the library's strings, so it is never unloaded.
+libsonde = shared_library('sonde', api_sources, dependencies: internal,
+  include_directories: 'include', gnu_symbol_visibility: 'hidden', link_depends: api_symbols,
+  link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'src/api/libsonde.map',
+              '-Wl,-z,nodelete'],
+  version: meson.project_version(), soversion: 0, install: true)
+import('pkgconfig').generate(name: 'sonde', libraries: ['-L${libdir}', '-lsonde'],
+  description: 'Read and query profiles, and count or sample events in this process')
+install_headers('include/sonde/mark.h', 'include/sonde/sonde.h', subdir: 'sonde')
 
 # The man pages and the completions come from the option tables, so the build has to run that code.
 # Meson takes any i386 program to run on x86-64, even one whose libraries lie in a sysroot.

@@ -12,6 +12,7 @@ subdir('record')
 subdir('profile')
 subdir('query')
 subdir('views')
+subdir('api')
 subdir('cli')
 subdir('collector')
 

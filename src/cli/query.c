@@ -207,14 +207,9 @@ bool option_format(void *field, const char *value, GError **error)
 
 static bool parse_view(void *field, const char *value, GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (ViewId id = 0; id < VIEW_COUNT; id++) {
-        *(const View **)field = &views[id];
-        if (g_str_equal(value, views[id].name))
-            return true;
-        g_string_append_printf(names, "%s%s", id ? ", " : "", views[id].name);
-    }
-    return error_set(error, "there is no view '%s'; the views are %s", value, names->str);
+    const View **view = field;
+    *view = view_find(value, error);
+    return *view != NULL;
 }
 
 static bool parse_callers(void *field, const char *value, GError **error)

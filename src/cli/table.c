@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include "cli/values.h"
+#include "query/analysis.h"
 
 #define TREE_PERCENT_LIMIT 0.5
 
@@ -303,19 +304,15 @@ void table_forget_requests(TableSettings *settings)
 Question table_question(const TableSettings *settings, const Lens *lens, ViewId view)
 {
     bool is_tree = view == VIEW_TOP_DOWN || view == VIEW_BOTTOM_UP;
-    bool is_of_hot_spots = view == VIEW_LINES || view == VIEW_ADDRESSES;
-    Question question = {
-        .query = {.keys = settings->asked_for_keys ? settings->table.keys : views[view].keys,
-                  .lens = *lens,
-                  .hide_unresolved = settings->table.hide_unresolved,
-                  .time_quantum = settings->table.time_quantum},
-        .without_totals =
-            settings->asked_for_children ? !settings->table.children : is_of_hot_spots,
-        .by_total = settings->asked_for_children && settings->table.children,
-        .percent_limit =
-            is_tree && !settings->has_limit ? TREE_PERCENT_LIMIT : settings->table.percent_limit,
-    };
-    for (uint32_t i = 0; is_of_hot_spots && i < views[view].keys.count; i++)
-        keys_add(&question.query.keys, views[view].keys.ids[i]);
+    Question question =
+        view_question(view, settings->asked_for_keys ? &settings->table.keys : NULL, lens);
+    question.query.hide_unresolved = settings->table.hide_unresolved;
+    question.query.time_quantum = settings->table.time_quantum;
+    if (settings->asked_for_children) {
+        question.without_totals = !settings->table.children;
+        question.by_total = settings->table.children;
+    }
+    question.percent_limit =
+        is_tree && !settings->has_limit ? TREE_PERCENT_LIMIT : settings->table.percent_limit;
     return question;
 }

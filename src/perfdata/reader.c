@@ -37,7 +37,9 @@ static bool open_file(Reader *reader, const char *path, bool force, GError **err
         const char *cure = errno == ENOENT
                                ? "make one with 'sonde record COMMAND', or name another with -i"
                                : "name a recording that you can read with -i";
-        return error_set(error, "cannot open %s: %s; %s", reader->name, g_strerror(errno), cure);
+        int cause = errno;
+        return error_set_code(error, cause, "cannot open %s: %s; %s", reader->name,
+                              g_strerror(cause), cure);
     }
     if (S_ISDIR(status.st_mode)) {
         int folder = reader->fd;

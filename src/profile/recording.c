@@ -1,5 +1,6 @@
 #include "profile/recording.h"
 
+#include "profile/playback.h"
 #include "stream/replay.h"
 
 struct Recording {
@@ -15,6 +16,7 @@ struct Recording {
     GArray *samples_at;          /* Of uint64_t, by FrameId. */
     GString *trace_text;
 
+    Replay replay;
     SampleVisitor *visitor;
     RecordObserver *observer;
     void *visitor_data;
@@ -73,6 +75,7 @@ Recording *recording_open(const RecordingOptions *options, GError **error)
 void recording_free(Recording *recording)
 {
     progress_end(recording->options.progress);
+    g_clear_pointer(&recording->replay.merger, merger_free);
     g_clear_pointer(&recording->reader, reader_free);
     g_clear_pointer(&recording->trace_formats, trace_formats_free);
     g_clear_pointer(&recording->pipeline, pipeline_free);
@@ -136,7 +139,7 @@ bool recording_observe(Recording *recording, RecordObserver *observer, void *dat
     return recording_replay(recording, NULL, data, error);
 }
 
-bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error)
+void playback_begin(Recording *recording, SampleVisitor *visitor, void *data)
 {
     recording->visitor = visitor;
     recording->visitor_data = data;
@@ -146,9 +149,29 @@ bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, 
         .drops_callers = recording->options.max_stack == 1,
     };
     pipeline_set_sink(recording->pipeline, &sink);
-    bool read = replay_file(recording->reader, &recording->header, dispatch, recording,
-                            recording->options.progress, recording->diagnostics, error) &&
-                pipeline_finish(recording->pipeline, error);
+    recording->replay = (Replay){recording->reader, &recording->header,
+                                 merger_new(&recording->header, dispatch, recording),
+                                 recording->options.progress, recording->diagnostics};
+}
+
+bool playback_step(Recording *recording, GError **error)
+{
+    return replay_step(&recording->replay, error) &&
+           (!playback_has_ended(recording) || pipeline_finish(recording->pipeline, error));
+}
+
+bool playback_has_ended(const Recording *recording)
+{
+    return recording->replay.has_ended;
+}
+
+bool recording_replay(Recording *recording, SampleVisitor *visitor, void *data, GError **error)
+{
+    playback_begin(recording, visitor, data);
+    bool read = true;
+    while (read && !playback_has_ended(recording))
+        read = playback_step(recording, error);
+    g_clear_pointer(&recording->replay.merger, merger_free);
     load_trace_formats(recording);
     progress_end(recording->options.progress);
     return read;

@@ -1,5 +1,6 @@
 sources += files(
   'amount.c',
+  'analysis.c',
   'call_tree.c',
   'calls.c',
   'calls_sheet.c',

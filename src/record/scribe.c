@@ -213,25 +213,14 @@ static bool flush(Scribe *scribe, GError **error)
     return writer_flush(scribe->writer, error);
 }
 
-static bool merge(Scribe *scribe, GBytes *round, GError **error)
-{
-    size_t size;
-    const uint8_t *bytes = g_bytes_get_data(round, &size);
-    for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
-        if (!merger_add(scribe->merger, (RawRecord){bytes + done, round}, error))
-            return false;
-    }
-    return merger_end_round(scribe->merger, error);
-}
-
 static bool work_through(Scribe *scribe, GBytes *round, GError **error)
 {
     if (scribe->modules)
         module_watch_gather(scribe->modules);
     if (!scribe->recent)
-        return merge(scribe, round, error) && flush(scribe, error);
+        return merger_add_round(scribe->merger, round, error) && flush(scribe, error);
     recent_lock(scribe->recent);
-    bool merged = merge(scribe, round, error);
+    bool merged = merger_add_round(scribe->merger, round, error);
     sweep(scribe);
     recent_unlock(scribe->recent);
     return merged;

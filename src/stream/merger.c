@@ -168,3 +168,14 @@ uint64_t merger_damaged(const Merger *merger)
 {
     return merger->damaged;
 }
+
+bool merger_add_round(Merger *merger, GBytes *round, GError **error)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(round, &size);
+    for (size_t done = 0; done < size; done += record_peek_size(bytes + done, false)) {
+        if (!merger_add(merger, (RawRecord){bytes + done, round}, error))
+            return false;
+    }
+    return merger_end_round(merger, error);
+}

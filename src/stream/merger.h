@@ -19,6 +19,9 @@ void merger_free(Merger *merger);
 bool merger_add(Merger *merger, RawRecord record, GError **error);
 bool merger_end_round(Merger *merger, GError **error);
 
+/* Adds whole records in the host's byte order, and ends the round. */
+bool merger_add_round(Merger *merger, GBytes *round, GError **error);
+
 /* Handles all that is still waiting. */
 bool merger_finish(Merger *merger, GError **error);
 
