@@ -3,35 +3,17 @@
 import os
 import re
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.dissect import plain_bytes
 from harness.perfdata import CONTEXT_USER_DEFERRED
 from harness.puppet import about, count
 from harness.text import percent
 
 pytestmark = pytest.mark.usefixtures("perf_events")
-
-COMPRESSED = 81
-
-
-def plain_bytes(path="perf.data"):
-    """The file, followed by what its compressed records hold."""
-    data = Path(path).read_bytes()
-    offset, size = struct.unpack_from("2Q", data, 40)
-    end, packed = offset + size, b""
-    while offset < end:
-        kind, _, length = struct.unpack_from("IHH", data, offset)
-        if kind == COMPRESSED:
-            packed += data[offset + 8:offset + length]
-        offset += length
-    if not packed:
-        return data
-    return data + subprocess.run(["zstd", "-d"], input=packed, capture_output=True,
-                                 check=True).stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["--call-graph", "dwarf,64000"]])
