@@ -9,14 +9,34 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static char *path_of_descriptor(int fd)
+{
+    return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+/* A file without a name goes with the process, even one that is killed. Not every file system can
+ * make one, and it takes procfs to name it later. */
+static int open_nameless(const char *folder)
+{
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    g_autofree char *handle = path_of_descriptor(fd);
+    if (fd < 0 || access(handle, F_OK) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 static int open_provisional(Destination *destination, const char *path)
 {
     /* A symbolic link stays, and its target is what is replaced. */
     g_autofree char *target = realpath(path, NULL);
     destination->path = g_strdup(target ? target : path);
     g_autofree char *folder = g_path_get_dirname(destination->path);
-    g_autofree char *name = g_build_filename(folder, ".sonde-XXXXXX", NULL);
-    int fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, 0600);
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *name = g_strconcat(folder, "/.sonde-", unique, NULL);
+    int fd = open_nameless(folder);
+    if (fd < 0)
+        fd = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (fd >= 0)
         destination->spare_path = g_steal_pointer(&name);
     return fd;
@@ -48,6 +68,17 @@ bool destination_open(Destination *destination, const char *path, GError **error
     return false;
 }
 
+/* Only a file with a name can be renamed over another. */
+static bool take_spare_name(const Destination *destination, GError **error)
+{
+    g_autofree char *handle = path_of_descriptor(destination->fd);
+    if (access(destination->spare_path, F_OK) == 0 ||
+        linkat(AT_FDCWD, handle, AT_FDCWD, destination->spare_path, AT_SYMLINK_FOLLOW) == 0)
+        return true;
+    return error_set(error, "cannot create %s: %s; name another file with -o", destination->name,
+                     g_strerror(errno));
+}
+
 enum {
     RENAME_OLDEST,
     RENAME_EARLIER,
@@ -70,6 +101,8 @@ bool destination_publish(Destination *destination, GError **error)
 {
     if (!destination->spare_path)
         return true;
+    if (!take_spare_name(destination, error))
+        return false;
     g_auto(GStrv) names = list_names(destination);
     struct stat status;
     bool keeps_earlier = stat(destination->path, &status) == 0 && status.st_size > 0;
@@ -106,6 +139,8 @@ bool destination_replace(Destination *destination, mode_t mode, GError **error)
     /* Some file systems have no permissions, and the file is no worse for that. */
     fchmod(destination->fd,
            stat(destination->path, &earlier) == 0 ? earlier.st_mode & ACCESSPERMS : mode & ~mask);
+    if (!take_spare_name(destination, error))
+        return false;
     if (rename(destination->spare_path, destination->path) != 0)
         return error_set(error, "cannot create %s: %s; name another file with -o",
                          destination->name, g_strerror(errno));

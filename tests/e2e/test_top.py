@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.footprint import footprint
 from harness.process import wait_until
 from harness.puppet import Puppet
 from harness.text import percent
@@ -255,11 +256,6 @@ def test_a_signal_ends_the_interface_and_still_saves(sonde, worker):
     screen.press("C-c")
     screen.finish()
     assert percent(sonde.samples(), "in_main") > 50
-
-
-def footprint(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(r"RssAnon:\s+(\d+)", status)[1]), len(os.listdir(f"/proc/{pid}/fd"))
 
 
 @pytest.mark.slow
