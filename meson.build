@@ -50,6 +50,7 @@ libraries = [
   cc.find_library('m'),
 ]
 
+subdir('tests/threads')
 subdir('web')
 subdir('src')
 # sonde looks for this folder beside itself, and in ../lib.

@@ -21,6 +21,7 @@ SANITIZER_STATUS = 86
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 STRICT_ENVIRONMENT = {
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:halt_on_error=1:print_stacktrace=1",
     "G_DEBUG": "fatal-criticals",
     "G_SLICE": "always-malloc",
