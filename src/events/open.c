@@ -6,6 +6,7 @@
 #include "perfdata/attr.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -41,7 +42,8 @@ static char *explain_refusal(const struct perf_event_attr *attr, EventSite site)
             "kernel.perf_event_paranoid is %d, which forbids %s to ordinary users; "
             "use sudo, or allow them with: sudo sysctl kernel.perf_event_paranoid=%d",
             paranoid, what, needed);
-    if (site.tid > 0)
+    bool is_own_thread = site.tid > 0 && tgkill(getpid(), site.tid, 0) == 0;
+    if (site.tid > 0 && !is_own_thread)
         return g_strdup_printf("no permission to profile task %d, which is another user's or has "
                                "raised privileges; run sonde as that user, or with sudo",
                                site.tid);
