@@ -178,7 +178,8 @@ SondeStream *sonde_stream_open(const char *path, const SondeReadOptions *options
 /* Starts to sample this process with whole stacks, along with the threads and processes that it
  * starts from now on. Times are those of CLOCK_MONOTONIC. A thread of the library's own, which
  * blocks all signals, holds up to 256 MiB of samples until they are asked for; beyond that they are
- * lost, and counted. NULL on failure, as when the kernel does not allow it. */
+ * lost, and counted. Unwinding and naming are done by `sonde_stream_next`, and are left out of the
+ * samples. NULL on failure, as when the kernel does not allow it. */
 SondeStream *sonde_stream_sample(const SondeSampleOptions *options, SondeError **error);
 
 typedef enum {
@@ -256,8 +257,9 @@ SondeProfile *sonde_profile_load(const char *path, const SondeReadOptions *optio
 /* As for a stream. Each lasts as long as the profile. */
 const char *sonde_profile_notice(SondeProfile *profile, size_t index);
 
-/* A new table with the columns that `sonde report --format csv` gives. NULL on failure, which
- * leaves the profile as it was. */
+/* A new table with the columns that `sonde report --format csv` gives; a tree keeps even its
+ * smallest rows. A recording without samples gives no columns. NULL on failure, which leaves the
+ * profile as it was. */
 SondeTable *sonde_profile_query(SondeProfile *profile, const SondeQuery *query, SondeError **error);
 
 /* A new table with a row for each sample, in time order: time, period, pid, tid, cpu, event, comm,

@@ -1,6 +1,7 @@
 #include "api/drainer.h"
 
 #include "base/error.h"
+#include "stream/host.h"
 #include "stream/procfs.h"
 
 #include <errno.h>
@@ -49,13 +50,21 @@ static void drain_until_stopped(Drainer *drainer, Sampler *sampler, GByteArray *
     sampler_watch(sampler, RING_SAMPLES, watched);
     struct pollfd *fds = &g_array_index(watched, struct pollfd, 0);
     for (uint32_t owed = 0; poll(fds, watched->len, TICK_MS) <= 0 || !fds[0].revents;) {
-        /* Maps and tasks are small, and what follows cannot be named without them. */
         sampler_drain(sampler, drainer->backlog < LARGEST_BACKLOG, round);
         if (round->len == 0 && owed == 0)
             continue;
         owed = round->len ? ROUNDS_TO_FLUSH : owed - 1;
         send_round(drainer, round);
     }
+}
+
+static void describe_what_runs(const Header *header, GByteArray *round)
+{
+    if (header_samples_kernel(header)) {
+        g_autoptr(GArray) modules = host_modules();
+        host_describe_kernel(header_event(header, 0), modules, round);
+    }
+    procfs_describe_process(getpid(), header_event(header, 0), round);
 }
 
 /* The rings belong to the thread that opens them, which a thread of the program's may not outlast.
@@ -71,7 +80,7 @@ static void *run(void *data)
         send_round(drainer, round);
         return NULL;
     }
-    procfs_describe_process(getpid(), header_event(drainer->header, 0), round);
+    describe_what_runs(drainer->header, round);
     sampler_enable(sampler, true, NULL);
     send_round(drainer, round);
     drain_until_stopped(drainer, sampler, round);

@@ -9,9 +9,18 @@
 #include "stream/host.h"
 #include "stream/merger.h"
 
+#include <unistd.h>
+
 enum {
     SWEEP_INTERVAL_US = G_USEC_PER_SEC,
 };
+
+/* A time in which a thread of the program's did the library's work. */
+typedef struct {
+    int32_t tid;
+    uint64_t start;
+    uint64_t end;
+} Errand;
 
 typedef struct {
     Source source;
@@ -23,6 +32,7 @@ typedef struct {
     Target *target;
     FrameTable *frames;
     GArray *samples_at; /* Of uint64_t, by FrameId. */
+    GQueue errands;     /* Those that the stream has not yet passed, oldest first. */
     uint64_t time_reached;
     int64_t last_sweep_us;
     FrameId stack[STACK_MAX_DEPTH + 1];
@@ -41,11 +51,21 @@ static bool add_sample(void *data, const Hit *hit, GError **error)
     return records_add_sample(live->source.records, hit, ids, depth, error);
 }
 
+/* Such samples are left out: to handle them would cause more of them, and perhaps without end. */
+static bool is_own_work(const LiveSource *live, const Record *sample)
+{
+    const Errand *errand = live->errands.head ? live->errands.head->data : NULL;
+    return sample->tid == drainer_thread_id(live->drainer) ||
+           (errand && sample->tid == errand->tid && sample->time >= errand->start);
+}
+
 static bool dispatch(void *data, const Record *record, GError **error)
 {
     LiveSource *live = data;
     live->time_reached = MAX(live->time_reached, record->time);
-    if (record->type == PERF_RECORD_SAMPLE && record->tid == drainer_thread_id(live->drainer))
+    while (live->errands.head && ((Errand *)live->errands.head->data)->end < record->time)
+        g_free(g_queue_pop_head(&live->errands));
+    if (record->type == PERF_RECORD_SAMPLE && is_own_work(live, record))
         return true;
     records_add_other(live->source.records, record);
     return pipeline_dispatch(live->pipeline, record, error);
@@ -78,8 +98,12 @@ static SondeNext advance(Source *self, int timeout_ms, GError **error)
     g_autoptr(GBytes) round = drainer_take(live->drainer, timeout_ms);
     if (!round)
         return drainer_has_stopped(live->drainer) ? finish(live, error) : SONDE_NEXT_AGAIN;
+    Errand errand = {gettid(), host_clock(CLOCK_MONOTONIC)};
     sweep(live);
-    return merger_add_round(live->merger, round, error) ? SONDE_NEXT_RECORD : SONDE_NEXT_FAILED;
+    bool merged = merger_add_round(live->merger, round, error);
+    errand.end = host_clock(CLOCK_MONOTONIC);
+    g_queue_push_tail(&live->errands, g_memdup2(&errand, sizeof errand));
+    return merged ? SONDE_NEXT_RECORD : SONDE_NEXT_FAILED;
 }
 
 static void stop(Source *self)
@@ -98,6 +122,7 @@ static void free_source(Source *self)
     g_clear_pointer(&live->frames, frame_table_free);
     g_clear_pointer(&live->target, target_free);
     g_clear_pointer(&live->samples_at, g_array_unref);
+    g_queue_clear_full(&live->errands, g_free);
     header_clear(&live->header);
     self_clear(&live->self);
     diagnostics_free(self->diagnostics);
