@@ -65,6 +65,7 @@ libsonde = shared_library('sonde', api_sources, dependencies: internal,
   link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'src/api/libsonde.map',
               '-Wl,-z,nodelete'],
   version: meson.project_version(), soversion: 0, install: true)
+alias_target('libsonde', libsonde)
 import('pkgconfig').generate(name: 'sonde', libraries: ['-L${libdir}', '-lsonde'],
   description: 'Read and query profiles, and count or sample events in this process')
 install_headers('include/sonde/mark.h', 'include/sonde/sonde.h', subdir: 'sonde')
