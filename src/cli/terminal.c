@@ -46,6 +46,9 @@ bool terminal_blames_usage(const GError *error)
 
 void terminal_say_error(const GError *error)
 {
+    /* Where SIGPIPE is ignored, as under systemd, a closed pipe ends sonde just as quietly. */
+    if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_PIPE))
+        return;
     if (error->domain == POINTING_ERROR)
         fprintf(stderr, "sonde: %s\n", error->message);
     else

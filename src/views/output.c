@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 
+#include <errno.h>
 #include <json.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     BUFFER_SIZE = 64 * 1024,
@@ -57,6 +59,10 @@ bool output_flush(Output *output, GError **error)
     dismiss_courier(output);
     drain(output);
     output->unflushed = 0;
+    if (output->failure == EPIPE && output->fd == STDOUT_FILENO) {
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PIPE, "standard output was closed");
+        return false;
+    }
     if (output->failure)
         return error_set_code(error, output->failure, "cannot write to %s: %s", output->destination,
                               g_strerror(output->failure));
