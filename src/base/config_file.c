@@ -11,6 +11,10 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+enum {
+    LARGEST_MIB = 1,
+};
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 typedef struct {
@@ -102,6 +106,9 @@ static bool read_lines(ConfigFile *file, bool force, GError **error)
                error_set(error, "cannot read %s: it is not a regular file", file->path);
     if (!force && !owner_check(&status, file->path, error))
         return false;
+    if (status.st_size > LARGEST_MIB << 20)
+        return error_set(error, "%s is larger than %d MiB; is it a configuration file?", file->path,
+                         LARGEST_MIB);
 
     g_autofree char *line = NULL;
     size_t capacity = 0;

@@ -1,8 +1,11 @@
 #include "object/kallsyms.h"
 
+#include "base/error.h"
 #include "object/symbol_rank.h"
 
+#include <errno.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -131,10 +134,33 @@ static GHashTable *find_first_functions(GArray *symbols)
     return first;
 }
 
+/* Neither procfs nor a pipe tells its size beforehand. */
+static bool read_listing(const char *path, GString *text, GError **error)
+{
+    enum {
+        LARGEST_MIB = 256
+    };
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(error, "cannot read %s: %s", path, g_strerror(errno));
+    char chunk[BUFSIZ];
+    size_t size;
+    while ((size = fread(chunk, 1, sizeof chunk, file)) && text->len + size < LARGEST_MIB << 20)
+        g_string_append_len(text, chunk, (gssize)size);
+    int failure = ferror(file) ? errno : 0;
+    fclose(file);
+    if (failure)
+        return error_set(error, "cannot read %s: %s", path, g_strerror(failure));
+    return size == 0 || error_set(error, "%s has %d MiB or more; name a copy of /proc/kallsyms",
+                                  path, LARGEST_MIB);
+}
+
 Kallsyms *kallsyms_load(const char *path, GError **error)
 {
-    char *text;
-    return g_file_get_contents(path, &text, NULL, error) ? kallsyms_parse(text) : NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    return read_listing(path, text, error)
+               ? kallsyms_parse(g_string_free(g_steal_pointer(&text), false))
+               : NULL;
 }
 
 Kallsyms *kallsyms_parse(char *text)

@@ -15,5 +15,7 @@ BlockPool *block_pool_new(void);
 /* Its blocks may outlive it. */
 void block_pool_free(BlockPool *pool);
 
+uint64_t block_pool_bytes_in_use(BlockPool *pool);
+
 /* BLOCK_SIZE bytes, which the caller may write to through `bytes`. Any thread may release it. */
 GBytes *block_pool_take(BlockPool *pool, uint8_t **bytes);

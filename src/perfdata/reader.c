@@ -208,6 +208,11 @@ bool reader_next(Reader *reader, RawRecord *record, GError **error)
     g_clear_pointer(&reader->held, g_bytes_unref);
     SplitResult result = reader->directory ? directory_next(reader->directory, record)
                                            : splitter_next(reader->splitter, record);
+    if (result == SPLIT_FAILED && errno == EFBIG)
+        return error_set(error,
+                         "%s unpacks to more than %d MiB and %d times its size at once; if it is "
+                         "not damaged, record it again with smaller buffers or no compression",
+                         reader->name, SPLIT_HELD_MIB, SPLIT_HELD_RATIO);
     if (result == SPLIT_FAILED)
         return error_set(error, "cannot read %s: %s", reader->name, g_strerror(errno));
     if (result != SPLIT_RECORD) {

@@ -172,12 +172,22 @@ static bool begin_if_compressed(Splitter *splitter, const uint8_t *bytes, size_t
     return true;
 }
 
+static bool holds_too_much(Splitter *splitter)
+{
+    return block_pool_bytes_in_use(splitter->pool) >
+           ((uint64_t)SPLIT_HELD_MIB << 20) + SPLIT_HELD_RATIO * splitter->bytes_read;
+}
+
 static SplitResult next_inner(Splitter *splitter, RawRecord *record)
 {
     for (;;) {
         SplitResult result = window_take(&splitter->inner, splitter->swap, record);
         if (result != SPLIT_END || !splitter->may_have_output)
             return result;
+        if (holds_too_much(splitter)) {
+            errno = EFBIG;
+            return SPLIT_FAILED;
+        }
         if (!decompress_more(splitter))
             return SPLIT_DAMAGED;
     }

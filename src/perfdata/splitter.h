@@ -6,6 +6,13 @@
 
 #include "perfdata/record.h"
 
+/* Unpacked records that are still held may take this much memory, and this many times the bytes
+ * that have been read besides. Past that, splitting fails with EFBIG. */
+enum {
+    SPLIT_HELD_MIB = 512,
+    SPLIT_HELD_RATIO = 256,
+};
+
 typedef struct {
     const uint8_t *bytes;
     GBytes *block; /* Borrowed until the next record is taken. */

@@ -401,7 +401,10 @@ static void read_map(JitImage *image)
     if (fd < 0)
         return;
     if (is_own_map(image, &status)) {
-        jit_map_read(fd, &image->mapped, options->watched ? &image->map_position : NULL);
+        if (!jit_map_read(fd, &image->mapped, options->watched ? &image->map_position : NULL))
+            diagnostics_add(options->diagnostics,
+                            "%s has a line of more than %d MiB, and was read only up to it", path,
+                            JIT_MAP_LINE_LIMIT >> 20);
         return;
     }
     close(fd);

@@ -7,9 +7,14 @@
 
 #include <sys/types.h>
 
+enum {
+    JIT_MAP_LINE_LIMIT = 1 << 20,
+};
+
 /* Takes over `fd`. Lines that make no sense are passed over. A map that still grows has a
- * `position`: only whole lines from there on are read, and it moves past them. */
-void jit_map_read(int fd, JitTable *table, off_t *position);
+ * `position`: only whole lines from there on are read, and it moves past them. False if it
+ * stopped at a line that is too long. */
+bool jit_map_read(int fd, JitTable *table, off_t *position);
 
 typedef struct JitDump JitDump;
 

@@ -1,7 +1,6 @@
 #include "target/jit_formats.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -27,7 +26,7 @@ static void take_line(char *line, JitTable *table)
                                         .name = arena_string(&table->arena, line)});
 }
 
-void jit_map_read(int fd, JitTable *table, off_t *position)
+bool jit_map_read(int fd, JitTable *table, off_t *position)
 {
     if (position) {
         bool rewritten = lseek(fd, 0, SEEK_END) < *position;
@@ -36,17 +35,23 @@ void jit_map_read(int fd, JitTable *table, off_t *position)
     FILE *file = fdopen(fd, "r");
     if (!file) {
         close(fd);
-        return;
+        return true;
     }
-    char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
-        if (position && line[length - 1] != '\n')
-            break;
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (int byte; line->len <= JIT_MAP_LINE_LIMIT && (byte = getc_unlocked(file)) != EOF;) {
+        if (byte != '\n' && byte != '\r') {
+            g_string_append_c(line, (char)byte);
+            continue;
+        }
         if (position)
-            *position += length;
-        take_line(line, table);
+            *position += (off_t)line->len + 1;
+        take_line(line->str, table);
+        g_string_truncate(line, 0);
     }
-    free(line);
     fclose(file);
+    if (line->len > JIT_MAP_LINE_LIMIT)
+        return false;
+    if (!position)
+        take_line(line->str, table);
+    return true;
 }

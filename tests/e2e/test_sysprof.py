@@ -13,9 +13,8 @@ from collections import Counter
 
 import pytest
 
-from guest.debian import package_tree
-from harness.sysprof import (HEADER_SIZE, KERNEL, USER, Capture, big_endian, frames, symbol_table,
-                             with_build_id)
+from harness.sysprof import (HEADER_SIZE, KERNEL, USER, Capture, big_endian, build_writer, frames,
+                             symbol_table, with_build_id)
 
 BASE = 0x5500_0000_0000
 VDSO = 0x7fff_0000_0000
@@ -26,10 +25,7 @@ KALLSYMS = (f"{TEXT:x} T _text\n{TEXT + 0x100:x} T vfs_read\n{TEXT + 0x200:x} t 
 
 @pytest.fixture(scope="session")
 def writer(program):
-    """Installed in the usual way, the library would bring all of GTK's headers with it."""
-    root = package_tree(["libsysprof-4-dev"])
-    (library,) = root.glob("usr/lib/*/libsysprof-capture-4.a")
-    return program("write_capture.c", f"-I{root}/usr/include/sysprof-4", library)
+    return build_writer(program)
 
 
 @pytest.fixture

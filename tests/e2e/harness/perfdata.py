@@ -58,6 +58,7 @@ class Type(IntEnum):
     BUILD_ID = 67
     FINISHED_ROUND = 68
     FEATURE = 80
+    COMPRESSED = 81
 
 
 class Feature(IntEnum):

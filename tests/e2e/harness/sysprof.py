@@ -6,10 +6,21 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from guest.debian import package_tree
+
+from .programs import Programs
+
 KERNEL = 2**64 - 128
 USER = 2**64 - 512
 HEADER_SIZE = 256
 MAP = 3
+
+
+def build_writer(program: Programs) -> Path:
+    """Installed in the usual way, the library would bring all of GTK's headers with it."""
+    root = package_tree(["libsysprof-4-dev"])
+    (library,) = root.glob("usr/lib/*/libsysprof-capture-4.a")
+    return program("write_capture.c", f"-I{root}/usr/include/sysprof-4", library)
 
 
 class Capture:
