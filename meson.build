@@ -85,4 +85,5 @@ if not meson.is_cross_build()
                   datadir / 'zsh/site-functions', datadir / 'fish/vendor_completions.d'])
 endif
 
+subdir('tests/fuzz')
 subdir('tests/unit')
