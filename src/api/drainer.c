@@ -1,6 +1,7 @@
 #include "api/drainer.h"
 
 #include "base/error.h"
+#include "record/prompt.h"
 #include "stream/host.h"
 #include "stream/procfs.h"
 
@@ -73,6 +74,7 @@ static void *run(void *data)
 {
     Drainer *drainer = data;
     drainer->tid = gettid();
+    prompt_this_thread();
     g_autoptr(GByteArray) round = g_byte_array_new();
     Sampler *sampler = sampler_new(&drainer->options, drainer->scope, drainer->header,
                                    drainer->diagnostics, &drainer->failure);
