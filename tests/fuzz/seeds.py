@@ -4,6 +4,7 @@ import gzip
 import struct
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -47,6 +48,31 @@ def _recording(order: str) -> Recording:
     return data
 
 
+def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
+    at = 0
+    while at < len(data):
+        kind, _, size = struct.unpack_from("<I2H", data, at)
+        yield kind, data[at:at + size]
+        at += size
+
+
+def _thinned(recording: bytes) -> bytes:
+    """One of sonde's own, unpacked and left unfinished, with a few records of each kind."""
+    start, size = struct.unpack_from("<2Q", recording, 40)
+    records = list(_records(recording[start:start + size]))
+    packed = b"".join(body[8:] for kind, body in records if kind == Type.COMPRESSED)
+    records += _records(subprocess.check_output(["zstd", "-d"], input=packed))
+    seen: Counter[tuple[int, bytes]] = Counter()
+    kept = recording[:48] + bytes(8) + recording[56:start]
+    for kind, body in records:
+        # A sample starts with its event's id, and a record of sonde's own with its kind.
+        key = kind, body[8:16] if kind == Type.SAMPLE or kind >= Type.ATTR else b""
+        seen[key] += 1
+        if kind != Type.COMPRESSED and seen[key] <= 4 and len(body) < 2048:
+            kept += body
+    return kept
+
+
 def _perfdata(program: Programs) -> Iterator[bytes]:
     for order in "<>":
         yield _recording(order).as_file()
@@ -55,6 +81,8 @@ def _perfdata(program: Programs) -> Iterator[bytes]:
     plain, data.records = b"".join(data.records), []
     data.raw(Type.COMPRESSED, subprocess.check_output(["zstd", "--no-check"], input=plain))
     yield data.as_file()
+    for path in sorted(Path(__file__).parents[1].glob("old_files/*.data")):
+        yield _thinned(path.read_bytes())
 
 
 def _sysprof(program: Programs) -> Iterator[bytes]:

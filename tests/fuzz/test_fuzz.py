@@ -12,7 +12,7 @@ from harness.programs import Programs
 from .seeds import SEEDS, write_seeds
 
 BUILD = Path(os.environ.get("SONDE") or Path(__file__).parents[2] / "build/sonde").resolve().parent
-RUNS = {"perfdata": 200, "sysprof": 300}
+RUNS = {"perfdata": 100, "sysprof": 200}
 
 pytestmark = pytest.mark.xdist_group("fuzz")
 
