@@ -1,5 +1,7 @@
 """Under load the recorder stays bounded and counts its losses, and killing it harms nothing."""
 
+import errno
+import itertools
 import os
 import random
 import re
@@ -109,9 +111,8 @@ def test_ten_minutes_of_steady_load(sonde, load):
     assert fifths[-1].kilobytes < fifths[0].kilobytes + 20_000
 
 
-# A kill comes up to so many seconds after one of these, so that each phase gets its share.
+# A kill comes up to so many seconds after one of these, mostly sooner, so each phase has its share.
 MILESTONES = {"launch": 0.05, "file": 0.005, "started": 0.7, "done": 0.03}
-WAYS = [[], ["--call-graph", "dwarf"], INSTRUMENTS, ["--heap", "--switch-events", "-z0"]]
 ROUNDS = 30
 
 
@@ -137,16 +138,18 @@ def kill_and_collect(sonde, load, path, options, milestone, delay):
 
 @pytest.mark.parametrize("kills", [
     4, pytest.param(100, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
-def test_kills_at_random_moments(sonde, load, kills):
+def test_kills_at_random_moments(sonde, program, load, kills):
+    on_timers = sonde.under(program("refuse_events.c"), errno.EPERM)
+    ways = [(sonde, []), (sonde, ["--call-graph", "dwarf", "-z0"]), (sonde, INSTRUMENTS),
+            (sonde, ["--heap", "--switch-events"]), (on_timers, ["--heap=exact"])]
     dice = random.Random(kills)
-    for kill in range(kills):
-        milestone, longest = list(MILESTONES.items())[kill % len(MILESTONES)]
-        options, delay = dice.choice(WAYS), dice.uniform(0, longest)
-        folder = Path(str(kill))
+    for attempt, (milestone, longest) in enumerate(itertools.cycle(MILESTONES.items())):
+        (recorder, options), delay = dice.choice(ways), longest * dice.random()**2
+        folder = Path(str(attempt))
         folder.mkdir()
         path = folder / "perf.data"
-        status, printed = kill_and_collect(sonde, load, path, options, milestone, delay)
-        print(kill, milestone, f"{delay:.3f}", options, status, repr(printed), os.listdir(folder))
+        status, printed = kill_and_collect(recorder, load, path, options, milestone, delay)
+        print(milestone, f"{delay:.3f}", options, status, repr(printed), os.listdir(folder))
 
         assert status in (0, -signal.SIGKILL)
         # Killed early enough, the recorder has not started the program.
@@ -155,6 +158,10 @@ def test_kills_at_random_moments(sonde, load, kills):
             assert path.exists()
         for left in folder.iterdir():
             sonde("report", "-i", left)
+        # A kill that came after the recorder's end does not count.
+        kills -= status != 0
+        if not kills:
+            break
 
 
 def test_a_kill_leaves_no_half_made_file(sonde, folder):
