@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from collections.abc import Iterator
@@ -57,9 +58,10 @@ class Stream(Handle):
 
     def stop(self) -> None:
         """Stops sampling: the stream gives the records that are left, and then ends. Any thread or
-        signal handler may call it."""
+        signal handler may call it, even after close()."""
         self._stopping = True
-        if not self._busy:
+        # If it is closed there is nothing to stop, and if busy its next turn sees the flag.
+        with contextlib.suppress(Error):
             self._use(library.sonde_stream_stop)
 
     def _take_turn(self, pointer: int, deadline: float) -> Record | None:

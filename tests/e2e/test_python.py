@@ -16,7 +16,8 @@ from pathlib import Path
 import pytest
 
 from harness.perfdata import USUAL_FIELDS, Event, Field
-from harness.stage import Stage
+from harness.stage import BASE, Stage
+from harness.tool import NOBODY
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 EXAMPLES = CHECKOUT / "examples"
@@ -139,6 +140,45 @@ class TestRecords:
             assert leaf.object.endswith("/demo")
             assert leaf == sonde.Frame("cold", leaf.object, 0x1024, None, None, False, False, False)
 
+    @pytest.mark.usefixtures("perf_events")
+    def test_lines_and_inlined_calls(self, sonde, run, program):
+        sonde("record", program("split.c"), 100)
+
+        @run
+        def script(sonde):
+            def frames(**options):
+                return {frame for sample in sonde.open("perf.data", **options).samples()
+                        for frame in sample.frames if frame.function in ("burn", "sixty")}
+
+            assert {(frame.function, os.path.basename(frame.file), frame.is_inlined)
+                    for frame in frames(lines=True) if frame.line} >= {
+                ("burn", "burn.h", True), ("sixty", "split.c", False)}
+            assert {(frame.function, frame.line) for frame in frames(inlines=False)} == {
+                ("sixty", None)}
+
+    def test_symfs_finds_another_machine_s_files(self, run, stage):
+        Path("root/elsewhere").mkdir(parents=True)
+        shutil.copy(stage.binary, "root/elsewhere/app")
+        stage.data.mmap2(BASE, 0x100000, "/elsewhere/app", pid=7)
+        stage.sample("cold", pid=7)
+        stage.data.write()
+
+        @run
+        def script(sonde):
+            assert list(sonde.open("perf.data"))[-1].frames[0].function != "cold"
+            assert list(sonde.open("perf.data", symfs="root"))[-1].frames[0].function == "cold"
+            assert sonde.load("perf.data", symfs="root").samples()["function"][-1] == "cold"
+
+    @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+    def test_someone_else_s_file_takes_force(self, run, stage):
+        os.chown("perf.data", NOBODY, NOBODY)
+
+        @run
+        def script(sonde):
+            for function in sonde.open, sonde.load:
+                assert "perf.data" in str(failure(function, "perf.data"))
+                function("perf.data", force=True).close()
+
     def test_names_that_are_not_utf8_survive(self, run, stage):
         stage.start(b"caf\xe9", pid=7)
         stage.sample("main", 3, pid=7)
@@ -165,9 +205,10 @@ class TestRecords:
             with sonde.load("perf.data") as profile, sonde.open("perf.data") as stream:
                 assert "colour" in str(failure(profile.query, sort="colour"))
                 assert profile.samples().row_count == 100
-            for use in profile.query, profile.samples, profile.stacks, stream.poll, stream.stop:
+            for use in profile.query, profile.samples, profile.stacks, stream.poll:
                 assert "is closed" in str(failure(use))
             profile.close()
+            stream.stop()
 
 
 class TestTables:
@@ -289,8 +330,6 @@ class TestOwnProcess:
                 assert time.monotonic() - start >= 0.15 and not stream.ended
                 threading.Timer(0.05, stream.stop).start()
                 assert list(stream.samples()) == []
-                for thread in set(threading.enumerate()) - {threading.current_thread()}:
-                    thread.join()
             with idle() as stream:
                 interrupt(stream.stop)
                 assert list(stream.samples()) == []
