@@ -22,16 +22,30 @@ _ELEMENTS: dict[int, Any] = {
 }
 
 
+class _Release:
+    """Frees a SondeTable when it goes."""
+
+    _free = library.sonde_table_free
+
+    def __init__(self, pointer: int) -> None:
+        self._pointer = pointer
+
+    def __del__(self) -> None:
+        self._free(self._pointer)
+
+
 class _Memory:
     """Owns a SondeTable."""
 
     def __init__(self, pointer: int) -> None:
         self._pointer = pointer
-        self._free = library.sonde_table_free
+        self._make_release = _Release
         self.row_count: int = library.sonde_table_row_count(pointer)
 
     def __del__(self) -> None:
-        self._free(self._pointer)
+        # In a cycle of garbage, finalizers that run after this one may still read the columns. An
+        # object made now lasts until they all have.
+        self._release = self._make_release(self._pointer)
 
     def view(self, address: int, element: Any) -> memoryview:
         array = (element * self.row_count).from_address(address)

@@ -255,6 +255,21 @@ class TestTables:
             del periods
             assert owner() is None
 
+    def test_a_finalizer_in_a_cycle_can_read_a_column(self, run, stage):
+        @run
+        def script(sonde):
+            class Reader:
+                def __del__(self):
+                    seen.extend(self.view)
+
+            gc.disable()
+            seen, view = [], sonde.load("perf.data").samples()["period"].values
+            reader = Reader()
+            reader.view, reader.cycle = view, reader
+            del view, reader
+            gc.collect()
+            assert seen == [10] * 100
+
     @pytest.mark.slow
     def test_pandas_shares_it_too(self, run, python, stage):
         said = python(EXAMPLES / "dataframe.py", "perf.data").stdout
@@ -273,7 +288,8 @@ class TestTables:
                 assert numpy.shares_memory(frame[name].to_numpy(), numpy.asarray(table[name]))
             del table
             gc.collect()
-            assert frame.groupby("comm")["period"].sum().to_dict() == {"demo": 1000, "caf\udce9": 1}
+            sums = frame.groupby("comm", observed=True)["period"].sum()
+            assert sums.to_dict() == {"demo": 1000, "caf\udce9": 1}
             assert profile.stacks().to_pandas()[["file", "line"]].isna().all(axis=None)
             assert profile.query(where="cpu == 9").to_pandas().empty
 
