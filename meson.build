@@ -69,6 +69,7 @@ alias_target('libsonde', libsonde)
 import('pkgconfig').generate(name: 'sonde', libraries: ['-L${libdir}', '-lsonde'],
   description: 'Read and query profiles, and count or sample events in this process')
 install_headers('include/sonde/mark.h', 'include/sonde/sonde.h', subdir: 'sonde')
+subdir('python/sonde')
 
 # The man pages and the completions come from the option tables, so the build has to run that code.
 # Meson takes any i386 program to run on x86-64, even one whose libraries lie in a sysroot.

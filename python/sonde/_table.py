@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,7 +78,7 @@ class Column:
         return len(self.values)
 
     def __getitem__(self, row: int) -> Any:
-        value = self.values[row]
+        value = self.values[operator.index(row)]
         if self.labels is not None:
             return self.labels[value] if value >= 0 else None
         return value if self.known is None or self.known[row] else None
