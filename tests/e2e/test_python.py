@@ -89,15 +89,17 @@ def test_structs_and_constants_are_the_header_s(python, program):
     program(Path("layout.c").resolve(), "-c", f"-I{CHECKOUT}/include")
 
 
-def test_the_library_is_found_in_a_tree_that_has_moved(sonde, python, tool):
-    shutil.copytree(sonde.path.parent / "python", "new place/python", symlinks=True)
-    moved = tool(sys.executable).under("env", "PYTHONPATH=new place/python")
-    assert "ImportError: cannot load libsonde" in moved("-c", "import sonde", status=1).stderr
-    library = (sonde.path.parent / "python/sonde/libsonde.so.0").resolve()
-    shutil.copy(library, "new place")
+def test_an_installed_tree_can_be_moved(sonde, python, tool, folder):
+    tool("meson")("install", "--no-rebuild", "-C", sonde.path.parent, "--destdir", folder / "old")
+    Path("old").rename("new place")
+    (marker,) = Path("new place").rglob("sonde/py.typed")
+    moved = tool(sys.executable).under("env", f"PYTHONPATH={marker.parents[1]}")
     said = moved("-c", "import sonde; print(sonde.__version__, open('/proc/self/maps').read())")
     assert said.stdout.split()[0] in sonde("--version").stdout.split()
-    assert f"new place/{library.name}" in said.stdout
+    library = marker.with_name("libsonde.so.0").resolve()
+    assert library.is_relative_to(folder / "new place") and str(library) in said.stdout
+    library.unlink()
+    assert "ImportError: cannot load libsonde" in moved("-c", "import sonde", status=1).stderr
 
 
 class TestRecords:
