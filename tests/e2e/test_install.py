@@ -18,6 +18,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 INSTALLED = [
     "bin/sonde", "lib/sonde-collector/*/libsonde-collector.so", "include/sonde/mark.h",
     "include/sonde/sonde.h", "lib*/**/libsonde.so", "lib*/**/pkgconfig/sonde.pc",
+    "lib/**/sonde/__init__.py", "lib/**/sonde/libsonde.so.0",
     "share/man/man1/sonde.1*", "share/man/man1/sonde-record.1*", "share/zsh/*/_sonde",
     "share/bash-completion/completions/sonde*", "share/fish/vendor_completions.d/sonde.fish",
 ]
