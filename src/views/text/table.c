@@ -145,9 +145,8 @@ Table *table_new(const Catalog *catalog, const TableLayout *layout)
     for (guint i = 0; i < catalog->metrics->len; i++) {
         progress_update(progress, "Adding up", i, catalog->metrics->len);
         const Metric *metric = g_ptr_array_index(catalog->metrics, i);
-        if (layout->metric
-                ? metric == layout->metric
-                : metric->is_event && metric_has_samples(metric, catalog->profile))
+        if (layout->metric ? metric == layout->metric
+                           : metric->is_event && metric_has_samples(metric, catalog->profile))
             g_ptr_array_add(table->sections, section_new(catalog, layout, metric));
     }
     progress_end(progress);
