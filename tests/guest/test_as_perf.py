@@ -91,7 +91,7 @@ def test_top(run):
         await grep -q 'puppet  *puppet' frames
         kill $! && wait $!
         cat frames""").stdout
-    assert re.search(r"% +\d+ +puppet +puppet", frames)
+    assert re.search(r" [1-9]\d* +[\d.]+% +puppet +puppet", frames)
 
 
 @pytest.fixture
