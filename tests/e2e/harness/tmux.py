@@ -38,7 +38,7 @@ class Screen:
         (folder / "run").write_text(f"exec {shlex.join(map(str, command))}\n")
         server = replace(tool, path=Path("tmux"), launcher=()).start(
             "-u", "-D", "-f", "/dev/null", "-S", self._socket)
-        wait_until(lambda: self._socket.exists() or not server.running(), "tmux")
+        wait_until(lambda: self._answers() or not server.running(), "tmux")
         self._tmux("set", "-g", "status", "off", ";", "new-session", "-d", "-c", tool.folder,
                    "-x", size[0], "-y", size[1], "env", "PS1=$ ", "dash", "-i")
         self._shell = int(self.ask("pane_pid"))
@@ -51,6 +51,14 @@ class Screen:
         return subprocess.run(["tmux", "-u", "-N", "-S", str(self._socket), *map(str, arguments)],
                               env=self._environment, check=True, capture_output=True,
                               encoding="utf-8").stdout
+
+    def _answers(self) -> bool:
+        """The socket is there a moment before the server listens on it."""
+        try:
+            self._tmux("show", "-s", "exit-empty")
+        except subprocess.CalledProcessError:
+            return False
+        return True
 
     def _jobs(self) -> list[int]:
         children = Path(f"/proc/{self._shell}/task/{self._shell}/children")
