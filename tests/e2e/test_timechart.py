@@ -1,60 +1,27 @@
 """sonde timechart. Recording the whole system is tested in a guest."""
 
-import struct
 from pathlib import Path
 
 import pytest
 
 from harness.perfdata import USUAL_FIELDS, Event, Field, Recording
 from harness.timeline import INCLUDE, Chart
+from harness.tracepoints import Traced
 
 SWITCH, SWITCH_OUT, PREEMPTED = 14, 1 << 13, 1 << 14
-RAW = 1 << 10
-TRACING_DATA = 1
 MS = 10**6
 START = 10**9
-
-COMMON = [("unsigned short common_type", 2), ("unsigned char common_flags", 1),
-          ("unsigned char common_preempt_count", 1), ("int common_pid", 4)]
-TRACEPOINTS = {
-    "sched:sched_switch": [("char prev_comm[16]", 16), ("pid_t prev_pid", 4), ("int prev_state", 4),
-                           ("char next_comm[16]", 16), ("pid_t next_pid", 4)],
-    "sched:sched_waking": [("char comm[16]", 16), ("pid_t pid", 4)],
-    "power:cpu_frequency": [("u32 state", 4), ("u32 cpu_id", 4)],
-}
-
-
-def tracing_data():
-    data = b"\x17\x08\x44tracing0.6\0" + struct.pack("<2BI", 0, 8, 4096)
-    data += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
-    data += struct.pack("<2I", 0, len(TRACEPOINTS))
-    for number, (name, fields) in enumerate(TRACEPOINTS.items(), 1):
-        system, event = name.split(":")
-        text, offset = f"name: {event}\nID: {number}\nformat:\n", 0
-        for group in COMMON, fields:
-            for declaration, size in group:
-                text += f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:0;\n"
-                offset += size
-            text += "\n"
-        text += 'print fmt: ""\n'
-        data += system.encode() + b"\0" + struct.pack("<IQ", 1, len(text)) + text.encode()
-    return data + bytes(8)
 
 
 @pytest.fixture
 def relay():
     """On CPU 0, `first` runs for 10 ms, wakes `second` at 4 ms, and then waits for a disk.
     `second` runs from 10 to 40 ms. An interrupt wakes `first` at 60 ms; it runs from 80 to 100."""
-    data = Recording(*(Event(name, 2, number, fields=USUAL_FIELDS | Field.CPU | RAW)
-                       for number, name in enumerate(TRACEPOINTS, 1)))
-    data.features[TRACING_DATA] = tracing_data()
+    data = Traced()
     names = {0: b"swapper", 11: b"first", 12: b"second"}
 
     def hit(event, ms, pid, layout, *values, flags=0):
-        payload = struct.pack("<H2Bi" + layout, event + 1, flags, 0, pid, *values)
-        payload += bytes(-(len(payload) + 4) % 8)
-        data.sample(1, tail=struct.pack("<I", len(payload)) + payload, event=event, pid=pid,
-                    time=START + ms * MS)
+        data.hit(event, pid, layout, *values, flags=flags, time=START + ms * MS)
 
     def switch(ms, old, state, new):
         hit(0, ms, old, "16s2i16si", names[old], old, state, names[new], new)

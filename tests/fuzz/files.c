@@ -22,6 +22,15 @@ static int memory_file(const uint8_t *bytes, size_t size)
     return fd;
 }
 
+static void print_payloads(const Profile *profile)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (DetailsId id = 0; id < profile->payloads->len; id++) {
+        if (profile_payload(profile, id))
+            payload_print(profile_payload(profile, id), g_string_truncate(text, 0));
+    }
+}
+
 static bool load_profile(const char *path)
 {
     RecordingOptions options = {
@@ -38,7 +47,10 @@ static bool load_profile(const char *path)
     g_autoptr(GPtrArray) recordings = g_ptr_array_new();
     g_ptr_array_add(recordings, recording);
     g_autoptr(Profile) profile = profile_load(recordings, LOAD_SAMPLES, KEEP_ALL_FIELDS, &error);
-    return profile && recording_samples_at(recording)->len > 0;
+    if (!profile)
+        return false;
+    print_payloads(profile);
+    return recording_samples_at(recording)->len > 0;
 }
 
 bool fuzz_recording(const uint8_t *bytes, size_t size)

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.perfdata import PID, USUAL_FIELDS, Event, Feature, Field, Recording, Type
 from harness.programs import Programs
 from harness.sysprof import KERNEL, USER, Capture, big_endian, build_writer, symbol_table
+from harness.tracepoints import FORMATS, Traced
 
 from .go_seed import go_program
 
@@ -48,6 +49,21 @@ def _recording(order: str) -> Recording:
     return data
 
 
+def _traced(order: str) -> Recording:
+    probe = [("unsigned long __probe_ip", 8), ("__data_loc char[] path", 4), ("u16 ports[2]", 4),
+             ("u32 colour", 4)]
+    data = Traced(FORMATS | {"probe_demo:open": probe}, order)
+    # The type of a probe's field: an enum with one name.
+    data.raw(65, (b"SOND" + data.pack("2H3I", 1, 11, 4, 4, 0) + b"colour\0red\0"
+                  + data.pack("Q", 1)).ljust(72, b"\0"))
+    data.hit(0, 0, "16s2i16si", b"swapper", 0, 0, b"demo", PID)
+    data.hit(1, PID, "16si", b"other", PID + 1)
+    data.hit(2, PID, "2I", 2400000, 0)
+    data.hit(3, PID, "QI2HI5s", CODE, 5 << 16 | 28, 80, 443, 1, b"/etc")
+    data.hit(0, PID, "16s2i16si", b"demo", PID, 2, b"other", PID + 1)
+    return data
+
+
 def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
     at = 0
     while at < len(data):
@@ -77,6 +93,8 @@ def _perfdata(program: Programs) -> Iterator[bytes]:
     for order in "<>":
         yield _recording(order).as_file()
         yield _recording(order).as_pipe()
+    yield _traced("<").as_file()
+    yield _traced(">").as_pipe()
     data = _recording("<")
     plain, data.records = b"".join(data.records), []
     data.raw(Type.COMPRESSED, subprocess.check_output(["zstd", "--no-check"], input=plain))

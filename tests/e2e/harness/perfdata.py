@@ -39,6 +39,7 @@ class Field(IntFlag):
     CPU = 1 << 7
     PERIOD = 1 << 8
     STREAM_ID = 1 << 9
+    RAW = 1 << 10
     BRANCH_STACK = 1 << 11
     REGS_USER = 1 << 12
     STACK_USER = 1 << 13
@@ -62,6 +63,7 @@ class Type(IntEnum):
 
 
 class Feature(IntEnum):
+    TRACING_DATA = 1
     BUILD_ID = 2
     HOSTNAME = 3
     OS_RELEASE = 4
