@@ -120,12 +120,24 @@ static bool is_relative_branch(uint8_t opcode)
     return opcode >> 4 == 7 || opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb;
 }
 
+/* Passes over the prefixes that the kernel takes, and returns the byte after them. */
+static uint8_t read_opcode(Cursor *bytes, bool is_64_bit, bool *has_size)
+{
+    uint8_t byte;
+    *has_size = false;
+    while ((byte = cursor_u8(bytes)) &&
+           (strchr("\x64\x65\x66\x67\xf2\xf3", byte) || (is_64_bit && byte >> 4 == 4)))
+        *has_size |= byte == 0x66;
+    return byte;
+}
+
 /* Many kernels take a vector instruction for the plain one that has its opcode. They then ignore
  * the probe, emulate a branch or a no-op in its place, or mend the flags or the instruction pointer
  * as after a popf, a return or a far call, which kills the program. */
 static bool is_mistaken_vector(Cursor bytes, bool is_64_bit)
 {
-    uint8_t escape = cursor_u8(&bytes);
+    bool has_size;
+    uint8_t escape = read_opcode(&bytes, is_64_bit, &has_size);
     unsigned payload = escape == 0xc5 ? 1 : escape == 0xc4 ? 2 : escape == 0x62 ? 3 : 0;
     const uint8_t *fields = cursor_bytes(&bytes, payload);
     if (!payload || !fields || (!is_64_bit && fields[0] < 0xc0))
@@ -139,11 +151,8 @@ static bool is_mistaken_vector(Cursor bytes, bool is_64_bit)
  * on a branch. */
 static bool is_refused_on_x86(Cursor bytes, bool is_64_bit)
 {
-    bool has_size = false;
-    uint8_t byte;
-    while ((byte = cursor_u8(&bytes)) &&
-           (strchr("\x64\x65\x66\x67\xf2\xf3", byte) || (is_64_bit && byte >> 4 == 4)))
-        has_size |= byte == 0x66;
+    bool has_size;
+    uint8_t byte = read_opcode(&bytes, is_64_bit, &has_size);
     bool is_branch = is_relative_branch(byte) || (byte == 0x0f && cursor_u8(&bytes) >> 4 == 8);
     bool is_evex = byte == 0x62;
     return (byte && strchr("\xf0\x26\x2e\x36\x3e", byte)) || (has_size && is_branch) ||

@@ -115,6 +115,7 @@ def test_refusals(sonde, program, probe, reason):
     ("vector_like_port_io", "mishandle a probe"),
     ("vector_like_popf", "mishandle a probe"),
     ("vector_like_return", "mishandle a probe"),
+    ("vector_on_thread_data", "mishandle a probe"),
 ])
 def test_harmful_places_are_refused(sonde, program, probe, reason):
     assert reason in sonde("probe", "-x", program("odd_exits.s"), "-D", probe, status=1).stderr

@@ -60,6 +60,11 @@ function vector_like_return
     ret
 end vector_like_return
 
+function vector_on_thread_data
+    vmovdqa %ymm0, %fs:-32
+    ret
+end vector_on_thread_data
+
 function harmless_vectors
     vaddps %zmm0, %zmm1, %zmm0
     pxor %xmm0, %xmm0
