@@ -148,13 +148,10 @@ bool die_is_c(Dwarf_Die *die)
            language == DW_LANG_C11;
 }
 
-const char *die_names_find(DieNames *names, Dwarf_Die *function)
+static const char *qualified_name(DieNames *names, Dwarf_Die *die)
 {
-    const char *mangled = linkage_name(function);
-    if (mangled)
-        return mangled;
-    const char *name = dwarf_diename(function);
-    Dwarf_Die declaration = declaration_of(function);
+    const char *name = dwarf_diename(die);
+    Dwarf_Die declaration = declaration_of(die);
     if (!name || die_is_c(&declaration))
         return name;
     bool added;
@@ -162,4 +159,15 @@ const char *die_names_find(DieNames *names, Dwarf_Die *function)
     if (added)
         slot->value = qualify(names, declaration, name);
     return slot->value;
+}
+
+const char *die_names_find(DieNames *names, Dwarf_Die *function)
+{
+    const char *mangled = linkage_name(function);
+    return mangled ? mangled : qualified_name(names, function);
+}
+
+const char *die_names_of_type(DieNames *names, Dwarf_Die *type)
+{
+    return qualified_name(names, type);
 }

@@ -13,5 +13,8 @@ void die_names_free(DieNames *names);
 /* NULL if the function has no name. The text lasts as long as `names` and the DWARF. */
 const char *die_names_find(DieNames *names, Dwarf_Die *function);
 
+/* A type's name with the scopes around its declaration, on the same terms. */
+const char *die_names_of_type(DieNames *names, Dwarf_Die *type);
+
 /* Whether the DIE lies in a unit that was written in C. */
 bool die_is_c(Dwarf_Die *die);

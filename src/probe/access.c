@@ -176,7 +176,7 @@ static bool step_member(Access *access, const char *name, GError **error)
                          access->text, record ? record : "the type");
     g_auto(Nearest) nearest = {.wanted = name};
     Member member;
-    if (!type_find_member(&access->type, &nearest, &member))
+    if (!inspector_find_member(access->view->inspector, &access->type, &nearest, &member))
         return error_set(error, "in '%s', %s has no member '%s'%s%s%s", access->text,
                          record ? record : "the type", name,
                          nearest.best ? "; the nearest is '" : "", nearest.best ? nearest.best : "",

@@ -3,14 +3,11 @@
 #include "base/error.h"
 #include "probe/convention.h"
 #include "probe/location.h"
+#include "probe/names.h"
 #include "probe/reading.h"
 #include "probe/registers.h"
 #include "probe/scope.h"
 #include "probe/types.h"
-
-enum {
-    NAME_LIMIT = 32, /* The kernel's. */
-};
 
 /* The kernel has fields of these names itself. */
 static const char *const reserved_names[] = {
@@ -52,22 +49,11 @@ static bool is_free(const Planner *planner, const char *name)
     return !is_used(planner, name);
 }
 
-/* The runs of letters, digits and underscores in `text`, joined by underscores. */
+/* A name that is all in another script leaves nothing. */
 static char *name_from(const char *text)
 {
-    GString *name = g_string_new(g_ascii_isdigit(text[0]) ? "_" : NULL);
-    bool is_parted = false;
-    for (const char *at = text; *at; at++) {
-        bool is_word = g_ascii_isalnum(*at) || *at == '_';
-        if (is_word && is_parted && name->len)
-            g_string_append_c(name, '_');
-        if (is_word)
-            g_string_append_c(name, *at);
-        is_parted = !is_word;
-    }
-    return g_string_free(g_string_truncate(name->len ? name : g_string_append(name, "arg"),
-                                           MIN(name->len, NAME_LIMIT)),
-                         false);
+    g_autofree char *legal = names_make_legal(text);
+    return g_strndup(g_str_equal(legal, "_") ? "arg" : legal, PROBE_VALUE_NAME_LIMIT);
 }
 
 /* The last word, else the whole text, else that with a number. */
@@ -77,8 +63,9 @@ static char *choose_name(const Planner *planner, const char *word, const char *t
     char *name = name_from(word);
     for (unsigned attempt = 1; !is_free(planner, name); attempt++) {
         g_free(name);
-        name = attempt == 1 ? g_strdup(whole)
-                            : g_strdup_printf("%.*s_%u", NAME_LIMIT - 5, whole, attempt);
+        name = attempt == 1
+                   ? g_strdup(whole)
+                   : g_strdup_printf("%.*s_%u", PROBE_VALUE_NAME_LIMIT - 5, whole, attempt);
     }
     return name;
 }
@@ -234,9 +221,9 @@ static bool add_argument(Planner *planner, const ProbeArgument *argument, GError
     if (argument->name && is_used(planner, argument->name))
         return error_set(error, "the name '%s' is taken; give '%s' another", argument->name,
                          argument->text);
-    if (argument->name && strlen(argument->name) > NAME_LIMIT)
+    if (argument->name && strlen(argument->name) > PROBE_VALUE_NAME_LIMIT)
         return error_set(error, "the name '%s' is longer than the kernel's %d characters",
-                         argument->name, NAME_LIMIT);
+                         argument->name, PROBE_VALUE_NAME_LIMIT);
     Fetch fetch;
     bool is_raw = argument->kind == ARGUMENT_RAW;
     if (!read_argument(planner, argument, &fetch, error))

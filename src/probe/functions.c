@@ -1,6 +1,7 @@
 #include "probe/functions.h"
 
 #include "base/error.h"
+#include "base/nearest.h"
 #include "object/demangle.h"
 #include "probe/name_pattern.h"
 #include "probe/types.h"

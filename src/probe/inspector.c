@@ -2,7 +2,6 @@
 
 #include "base/table.h"
 #include "object/frame_section.h"
-#include "probe/types.h"
 #include "probe/units.h"
 
 typedef struct {
@@ -19,7 +18,7 @@ struct Inspector {
     bool has_symbols;
     Globals defined;
     Globals slots;
-    GHashTable *definitions; /* From a record's name to its Dwarf_Die. */
+    GHashTable *definitions; /* From a record's qualified name to its Dwarf_Die. */
 };
 
 Inspector *inspector_new(Binary *binary)
@@ -174,16 +173,29 @@ bool inspector_may_define(Inspector *inspector, const char *word)
     return !elf_file_section_of_type(inspector->binary->dwarf_holder, SHT_SYMTAB);
 }
 
-static bool find_definition(Dwarf_Die *parent, const char *name, Dwarf_Die *found, int depth)
+typedef struct {
+    DieNames *names;
+    const char *name;
+    const char *qualified;
+} SoughtRecord;
+
+static bool find_definition(const SoughtRecord *sought, Dwarf_Die *parent, Dwarf_Die *found,
+                            int depth)
 {
     FOREACH_CHILD(child, parent) {
-        if (type_is_record(&child) && g_strcmp0(dwarf_diename(&child), name) == 0 &&
-            !dwarf_hasattr(&child, DW_AT_declaration)) {
+        bool is_record = type_is_record(&child);
+        if (!is_record && dwarf_tag(&child) != DW_TAG_namespace)
+            continue;
+        const char *name = dwarf_diename(&child);
+        if (is_record && g_strcmp0(name, sought->name) == 0 &&
+            !dwarf_hasattr(&child, DW_AT_declaration) &&
+            g_strcmp0(die_names_of_type(sought->names, &child), sought->qualified) == 0) {
             *found = child;
             return true;
         }
-        if (dwarf_tag(&child) == DW_TAG_namespace && depth < TYPE_DEPTH_LIMIT &&
-            find_definition(&child, name, found, depth + 1))
+        bool may_enclose = name ? strstr(sought->qualified, name) != NULL : !is_record;
+        if (may_enclose && depth < TYPE_DEPTH_LIMIT &&
+            find_definition(sought, &child, found, depth + 1))
             return true;
     }
     return false;
@@ -193,18 +205,59 @@ bool inspector_complete(Inspector *inspector, Dwarf_Die *record)
 {
     if (!dwarf_hasattr(record, DW_AT_declaration))
         return true;
-    const char *name = dwarf_diename(record);
-    if (!name)
+    Units *units = units_of(inspector->binary);
+    SoughtRecord sought = {units->names, dwarf_diename(record),
+                           die_names_of_type(units->names, record)};
+    if (!sought.name)
         return false;
-    Dwarf_Die *definition = g_hash_table_lookup(inspector->definitions, name);
+    Dwarf_Die *definition = g_hash_table_lookup(inspector->definitions, sought.qualified);
     if (!definition) {
         definition = g_new0(Dwarf_Die, 1);
-        g_hash_table_insert(inspector->definitions, (char *)name, definition);
-        const GPtrArray *units = units_of(inspector->binary)->all;
-        for (size_t i = 0; i < units->len && !definition->addr; i++)
-            find_definition(unit_die(units->pdata[i]), name, definition, 0);
+        g_hash_table_insert(inspector->definitions, (char *)sought.qualified, definition);
+        for (size_t i = 0; i < units->all->len && !definition->addr; i++)
+            find_definition(&sought, unit_die(units->all->pdata[i]), definition, 0);
     }
     if (definition->addr)
         *record = *definition;
     return definition->addr != NULL;
+}
+
+typedef struct {
+    Inspector *inspector;
+    Nearest *nearest;
+    GHashTable *searched; /* The records, by address: many paths may lead to one base class. */
+} MemberSearch;
+
+static bool find_member(const MemberSearch *search, Dwarf_Die *record, Member *member, int depth)
+{
+    /* Compilers describe a class that has virtual functions only in the unit that has its table. */
+    if (depth > TYPE_DEPTH_LIMIT || !inspector_complete(search->inspector, record) ||
+        !g_hash_table_add(search->searched, record->addr))
+        return false;
+    FOREACH_CHILD(child, record) {
+        const char *name = dwarf_diename(&child);
+        if (!name || !member_read(&child, member))
+            continue;
+        if (g_str_equal(name, search->nearest->wanted))
+            return true;
+        nearest_offer(search->nearest, name, name);
+    }
+    FOREACH_CHILD(child, record) {
+        Member outer;
+        Dwarf_Die type;
+        if (!dwarf_diename(&child) && member_read(&child, &outer) && type_of(&child, &type) &&
+            find_member(search, &type, member, depth + 1)) {
+            member->bit_offset += outer.bit_offset;
+            member->is_virtual |= outer.is_virtual;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool inspector_find_member(Inspector *inspector, Dwarf_Die *record, Nearest *nearest,
+                           Member *member)
+{
+    g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
+    return find_member(&(MemberSearch){inspector, nearest, searched}, record, member, 0);
 }

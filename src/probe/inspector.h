@@ -1,9 +1,11 @@
 /* What finding variables needs to know of a whole binary. Each part is read on first use. */
 #pragma once
 
+#include "base/nearest.h"
 #include "core/cfi.h"
 #include "probe/binary.h"
 #include "probe/storage.h"
+#include "probe/types.h"
 
 /* `binary` must outlive it. */
 Inspector *inspector_new(Binary *binary);
@@ -21,3 +23,8 @@ bool inspector_may_define(Inspector *inspector, const char *word);
 
 /* Replaces a record that is only declared with its definition, from any unit. */
 bool inspector_complete(Inspector *inspector, Dwarf_Die *record);
+
+/* Looks in anonymous members and base classes too. `nearest` is offered the names that it passes.
+ */
+bool inspector_find_member(Inspector *inspector, Dwarf_Die *record, Nearest *nearest,
+                           Member *member);

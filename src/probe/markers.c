@@ -53,7 +53,7 @@ static int compare_markers(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-GArray *markers_list(const Binary *binary)
+static GArray *markers_list(const Binary *binary)
 {
     GArray *markers = g_array_new(FALSE, FALSE, sizeof(Marker));
     const ElfFile *file = binary->file;

@@ -12,10 +12,7 @@ typedef struct {
     uint64_t semaphore_offset; /* Of its counter in the file, or 0. */
 } Marker;
 
-/* Of Marker, one for each site, in order of address. */
-GArray *markers_list(const Binary *binary);
-
-/* Those that a PLACE_MARKER matches; never empty. */
+/* Of Marker: each site that a PLACE_MARKER matches, in order of address; never empty. */
 GArray *markers_find(const Binary *binary, const ProbePlace *place, GError **error);
 
 /* The sorted, distinct "sdt_PROVIDER:NAME" of them all. Free it with g_strfreev. */

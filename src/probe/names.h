@@ -1,5 +1,5 @@
-/* Names for events, which the kernel wants short and made of letters, digits and '_'. Free each
- * with g_free. */
+/* Names for events and fields, which the kernel wants short and made of letters, digits and '_'.
+ * Free each with g_free. */
 #pragma once
 
 #include "probe/binary.h"

@@ -6,7 +6,6 @@
 #include "probe/types.h"
 #include "probe/viewpoint.h"
 
-#include <dwarf.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -154,19 +153,6 @@ static bool check_tallies(const Planner *planner, GError **error)
     return true;
 }
 
-/* 0 if it is unknown, or in another file than the site. */
-static uint32_t declaration_line(const Site *site)
-{
-    for (guint i = 0; site->scopes && i < site->scopes->len; i++) {
-        Dwarf_Die *scope = &g_array_index(site->scopes, Dwarf_Die, i);
-        int line = 0;
-        if (dwarf_tag(scope) != DW_TAG_subprogram && dwarf_tag(scope) != DW_TAG_inlined_subroutine)
-            continue;
-        return dwarf_decl_line(scope, &line) == 0 ? (uint32_t)line : 0;
-    }
-    return 0;
-}
-
 static char *describe(const Planner *planner, const ProbeTarget *target)
 {
     const Site *site = &target->site;
@@ -174,7 +160,7 @@ static char *describe(const Planner *planner, const ProbeTarget *target)
     if (target->provider)
         return g_strdup_printf("%%%s:%s", target->provider, target->name);
     GString *text = g_string_new(site->function ? site->function : target->name);
-    uint32_t first = declaration_line(site);
+    uint32_t first = site->declaration_line;
     if (target->vantage != VANTAGE_SITE)
         g_string_append(text, "%return");
     else if (place->kind == PLACE_FUNCTION && place->offset)

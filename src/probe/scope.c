@@ -15,7 +15,7 @@ static GArray *variables_new(void)
     return variables;
 }
 
-static ScopeVariable *find_named(const GArray *variables, const char *name)
+ScopeVariable *scope_named(const GArray *variables, const char *name)
 {
     for (size_t i = 0; i < variables->len; i++) {
         ScopeVariable *variable = &g_array_index(variables, ScopeVariable, i);
@@ -23,11 +23,6 @@ static ScopeVariable *find_named(const GArray *variables, const char *name)
             return variable;
     }
     return NULL;
-}
-
-const ScopeVariable *scope_named(const GArray *variables, const char *name)
-{
-    return find_named(variables, name);
 }
 
 static bool has_place(Dwarf_Die *variable)
@@ -50,7 +45,7 @@ static void add_locals(GArray *variables, size_t first, Dwarf_Die *scope, bool i
         const char *name = dwarf_diename(&child);
         if (!name || (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter))
             continue;
-        ScopeVariable *known = find_named(variables, name);
+        ScopeVariable *known = scope_named(variables, name);
         if (!known) {
             ScopeVariable variable = {g_strdup(name), child, tag == DW_TAG_formal_parameter};
             g_array_append_val(variables, variable);
@@ -156,9 +151,9 @@ GArray *scope_globals(const Viewpoint *view, Dwarf_Die *unit)
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) imported = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) definitions = g_array_new(false, false, sizeof(Dwarf_Die));
-    int language = dwarf_srclang(unit);
-    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
-    Gathering gathering = {variables_new(), by_die, by_name, imported, definitions, !is_c};
+
+    Gathering gathering = {variables_new(), by_die,      by_name,
+                           imported,        definitions, !die_is_c(unit)};
     gathering.source = view->own_count ? source_of(&view->scopes[view->own_count - 1]) : NULL;
     add_globals(&gathering, unit, "", 0);
     for (size_t i = 0; i < definitions->len; i++)
@@ -166,59 +161,99 @@ GArray *scope_globals(const Viewpoint *view, Dwarf_Die *unit)
     return gathering.variables;
 }
 
+enum {
+    RANK_NONE,
+    RANK_FOREIGN, /* In a namespace that the function is not in. */
+    RANK_VISIBLE,
+};
+
 /* How well a global answers to `name` in `function`: the deeper the namespace that they share, the
- * better. 0 if it does not. */
-static size_t rank_global(const char *qualified, const char *name, const char *function)
+ * better, and then one that is visible to all files comes before a static one. */
+static size_t rank_global(ScopeVariable *global, const char *name, const char *function)
 {
-    if (!g_str_has_suffix(qualified, name))
-        return 0;
-    size_t prefix = strlen(qualified) - strlen(name);
-    if (prefix && qualified[prefix - 1] != ':')
-        return 0;
-    return strncmp(qualified, function, prefix) == 0 ? prefix + 2 : 1;
+    bool is_rooted = g_str_has_prefix(name, "::");
+    name += is_rooted ? strlen("::") : 0;
+    if (!g_str_has_suffix(global->name, name))
+        return RANK_NONE;
+    size_t prefix = strlen(global->name) - strlen(name);
+    if (prefix && (is_rooted || global->name[prefix - 1] != ':'))
+        return RANK_NONE;
+    if (strncmp(global->name, function, prefix) != 0)
+        return RANK_FOREIGN;
+    return RANK_VISIBLE + 2 * prefix + die_flag(&global->die, DW_AT_external);
 }
 
-static bool find_global(const Viewpoint *view, Dwarf_Die *unit, Nearest *nearest, Dwarf_Die *found)
+/* The global that answers best so far. */
+typedef struct {
+    size_t rank;
+    Dwarf_Die die;
+    char *name;
+    char *rival; /* The name of another variable that answers as well, or NULL. */
+} Match;
+
+static void match_clear(Match *match)
+{
+    g_free(match->name);
+    g_free(match->rival);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Match, match_clear)
+
+/* Many units may describe one variable, such as an inline one of C++. */
+static bool is_same_variable(Match *match, ScopeVariable *global)
+{
+    return match->die.addr == global->die.addr ||
+           (g_str_equal(match->name, global->name) && die_flag(&match->die, DW_AT_external) &&
+            die_flag(&global->die, DW_AT_external));
+}
+
+static void match_offer(Match *match, ScopeVariable *global, size_t rank)
+{
+    if (rank > match->rank) {
+        match_clear(match);
+        *match = (Match){rank, global->die, g_strdup(global->name)};
+    } else if (rank && rank == match->rank && !match->rival && !is_same_variable(match, global)) {
+        match->rival = g_strdup(global->name);
+    }
+}
+
+static void search_unit(const Viewpoint *view, Dwarf_Die *unit, Nearest *nearest, Match *match)
 {
     g_autoptr(GArray) globals = scope_globals(view, unit);
     bool is_own = unit == view->unit;
-    bool is_rooted = g_str_has_prefix(nearest->wanted, "::");
-    const char *name = nearest->wanted + (is_rooted ? 2 : 0);
-    const char *function = view->site->function && !is_rooted ? view->site->function : "";
-    size_t best = 0;
+    const char *function = view->site->function ? view->site->function : "";
     for (size_t i = 0; i < globals->len; i++) {
         ScopeVariable *global = &g_array_index(globals, ScopeVariable, i);
-        size_t rank = rank_global(global->name, name, function);
-        if (rank > best && (is_own || has_place(&global->die))) {
-            best = rank;
-            *found = global->die;
-        }
+        if (is_own || has_place(&global->die))
+            match_offer(match, global, rank_global(global, nearest->wanted, function));
         if (is_own)
             nearest_offer(nearest, global->name, global->name);
     }
-    return best > 0;
 }
 
-/* One that is visible to all files comes before a static one. */
-static bool find_anywhere(const Viewpoint *view, Nearest *nearest, Dwarf_Die *found)
+static void search_all_units(const Viewpoint *view, Nearest *nearest, Match *match)
 {
     const char *colon = strrchr(nearest->wanted, ':');
     if (!inspector_may_define(view->inspector, colon ? colon + 1 : nearest->wanted))
-        return false;
+        return;
     const GPtrArray *units = units_of(view->binary)->all;
-    bool any = false;
     for (size_t i = 0; i < units->len; i++) {
-        Dwarf_Die candidate;
-        if (!find_global(view, unit_die(units->pdata[i]), nearest, &candidate))
-            continue;
-        bool is_external = die_flag(&candidate, DW_AT_external);
-        if (is_external || !any)
-            *found = candidate;
-        if (is_external)
-            return true;
-        any = true;
+        search_unit(view, unit_die(units->pdata[i]), nearest, match);
+        if (match->rank >= RANK_VISIBLE && die_flag(&match->die, DW_AT_external))
+            return;
     }
-    return any;
+}
+
+static bool explain_rivals(const Match *match, const char *name, GError **error)
+{
+    if (g_str_equal(match->name, match->rival))
+        return error_set(
+            error,
+            "several other files have a static variable '%s'; probe a place in the file "
+            "whose variable you mean",
+            name);
+    return error_set(error, "'%s' may be %s or %s; write the one that you mean", name, match->name,
+                     match->rival);
 }
 
 static bool has_member(const Viewpoint *view, Dwarf_Die object, Nearest *nearest)
@@ -226,7 +261,7 @@ static bool has_member(const Viewpoint *view, Dwarf_Die object, Nearest *nearest
     Dwarf_Die type;
     Member member;
     return type_of(&object, &type) && type_of(&type, &type) &&
-           inspector_complete(view->inspector, &type) && type_find_member(&type, nearest, &member);
+           inspector_find_member(view->inspector, &type, nearest, &member);
 }
 
 bool scope_find(const Viewpoint *view, const char *name, Dwarf_Die *variable, bool *is_member,
@@ -245,9 +280,13 @@ bool scope_find(const Viewpoint *view, const char *name, Dwarf_Die *variable, bo
         *variable = local ? local->die : object->die;
         return true;
     }
-    if (find_global(view, view->unit, &nearest, variable) ||
-        find_anywhere(view, &nearest, variable))
-        return true;
+    g_auto(Match) match = {0};
+    search_unit(view, view->unit, &nearest, &match);
+    if (!match.rank)
+        search_all_units(view, &nearest, &match);
+    *variable = match.die;
+    if (match.rank)
+        return !match.rival || explain_rivals(&match, name, error);
     if (!nearest.best)
         return error_set(error, "there is no variable '%s' in %s, nor any other", name,
                          view->site->function);

@@ -15,7 +15,7 @@ typedef struct {
 GArray *scope_locals(const Viewpoint *view);
 GArray *scope_globals(const Viewpoint *view, Dwarf_Die *unit);
 
-const ScopeVariable *scope_named(const GArray *variables, const char *name);
+ScopeVariable *scope_named(const GArray *variables, const char *name);
 
 /* In a method, a member of its object is found too: `variable` is then `this`. */
 bool scope_find(const Viewpoint *view, const char *name, Dwarf_Die *variable, bool *is_member,

@@ -44,7 +44,6 @@ static Site site_in_body(Body *body, uint64_t address)
     site.declaration_line = path == site.file ? site.declaration_line : 0;
     site.file = path;
     site.line = path ? row->line : 0;
-    site.view = SITE_LAST_VIEW;
     return site;
 }
 

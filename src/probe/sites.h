@@ -4,17 +4,14 @@
 #include "probe/binary.h"
 #include "probe/request.h"
 
-#define SITE_LAST_VIEW UINT32_MAX
-
 typedef struct {
     uint64_t address;
     const char *function; /* As the source writes it; the innermost one, if it was inlined. */
     const char *file;     /* NULL when unknown. */
     uint32_t line;
     uint32_t declaration_line; /* Of `function`; 0 if it is unknown, or in another file. */
-    uint32_t view; /* Which of the line table's rows at this address it is, from 0; or the last. */
-    bool is_entry; /* The first instruction of an out-of-line function. */
-    bool is_inlined; /* It lies in an inlined copy. */
+    bool is_entry;             /* The first instruction of an out-of-line function. */
+    bool is_inlined;           /* It lies in an inlined copy. */
 
     /* With DWARF: the DIEs around the address, innermost first. They run through the innermost
      * function, or inlined copy, on to the out-of-line function, and end with the unit. */

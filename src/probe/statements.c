@@ -115,13 +115,12 @@ static void cast_instructions(const Statement *statement, uint8_t *roles)
     }
 }
 
-static void add_site(const Statement *statement, uint64_t address, uint32_t view, GArray *sites)
+static void add_site(const Statement *statement, uint64_t address, GArray *sites)
 {
     Site site = instance_site(statement->instance, address);
     site.declaration_line = site.file == statement->path ? site.declaration_line : 0;
     site.file = statement->path;
     site.line = statement->line;
-    site.view = view;
     g_array_append_val(sites, site);
 }
 
@@ -130,11 +129,8 @@ static bool add_arrivals(const Statement *statement, const uint8_t *roles, bool 
                          GArray *sites)
 {
     g_autoptr(GArray) arrivals = arrivals_find(statement->instance->body, roles, are_markers);
-    for (guint i = 0; i < arrivals->len; i++) {
-        const Arrival *arrival = &g_array_index(arrivals, Arrival, i);
-        add_site(statement, arrival->address, are_markers ? arrival->row->view : SITE_LAST_VIEW,
-                 sites);
-    }
+    for (guint i = 0; i < arrivals->len; i++)
+        add_site(statement, g_array_index(arrivals, Arrival, i).address, sites);
     return arrivals->len > 0;
 }
 
@@ -155,7 +151,7 @@ void statement_add_sites(const Statement *statement, GArray *sites)
     for (guint i = 1; i < body->instances->len; i++) {
         const Instance *callee = body->instances->pdata[i];
         if (is_called_by(callee, statement) && has_code(callee)) {
-            add_site(statement, start_of(callee), callee->entry_view, sites);
+            add_site(statement, start_of(callee), sites);
             return;
         }
     }
@@ -206,8 +202,7 @@ void instance_add_entries(Instance *instance, GArray *sites)
 {
     Statement head = {instance, instance->declared.path, instance->declared.line};
     if (has_code(instance) && !(instance->caller && add_inlined_entries(&head, sites)))
-        add_site(&head, start_of(instance), instance->entry ? instance->entry_view : SITE_LAST_VIEW,
-                 sites);
+        add_site(&head, start_of(instance), sites);
 }
 
 static const char *last_part(const char *path)

@@ -2,7 +2,6 @@
 
 #include "object/elf_symbols.h"
 
-#include <dwarf.h>
 #include <inttypes.h>
 
 static void summary_clear(void *data)
@@ -61,18 +60,6 @@ static bool find_address(Binary *binary, const char *spelled, uint64_t *address)
     return true;
 }
 
-/* 0 when unknown. */
-static uint32_t declaration_line(const Site *site)
-{
-    for (guint i = 0; site->scopes && i < site->scopes->len; i++) {
-        Dwarf_Die *scope = &g_array_index(site->scopes, Dwarf_Die, i);
-        int line;
-        if (dwarf_tag(scope) == DW_TAG_subprogram || dwarf_tag(scope) == DW_TAG_inlined_subroutine)
-            return dwarf_decl_line(scope, &line) == 0 ? (uint32_t)line : 0;
-    }
-    return 0;
-}
-
 /* NULL if no function is known there. */
 static char *describe_address(Binary *binary, uint64_t address, bool is_return)
 {
@@ -83,7 +70,7 @@ static char *describe_address(Binary *binary, uint64_t address, bool is_return)
         return NULL;
     GString *place = g_string_new(site.function);
     const BinarySymbol *symbol = binary_function_at(binary, address);
-    uint32_t first = declaration_line(&site);
+    uint32_t first = site.declaration_line;
     if (is_return)
         g_string_append(place, "%return");
     else if (!site.is_entry && first && site.line > first)

@@ -230,8 +230,10 @@ static GArray *find_markers(Binary *binary, const ProbePlace *place, Diagnostics
                             GError **error)
 {
     g_autoptr(GArray) markers = markers_find(binary, place, error);
-    GArray *targets = markers ? targets_new() : NULL;
-    for (guint i = 0; markers && i < markers->len; i++) {
+    if (!markers || !check_count(markers->len, error))
+        return NULL;
+    GArray *targets = targets_new();
+    for (guint i = 0; i < markers->len; i++) {
         const Marker *marker = &g_array_index(markers, Marker, i);
         ProbeTarget target = {marker_site(binary, marker), VANTAGE_SITE, .name = marker->name,
                               .provider = marker->provider};

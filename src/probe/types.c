@@ -129,34 +129,6 @@ bool member_read(Dwarf_Die *child, Member *member)
     return true;
 }
 
-static bool find_member(Dwarf_Die *record, Nearest *nearest, Member *member, int depth)
-{
-    FOREACH_CHILD(child, record) {
-        const char *name = dwarf_diename(&child);
-        if (!name || !member_read(&child, member))
-            continue;
-        if (g_str_equal(name, nearest->wanted))
-            return true;
-        nearest_offer(nearest, name, name);
-    }
-    FOREACH_CHILD(child, record) {
-        Member outer;
-        Dwarf_Die type;
-        if (depth < TYPE_DEPTH_LIMIT && !dwarf_diename(&child) && member_read(&child, &outer) &&
-            type_of(&child, &type) && find_member(&type, nearest, member, depth + 1)) {
-            member->bit_offset += outer.bit_offset;
-            member->is_virtual |= outer.is_virtual;
-            return true;
-        }
-    }
-    return false;
-}
-
-bool type_find_member(Dwarf_Die *record, Nearest *nearest, Member *member)
-{
-    return find_member(record, nearest, member, 0);
-}
-
 Dimension type_dimension(Dwarf_Die *array, unsigned index)
 {
     Dwarf_Die element;

@@ -1,11 +1,11 @@
 /* The types of DWARF: their sizes, members, elements and names. */
 #pragma once
 
-#include "base/nearest.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Broken DWARF can refer in circles, or nest without end. */
 enum {
@@ -47,10 +47,6 @@ typedef struct {
 
 /* Whether a child of a record takes room in it: a data member or a base class. */
 bool member_read(Dwarf_Die *child, Member *member);
-
-/* Looks in anonymous members and base classes too. `nearest` is offered the names that it passes.
- */
-bool type_find_member(Dwarf_Die *record, Nearest *nearest, Member *member);
 
 typedef struct {
     uint64_t count;  /* 0 if it is not known. */

@@ -213,3 +213,65 @@ def test_calling_conventions_of_other_cpus(sonde, program, folder, target, expec
                    "-fuse-ld=lld", compiler="clang")
     line = sonde("probe", "-x", path, "-D", "f a p.y w.words[2] b").stdout
     assert line.strip().split(" ", 2)[2] == expected
+
+
+def build_files(program, folder, compiler, **files):
+    suffix = ".cc" if "++" in compiler else ".c"
+    for name, text in files.items():
+        (folder / f"{name}{suffix}").write_text(text)
+    return program(*(folder / f"{name}{suffix}" for name in files), compiler=compiler)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_types_that_another_file_defines(prober, program, folder, compiler):
+    header = """
+        namespace b { struct State; }
+        struct Widget { struct Impl; Impl *impl; };
+        struct Base { virtual ~Base(); int inherited = 5; };
+        struct Derived : Base { int own = 6; };
+        extern b::State state; extern Widget widget;
+        """
+    path = build_files(program, folder, compiler, user=header + """
+        __attribute__((noinline)) void look(b::State *s, Widget *w, Derived *d)
+        { asm volatile("" :: "r"(s), "r"(w), "r"(d) : "memory"); }
+        int main() { Derived d; look(&state, &widget, &d); }
+        """, namesakes="""
+        namespace a { struct State { int value = 1; } state; }
+        struct Impl { int depth = 2; } impl;
+        """, owner=header + """
+        namespace b { struct State { long pad = 0; int value = 3; }; }
+        struct Widget::Impl { long pad = 0; int depth = 4; } inner;
+        Base::~Base() {}
+        b::State state; Widget widget{&inner};
+        """)
+    [hit] = prober(path, "look s->value w->impl->depth d->inherited")
+    assert hit.values == {"value": "3", "depth": "4", "inherited": "5"}
+
+
+def test_a_name_that_several_globals_have_is_refused(sonde, program, folder):
+    counter = "static volatile int hidden; int get{0}() {{ return hidden++; }}"
+    path = build_files(program, folder, "g++", main="int main() {}",
+                       one=counter.format(1) + "namespace a { int twin, only; }",
+                       two=counter.format(2) + "namespace b { int twin; }")
+    for probe, reason in [("main twin", "may be a::twin or b::twin"),
+                          ("main hidden", "several other files"), ("main ::only", "no variable")]:
+        assert reason in sonde.error("probe", "-x", path, "-D", probe)
+    for probe in "main b::twin", "main only", "get2 hidden":
+        assert ":s32" in sonde("probe", "-x", path, "-D", probe).stdout
+
+
+def test_variables_in_another_script(prober, program, folder):
+    path = build_files(program, folder, "gcc", main="""
+        __attribute__((noipa)) int area(int \u0434, int \u0448) { return \u0434 * \u0448; }
+        int main(void) { return area(3, 4) != 12; }
+        """)
+    assert prober(path, "area $params")[0].values == {"arg": "3", "arg_2": "4"}
+
+
+def test_a_line_of_another_file_is_not_counted_from_the_declaration(sonde, program, folder):
+    path = build_files(program, folder, "gcc", main="""volatile int sink;
+        int main(void) { sink = 1;
+        #line 500 "rules.y"
+        sink = 2; }
+        """)
+    assert "(on main@rules.y in" in sonde("probe", "-n", "-x", path, "rules.y:500").stderr
