@@ -72,7 +72,9 @@ function show(profile: Profile): void {
   focusPane("main");
 }
 
-loadProfile().then(show, (trouble: unknown) => {
+function explainFailure(trouble: unknown): void {
   const advice = `${String(trouble)}. The file may be damaged, or the browser older than 2023.`;
   fill(document.body, emptyNote("This page cannot be read", advice));
-});
+}
+
+loadProfile().then(show).catch(explainFailure);

@@ -1,7 +1,11 @@
-/* Which threads of a timeline are worth a row in a chart. */
+/* Which threads and CPUs of a timeline are worth a row in a chart. */
 #pragma once
 
 #include "profile/timeline.h"
+
+enum {
+    MOST_CPUS_SHOWN = 8192, /* Linux's own limit, so a higher number is damage. */
+};
 
 typedef struct {
     /* Of strings, each an id or a name, of a process or a thread. If not NULL, it alone decides. */

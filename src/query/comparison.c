@@ -218,28 +218,6 @@ static void add_selection(Comparison *comparison, Side side, const Selection *se
     }
 }
 
-/* A focus on a function takes in its clones. */
-static void focus_on_clones(Lens *lens, const Catalog *catalog, const Matcher *matcher)
-{
-    g_autofree Function *functions = g_new(Function, catalog->place_count);
-    g_autofree Place *places = g_memdup2(catalog->places, catalog->place_count * sizeof(Place));
-    for (PlaceId id = 0; id < catalog->place_count; id++) {
-        functions[id] = *places[id].function;
-        functions[id].name = matcher_function_name(matcher, places[id].function);
-        places[id].function = &functions[id];
-    }
-    Catalog plain = *catalog;
-    plain.places = places;
-    g_autofree bool *passes = places_passing(&plain, lens->focus);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (PlaceId id = 0; id < catalog->place_count; id++) {
-        const char *name = catalog->places[id].function->name;
-        if (passes[id] && !g_str_equal(name, functions[id].name) &&
-            g_hash_table_add(seen, (void *)name))
-            lens_widen(&lens->focus, lens_test(DIMENSION_FUNCTION, name, false));
-    }
-}
-
 /* Equal for metrics that can be compared. A count of samples depends on how they were taken. */
 static char *describe_meaning(const Metric *metric, const Profile *profile)
 {
@@ -290,9 +268,8 @@ bool comparison_add_run(Comparison *comparison, Side side, const Catalog *catalo
         return false;
     matcher_meet(comparison->index->matcher, catalog, side);
     Query query = {metric, comparison->query.keys,
-                   comparison->query.totals ? PATH_FROM_ROOT : PATH_NONE, comparison->query.lens};
-    if (query.lens.focus)
-        focus_on_clones(&query.lens, catalog, comparison->index->matcher);
+                   comparison->query.totals ? PATH_FROM_ROOT : PATH_NONE,
+                   matcher_lens(comparison->index->matcher, catalog, comparison->query.lens)};
     g_autoptr(Selection) selection = selection_new(catalog, &query);
     if (selection->whole.period == 0)
         return error_set(error, "it has no samples of %s; record a longer run", metric->name);

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "object/demangle.h"
+#include "query/selection.h"
 
 enum {
     COMM_LENGTH = 15,
@@ -305,6 +306,30 @@ const Component *matcher_component_named(const Matcher *matcher, const char *nam
 const char *matcher_function_name(const Matcher *matcher, const Function *function)
 {
     return g_hash_table_lookup(matcher->plain_names, function);
+}
+
+Lens matcher_lens(const Matcher *matcher, const Catalog *catalog, Lens lens)
+{
+    if (!lens.focus)
+        return lens;
+    g_autofree Function *functions = g_new(Function, catalog->place_count);
+    g_autofree Place *places = g_memdup2(catalog->places, catalog->place_count * sizeof(Place));
+    for (PlaceId id = 0; id < catalog->place_count; id++) {
+        functions[id] = *places[id].function;
+        functions[id].name = matcher_function_name(matcher, places[id].function);
+        places[id].function = &functions[id];
+    }
+    Catalog plain = *catalog;
+    plain.places = places;
+    g_autofree bool *passes = places_passing(&plain, lens.focus);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (PlaceId id = 0; id < catalog->place_count; id++) {
+        const char *name = catalog->places[id].function->name;
+        if (passes[id] && !g_str_equal(name, functions[id].name) &&
+            g_hash_table_add(seen, (void *)name))
+            lens_widen(&lens.focus, lens_test(DIMENSION_FUNCTION, name, false));
+    }
+    return lens;
 }
 
 static bool is_stripped(const Component *component, Side side)

@@ -6,7 +6,7 @@
  * gone and had mostly the same functions, else the program itself. */
 #pragma once
 
-#include "query/catalog.h"
+#include "query/lens.h"
 #include "query/verdict.h"
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct Matcher Matcher;
 Matcher *matcher_new(void);
 void matcher_free(Matcher *matcher);
 
-/* The three look-ups below are about the catalog that was met last, which must still be there.
+/* The four look-ups below are about the catalog that was met last, which must still be there.
  * Their answers last as long as the matcher. */
 void matcher_meet(Matcher *matcher, const Catalog *catalog, Side side);
 
@@ -33,6 +33,9 @@ const Component *matcher_component_named(const Matcher *matcher, const char *nam
 
 /* Its plain name. Equal names are the same pointer. */
 const char *matcher_function_name(const Matcher *matcher, const Function *function);
+
+/* The same lens, but that a focus on a function takes in its clones. */
+Lens matcher_lens(const Matcher *matcher, const Catalog *catalog, Lens lens);
 
 /* Demangled, and without what a compiler adds to a clone or to make a name unique. Free it with
  * g_free. */

@@ -303,6 +303,21 @@ def test_comparison_has_the_verdicts_of_diff(sonde, show, made_up):
         "parse": "slower", "emit": "faster", "scan": "cannot tell"}
 
 
+def test_comparison_has_the_means_of_diff_and_its_focus(show, made_up):
+    """A stack has a single sample in each run, and the function is a clone on one side."""
+    for side, name in ("old", "parse"), ("new", "parse.isra.0"):
+        made_up([(f"main {name}{' scan' * depth}", 100, 0, 1) for depth in range(1, 6)], side,
+                binary=f"demo-{side}")
+    page = show("old", "old", "old", "--vs", "new", "new", "--metric", "samples", "--focus",
+                "parse", state="view=functions")
+    assert [row[1:3] + row[4:5] for row in page.rows()] == [["5", "5", "scan"]]
+
+
+def test_a_damaged_cpu_number_gets_no_track(show, made_up):
+    made_up([("main", 100, 1, 5), ("main", 100, 2**31 - 1, 1)])
+    assert show().texts(".labels .cpu .name") == ["CPU 1"]
+
+
 @pytest.mark.usefixtures("perf_events")
 def test_counters_and_marks(sonde, show, tool):
     tool(shutil.which("gcc"))("-O2", f"-I{INCLUDE}", INCLUDE.parent / "examples/frames.c")

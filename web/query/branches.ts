@@ -25,6 +25,12 @@ export abstract class Branch {
     return this.split;
   }
 
+  /** What its children leave of its total, but for the rounding of a comparison's means. */
+  get own(): number {
+    const rest = this.children.reduce((left, child) => left - child.total, this.total);
+    return rest > this.total * 1e-12 ? rest : 0;
+  }
+
   /** The functions from below the root to here. */
   get path(): number[] {
     const path = [this.fn];

@@ -58,10 +58,12 @@ function sumStacks(profile: Profile, terms: readonly Term[], filter: Filter): Fl
   const { range } = filter;
   const byStack = new Float64Array(profile.stacks.node.length);
   const whole = range ? factors.map((f, e) => (profile.waiting[e] < 0 ? f : -1)) : factors;
+  // A comparison's factor takes the mean of its runs, in which a stack may have half a sample.
+  const weighOne = profile.isComparison ? (cost: number, factor: number) => cost * factor : weigh;
   const end = range ? firstFrom(time, range[1] + 1) : stack.length;
   for (let i = range ? firstFrom(time, range[0]) : 0; i < end; i++) {
     const factor = whole[event[i]];
-    if (factor >= 0 && (takesAll || isPicked(i))) byStack[stack[i]] += weigh(period[i], factor);
+    if (factor >= 0 && (takesAll || isPicked(i))) byStack[stack[i]] += weighOne(period[i], factor);
   }
   if (!range) return byStack;
   for (const i of profile.waits) {

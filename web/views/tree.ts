@@ -70,10 +70,7 @@ export class TreeView implements View {
     const row = activeRow(
       () => setOpen(!isOpen),
       costCell(app, branch.total),
-      costCell(
-        app,
-        branch.children.reduce((rest, child) => rest - child.total, branch.total),
-      ),
+      costCell(app, branch.own),
       ...functionCells(app, branch.fn, twisty),
     );
     row.setAttribute("aria-level", String(depth));

@@ -21,7 +21,6 @@ enum {
     MARK_ROWS = 8,
     TICK_SPACING = 90,
     WAKEUP_SPACING = 3,
-    MOST_CPUS = 8192,
 };
 
 #define WAKEUP_COLOUR "#1a7f37"
@@ -66,19 +65,19 @@ static Lane add_lane(Canvas *canvas, int height, const char *label, const char *
 
 static bool is_on_cpu(const Spell *spell)
 {
-    return spell->cpu >= 0 && spell->cpu < MOST_CPUS;
+    return spell->cpu >= 0 && spell->cpu < MOST_CPUS_SHOWN;
 }
 
 static void lay_out_cpus(Canvas *canvas)
 {
     const Timeline *timeline = canvas->timeline;
-    g_autofree uint64_t *busy_ns = g_new0(uint64_t, MOST_CPUS);
+    g_autofree uint64_t *busy_ns = g_new0(uint64_t, MOST_CPUS_SHOWN);
     for (guint i = 0; i < timeline->spells->len; i++) {
         const Spell *spell = &g_array_index(timeline->spells, Spell, i);
         if (is_on_cpu(spell))
             busy_ns[spell->cpu] += spell->end - spell->start;
     }
-    for (int cpu = 0, shown = 0; cpu < MOST_CPUS; cpu++) {
+    for (int cpu = 0, shown = 0; cpu < MOST_CPUS_SHOWN; cpu++) {
         if (!busy_ns[cpu])
             continue;
         if (shown++ == 0)
@@ -190,7 +189,7 @@ static void draw_spells(Canvas *canvas)
         if (is_on_cpu(spell))
             lane_draw(&canvas->cpus[spell->cpu], &canvas->axis, &span);
     }
-    for (int cpu = 0; cpu < MOST_CPUS; cpu++)
+    for (int cpu = 0; cpu < MOST_CPUS_SHOWN; cpu++)
         lane_flush(&canvas->cpus[cpu], &canvas->axis);
     for (ThreadId id = 0; id < timeline->threads->len; id++)
         lane_flush(&canvas->threads[id].spells, &canvas->axis);
@@ -318,7 +317,7 @@ void timechart_print(const Timeline *timeline, const Timechart *chart, Output *o
                      {&body, timeline->first_time, PLOT_LEFT, (right - PLOT_LEFT) / span},
                      right,
                      AXIS_TOP - LANE_HEIGHT};
-    canvas.cpus = arena_new(&canvas.arena, Lane, MOST_CPUS);
+    canvas.cpus = arena_new(&canvas.arena, Lane, MOST_CPUS_SHOWN);
     canvas.threads = arena_new(&canvas.arena, ThreadRows, timeline->threads->len + 1);
     lay_out_cpus(&canvas);
     draw_counters(&canvas);

@@ -125,7 +125,7 @@ static void write_chunk(Stacker *stacker, PageThreads *threads, const SampleChun
         column_add(thread_numbers,
                    page_thread(threads, (TimelineThread){task->pid, task->tid, *task->thread_name,
                                                          *task->process_name}));
-        column_add(cpus, MAX(chunk->cpu[row], -1) + 1ULL);
+        column_add(cpus, page_cpu(chunk->cpu[row]));
         column_add(events, 2 * chunk->event[row] + is_runnable(profile, chunk->details[row]));
         *last_time = time;
     }

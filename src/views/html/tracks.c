@@ -126,7 +126,7 @@ static void add_spells(Page *page, PageThreads *threads, const Timeline *timelin
         column_add(page_column(page, "spell.start"), spell->start - last);
         column_add(page_column(page, "spell.length"), spell->end - spell->start);
         column_add(page_column(page, "spell.thread"), thread);
-        column_add(page_column(page, "spell.cpu"), MAX(spell->cpu, -1) + 1ULL);
+        column_add(page_column(page, "spell.cpu"), page_cpu(spell->cpu));
         column_add(page_column(page, "spell.state"), MIN(spell->state, SPELL_WAITING));
         last = spell->start;
     }

@@ -72,12 +72,13 @@ void html_versus_add_run(HtmlVersus *versus, Side side, const Catalog *catalog,
                          const GPtrArray *comparisons)
 {
     matcher_meet(versus->matcher, catalog, side);
+    Lens lens = matcher_lens(versus->matcher, catalog, versus->lens);
     for (guint i = 0; i < comparisons->len; i++) {
         const Comparison *comparison = comparisons->pdata[i];
         const Metric *metric = metrics_find(catalog->metrics, comparison->metric)
                                    ?: metrics_default(catalog->metrics, catalog->profile);
         g_autoptr(Selection) selection =
-            selection_new(catalog, &(Query){metric, .order = PATH_FROM_ROOT, versus->lens});
+            selection_new(catalog, &(Query){metric, .order = PATH_FROM_ROOT, lens});
         add_paths(versus, selection, 2 * i + side);
     }
 }
