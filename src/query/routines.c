@@ -79,18 +79,24 @@ static char *plain_name(const char *name)
     return demangled ? demangled : g_strdup(name);
 }
 
+/* A name that has a backslash, as PHP's do, may be given as it is. */
+static bool fits(const char *pattern, const char *name)
+{
+    return g_str_equal(pattern, name) || glob_matches(pattern, name);
+}
+
 static bool name_matches(const char *pattern, const char *name)
 {
     static const char *const suffixes[] = {".cold", ".constprop", ".isra",
                                            ".part", ".lto_priv",  ".llvm"};
     g_autofree char *plain = plain_name(name);
-    bool found = g_pattern_match_simple(pattern, name) || g_pattern_match_simple(pattern, plain);
+    bool found = fits(pattern, name) || fits(pattern, plain);
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes) && !found; i++) {
         char *suffix = strstr(plain, suffixes[i]);
         const char *rest = suffix ? suffix + strlen(suffixes[i]) : NULL;
         if (rest && (!*rest || *rest == '.')) {
             *suffix = '\0';
-            found = g_pattern_match_simple(pattern, plain);
+            found = fits(pattern, plain);
         }
     }
     return found;
