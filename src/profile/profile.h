@@ -139,6 +139,12 @@ static inline const Payload *profile_payload(const Profile *profile, DetailsId i
     return id < profile->payloads->len ? g_ptr_array_index(profile->payloads, id) : NULL;
 }
 
+static inline bool profile_is_of_branches(const Profile *profile)
+{
+    const SampleChunk *chunk = profile->chunks->len ? g_ptr_array_index(profile->chunks, 0) : NULL;
+    return chunk && chunk->target[0] != NO_FRAME;
+}
+
 /* The first, which gathers the notices of all. NULL for a live stream. */
 static inline Recording *profile_recording(const Profile *profile)
 {

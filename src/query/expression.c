@@ -193,6 +193,9 @@ static bool take_limit(Parser *parser, Expression *match, const char *sign)
     const char *start = here(parser);
     g_autofree char *word = take_word(parser);
     Choice choice = {.low = {INT64_MIN, .real = -INFINITY}, .high = {INT64_MAX, .real = INFINITY}};
+    /* An unknown line is 0, and any other unknown number -1. Neither lies below a known one. */
+    if (dimension->numbers == NUMBERS_WHOLE)
+        choice.low.number = match->dimension == DIMENSION_LINE;
     Bound *bound = sign[0] == '<' ? &choice.high : &choice.low;
     if (!read_number(word, dimension->numbers, bound))
         return refuse_value(parser, start, dimension);

@@ -111,8 +111,12 @@ void output_number(Output *output, int64_t number, int width, char padding)
         *--start = (char)('0' + rest % 10);
         rest /= 10;
     } while (rest);
-    if (number < 0)
+    if (number < 0 && padding == '0') {
+        output_text(output, "-");
+        width -= width > 0;
+    } else if (number < 0) {
         *--start = '-';
+    }
     size_t size = (size_t)(text + sizeof text - start);
     size_t missing = (size_t)abs(width) - MIN((size_t)abs(width), size);
     if (width > 0 && missing)

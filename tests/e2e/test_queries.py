@@ -5,6 +5,7 @@ import fnmatch
 import io
 import json
 import operator
+import os
 import random
 import re
 from collections import Counter
@@ -355,6 +356,11 @@ class TestFilters:
 
         assert rows(sonde) == rows(newest_perf) != []
 
+    @pytest.mark.parametrize("dimension", ["cpu", "line", "size", "fd"])
+    def test_an_unknown_number_is_below_no_other(self, sonde, known, dimension):
+        assert stacks(sonde, "--where", f"{dimension} < 10 || {dimension} <= 10") == {}
+        assert sum(stacks(sonde, "--where", f"{dimension} != 10").values()) == 100
+
     def test_a_missing_field_is_explained(self, sonde, known):
         assert "--sample-cpu" in sonde("export", "--where", "cpu == 0").stderr
         assert "record with -b" in sonde.error("report", "--sort", "from,to")
@@ -443,6 +449,7 @@ def test_branches(sonde, program):
             for row in table(sonde, "--sort", "from,to", "--metric", "samples")] == [
         ("main", "parse", 6), ("parse", "scan", 2)]
     assert re.search(r"25.00% +demo +demo +\[.\] parse +\[.\] scan", sonde("report", "-b").stdout)
+    assert "not branches" in sonde.error("export", "-o", "out.data", "--where", "from == main")
 
 
 def test_recordings_add_up(sonde, known, program):
@@ -456,6 +463,7 @@ def test_recordings_add_up(sonde, known, program):
     assert found[:2] == [("step", 50), ("tidy", 35)] and len(found) == 6
     summary = sonde("report", *both).stdout
     assert "200 samples" in summary and "50 samples lost" in summary and "second.data" in summary
+    assert "--view lines -i perf.data -i second.data" in summary
     assert len(sonde.samples(*both)) == 200
     assert "only one -i" in sonde.error("evlist", *both)
 
@@ -473,3 +481,11 @@ def test_hostile_names_stay_text(sonde, program):
         "'" + name for name in names[:5]] + plain
     assert [row["comm"] for row in table(sonde, "--sort", "comm")] == names[:5] + plain
     assert "\x1b" not in sonde("report", "--view", "flat", "--sort", "comm").stdout
+
+
+def test_annotate_reads_a_glob_as_a_filter_does(sonde, program, tool):
+    stage = Stage(program, ["cut", "star*", "stars"])
+    tool("objcopy")(os.fsdecode(b"--redefine-sym=cut=cut_end\xf0"), stage.binary, "odd")
+    assert "no function" in sonde.error("annotate", "./odd", "*u*_end")
+    rows = json.loads(sonde("annotate", "--format", "json", "./odd", r"star\*").stdout)["rows"]
+    assert {row["function"] for row in rows} == {"star*"}

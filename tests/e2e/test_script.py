@@ -248,3 +248,10 @@ def test_a_long_text_is_whole_and_its_failure_is_reported(sonde):
     cramped = sonde.under("env", "--ignore-signal=XFSZ").limited(fsize=6 << 20)
     with open("text", "wb") as text:
         assert "File too large" in cramped.error("script", stdout=text)
+
+
+def test_an_unknown_cpu_has_its_sign_first(sonde):
+    data = demo(Event(fields=USUAL_FIELDS | Field.CPU))
+    data.sample(BASE, cpu=2**32 - 1)
+    data.write()
+    assert lines(sonde, "-F", "cpu") == ["[-01] "]

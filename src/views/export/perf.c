@@ -307,6 +307,9 @@ bool perf_write(const Journal *journal, const Destination *destination, GError *
     const Profile *profile = journal->catalog->profile;
     if (profile->events->len == 0)
         return error_set(error, "the recording has no events, and perf reads no file without one");
+    if (profile_is_of_branches(profile))
+        return error_set(error, "--format perf copies samples, and not branches; test those in "
+                                "report, or choose another format");
     size_t count = (size_t)profile->chunks->len * SAMPLE_CHUNK_SIZE;
     g_autofree bool *is_kept = g_new0(bool, count + 1);
     for (uint32_t i = 0; i < journal->tracks->len; i++) {

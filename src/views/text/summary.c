@@ -364,19 +364,26 @@ static void print_path(const Summary *summary, const char *heading)
     }
 }
 
+static void append_inputs(GString *command, const GPtrArray *recordings)
+{
+    for (guint i = 0; i < recordings->len; i++) {
+        const char *path = recording_options(recordings->pdata[i])->path;
+        g_autofree char *quoted = g_shell_quote(path);
+        bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")];
+        if (recordings->len > 1 || !g_str_equal(path, "perf.data"))
+            g_string_append_printf(command, " -i %s", is_plain ? path : quoted);
+    }
+}
+
 /* The command is never cut, so that it can be pasted. */
 static void print_hint(const Summary *summary, const char *label, const char *flags,
                        const char *purpose)
 {
     if (summary->links)
         return;
-    const char *path = recording_options(summary->recording)->path;
-    g_autofree char *quoted = g_shell_quote(path);
-    bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")];
-    bool is_default = strcmp(path, "perf.data") == 0;
-    g_autofree char *command = g_strconcat("sonde report ", flags, is_default ? NULL : " -i ",
-                                           is_plain ? path : quoted, NULL);
-    g_autofree char *shown = printable(command);
+    g_autoptr(GString) command = g_string_new("sonde report ");
+    append_inputs(g_string_append(command, flags), summary->catalog->profile->recordings);
+    g_autofree char *shown = printable(command->str);
     print_styled(summary, BOLD, label, -LABEL_WIDTH);
     output_text(summary->output, shown);
     if (LABEL_WIDTH + printable_width(shown) + strlen(purpose) <= summary->width)

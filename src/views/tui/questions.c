@@ -37,8 +37,8 @@ static bool check_keys(const Interface *interface, const Keys *keys, GError **er
         return true;
     const Profile *profile = interface->scene.catalog->profile;
     const char *lack = dimension_lack(profile, keys_reads(keys));
-    const SampleChunk *chunk = profile->chunks->len ? g_ptr_array_index(profile->chunks, 0) : NULL;
-    if (!lack && chunk && (keys_reads(keys) & READS_BRANCH) && chunk->target[0] == NO_FRAME)
+    if (!lack && (keys_reads(keys) & READS_BRANCH) && profile->chunks->len &&
+        !profile_is_of_branches(profile))
         lack = "the branches have not been read; start again with report -b";
     for (uint32_t i = 0; i < keys->count && profile->keeping != KEEP_ALL_FIELDS; i++) {
         DimensionId id = keys->ids[i];
