@@ -21,8 +21,7 @@ bool analysis_complete(Analysis *analysis, const QuerySettings *query, const Key
     g_autoptr(GError) mistake = NULL;
     if (fields_check_test(analysis->profile, query->lens.where, &mistake))
         return analysis_prepare(analysis, query, asked, error);
-    terminal_point_out(error, mistake->message, query->lens.where, (size_t)mistake->code);
-    return false;
+    return terminal_point_out(error, mistake, query->lens.where);
 }
 
 Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,

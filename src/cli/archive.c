@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    InputSettings input;
+    InputSettings input; /* First, for the operand. */
     const char *output;
     bool sources;
 } Settings;
@@ -17,20 +17,11 @@ static const Option options[] = {
     {0},
 };
 
-static bool is_same_file(const char *first, const char *second)
+static bool settle_paths(const Settings *settings, char **output, GError **error)
 {
-    struct stat a;
-    struct stat b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-static bool settle_paths(Settings *settings, char **operands, char **output, GError **error)
-{
-    if (operands[0] && operands[1])
-        return error_set(error, "unexpected '%s'; give the options first, then one recording",
-                         operands[1]);
-    const char *input = settings->input.path = operands[0] ? operands[0] : settings->input.path;
+    if (settings->input.path_count > 1)
+        return error_set(error, "unexpected '%s'; give one recording", settings->input.paths[1]);
+    const char *input = settings->input.path;
     size_t length = strlen(input);
     while (length > 1 && input[length - 1] == '/')
         length--;
@@ -40,16 +31,14 @@ static bool settle_paths(Settings *settings, char **operands, char **output, GEr
     if (g_str_equal(input, "-") || g_str_equal(*output, "-") ||
         (stat(input, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
         return error_set(error, "an archive is not made from or into a pipe; name files");
-    if (is_same_file(input, *output))
-        return error_set(error, "%s is the recording itself; name another file with -o", *output);
-    return true;
+    return input_check_output(&settings->input, *output, error);
 }
 
 static int run(void *data, const Invocation *invocation, GError **error)
 {
     Settings *settings = data;
     g_autofree char *output = NULL;
-    if (!settle_paths(settings, invocation->operands, &output, error))
+    if (!settle_paths(settings, &output, error))
         return EXIT_USAGE;
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     settings->input.search.used = used;
@@ -76,4 +65,5 @@ const Command archive_command = {
     .defaults = &(const Settings){.input = INPUT_DEFAULTS},
     .settings_size = sizeof(Settings),
     .run = run,
+    .take_operand = option_input,
 };

@@ -8,9 +8,9 @@
 
 typedef struct {
     CacheSettings cache;
-    char *add;
-    char *remove;
-    char *purge;
+    const char *add;
+    const char *remove;
+    const char *purge;
     bool purge_all;
     bool list;
 } Settings;
@@ -21,29 +21,12 @@ const Option cache_options[] = {
     {0},
 };
 
-/* A repeated option lengthens its list. */
-static bool add_to_list(void *field, const char *value, GError **error)
-{
-    char **list = field;
-    g_autofree char *earlier = *list;
-    *list = g_strjoin(",", earlier ? earlier : value, earlier ? value : NULL, NULL);
-    return true;
-}
-
-static void clear(void *data)
-{
-    Settings *settings = data;
-    g_free(settings->add);
-    g_free(settings->remove);
-    g_free(settings->purge);
-}
-
 static const Option options[] = {
-    {'a', "add", "FILE,...", "Keep these binaries or debug files", add_to_list,
+    {'a', "add", "FILE,...", "Keep these binaries or debug files", option_list,
      offsetof(Settings, add)},
-    {'r', "remove", "FILE,...", "Remove what has the build ids of these files", add_to_list,
+    {'r', "remove", "FILE,...", "Remove what has the build ids of these files", option_list,
      offsetof(Settings, remove)},
-    {'p', "purge", "FILE,...", "Remove every version that came from these paths", add_to_list,
+    {'p', "purge", "FILE,...", "Remove every version that came from these paths", option_list,
      offsetof(Settings, purge)},
     {'P', "purge-all", NULL, "Remove everything", option_flag, offsetof(Settings, purge_all)},
     {'l', "list", NULL, "List the build ids and paths, the longest unused first", option_flag,
@@ -164,5 +147,4 @@ const Command buildid_cache_command = {
     .defaults = &(const Settings){.cache.size = CACHE_DEFAULT_SIZE},
     .settings_size = sizeof(Settings),
     .run = run,
-    .clear = clear,
 };

@@ -16,6 +16,8 @@ typedef bool OptionParser(void *field, const char *value, GError **error);
 
 OptionParser option_flag;        /* bool; also takes --no-NAME */
 OptionParser option_string;      /* const char * */
+OptionParser option_list;        /* const char *, which each use lengthens after a comma */
+OptionParser option_strings;     /* GPtrArray * of const char *, made on first use */
 OptionParser option_count;       /* uint32_t, from 0 */
 OptionParser option_percent;     /* double, from 0 to 100 */
 OptionParser option_ignored;     /* Tunes perf's insides, and means nothing here. */

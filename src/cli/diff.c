@@ -57,7 +57,7 @@ static const Option options[] = {
     {0, "percent-limit", "PERCENT", "Leave out cheaper rows that have no verdict (in text: 0.5)",
      option_percent, FIELD(percent_limit)},
     {0, "format", "FORMAT", "Print the table as text, csv or json", option_format, FIELD(format)},
-    {0, "metric", "NAME,...", "Compare cpu, samples or an event", option_metrics,
+    {0, "metric", "NAME,...", "Compare cpu, samples or an event", option_list,
      FIELD(runs.query.metrics)},
     {0, "percentage", "MODE", .parse = refuse_percentage},
     {0},

@@ -6,11 +6,6 @@
 
 static int run(void *settings, const Invocation *invocation, GError **error)
 {
-    if (invocation->operands[0]) {
-        error_format(error, 0, "unexpected argument '%s'; doctor takes none",
-                     invocation->operands[0]);
-        return EXIT_USAGE;
-    }
     g_auto(Checkup) checkup = {0};
     if (!checkup_run(&checkup, error))
         return EXIT_FAILURE;
@@ -23,7 +18,6 @@ static int run(void *settings, const Invocation *invocation, GError **error)
 const Command doctor_command = {
     .name = "doctor",
     .summary = "Say what may be profiled here, and how to lift each restriction",
-    .operands = "",
     .examples = "sonde doctor\n"
                 "sudo sonde doctor\n",
     .run = run,

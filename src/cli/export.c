@@ -1,3 +1,4 @@
+#include "cli/output_file.h"
 #include "cli/query.h"
 #include "perfdata/attr.h"
 #include "views/export/folded.h"
@@ -86,7 +87,7 @@ static const Format *format_of_file(const char *path, GError **error)
     return NULL;
 }
 
-static bool check_inputs(const Settings *settings, GError **error)
+static bool check_files(const Settings *settings, GError **error)
 {
     if (!input_check_output(&settings->input, settings->output_path, error))
         return false;
@@ -100,6 +101,10 @@ static bool check_inputs(const Settings *settings, GError **error)
             return error_set(error, "--format perf reads a recording twice, and so not from a "
                                     "pipe; save it to a file first");
     }
+    if (settings->format->is_binary && g_str_equal(settings->output_path, "-") &&
+        isatty(STDOUT_FILENO))
+        return error_set(error, "--format %s is not text; name a file with -o",
+                         settings->format->name);
     return true;
 }
 
@@ -156,19 +161,17 @@ static void print_folded(const Analysis *analysis, const QuerySettings *query, O
                  !query->metrics && attr_measures_cpu_time(event->attr), output);
 }
 
-static bool write_export(const Settings *settings, const Analysis *analysis,
-                         const Destination *destination, GError **error)
+static bool write_export(const Settings *settings, const Analysis *analysis, OutputFile *file,
+                         GError **error)
 {
     const Format *format = settings->format;
     g_autoptr(GPtrArray) metrics = choose_metrics(settings, analysis, error);
     if (!metrics)
         return false;
     note_other_events(settings, analysis);
-    g_auto(Output) output = {0};
-    output_init(&output, destination->fd, destination->name);
     if (format == &formats[FORMAT_FOLDED]) {
-        print_folded(analysis, &settings->query, &output);
-        return output_flush(&output, error);
+        print_folded(analysis, &settings->query, &file->output);
+        return true;
     }
     g_autoptr(Journal) journal =
         journal_new(analysis->catalog, metrics, &settings->query.lens, format->has_lines);
@@ -176,19 +179,8 @@ static bool write_export(const Settings *settings, const Analysis *analysis,
         diagnostics_add(analysis->diagnostics,
                         "the export has no samples: widen the filters, or choose another --metric");
     if (format == &formats[FORMAT_PERF])
-        return perf_write(journal, destination, error);
-    format->print(journal, &output);
-    return output_flush(&output, error);
-}
-
-static bool open_output(const Settings *settings, Destination *destination, GError **error)
-{
-    if (!g_str_equal(settings->output_path, "-"))
-        return destination_open(destination, settings->output_path, error);
-    if (settings->format->is_binary && isatty(STDOUT_FILENO))
-        return error_set(error, "--format %s is not text; name a file with -o",
-                         settings->format->name);
-    *destination = (Destination){dup(STDOUT_FILENO), .is_pipe = true, "standard output"};
+        return perf_write(journal, &file->destination, error);
+    format->print(journal, &file->output);
     return true;
 }
 
@@ -197,18 +189,18 @@ static int run(void *data, const Invocation *invocation, GError **error)
     Settings *settings = data;
     if (!settings->format)
         settings->format = format_of_file(settings->output_path, error);
-    if (!settings->format || !check_inputs(settings, error))
+    if (!settings->format || !check_files(settings, error))
         return EXIT_FAILURE;
     bool is_perf = settings->format == &formats[FORMAT_PERF];
     Naming naming = {.inlines = !is_perf, .lines = settings->format->has_lines};
     g_autoptr(Analysis) analysis =
         analysis_new(&settings->input, &settings->query, naming, NULL, error);
-    Destination destination = {.fd = -1};
-    bool written = analysis && open_output(settings, &destination, error) &&
-                   write_export(settings, analysis, &destination, error) &&
-                   destination_replace(&destination, is_perf ? 0600 : 0666, error);
-    destination_clear(&destination);
-    if (!written)
+    if (!analysis)
+        return EXIT_FAILURE;
+    g_auto(OutputFile) file;
+    if (!output_file_open(&file, settings->output_path, error) ||
+        !write_export(settings, analysis, &file, error) ||
+        !output_file_finish(&file, is_perf ? 0600 : 0666, error))
         return EXIT_FAILURE;
     terminal_warn(analysis->diagnostics);
     return EXIT_SUCCESS;

@@ -1,10 +1,7 @@
 #include "views/html/html.h"
 
+#include "cli/output_file.h"
 #include "cli/runs.h"
-#include "perfdata/destination.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
     RunsSettings runs;
@@ -91,30 +88,17 @@ static bool check_output(const HtmlSettings *settings, GError **error)
     const char *path = settings->output_path;
     if (g_str_equal(path, "-"))
         return !settings->open || error_set(error, "--open needs a file; name one with -o");
-    struct stat output;
-    struct stat input;
-    for (uint32_t i = 0; i < input_count(&settings->runs.input); i++) {
-        if (stat(path, &output) == 0 && stat(input_path(&settings->runs.input, i), &input) == 0 &&
-            output.st_dev == input.st_dev && output.st_ino == input.st_ino)
-            return error_set(error, "%s is the recording itself; name another file with -o", path);
-    }
-    return true;
+    return input_check_output(&settings->runs.input, path, error);
 }
 
 static bool write_page(Page *page, const char *path, GError **error)
 {
-    bool to_stdout = g_str_equal(path, "-");
-    Destination destination;
-    if (to_stdout)
-        destination = (Destination){dup(STDOUT_FILENO), .is_pipe = true, "standard output"};
-    else if (!destination_open(&destination, path, error))
+    g_auto(OutputFile) file;
+    if (!output_file_open(&file, path, error))
         return false;
-    g_auto(Output) output = {0};
-    output_init(&output, destination.fd, destination.name);
-    page_write(page, &output);
-    bool written = output_flush(&output, error) && destination_replace(&destination, 0666, error);
-    destination_clear(&destination);
-    if (written && !to_stdout)
+    page_write(page, &file.output);
+    bool written = output_file_finish(&file, 0666, error);
+    if (written && !g_str_equal(path, "-"))
         terminal_say("wrote %s", path);
     return written;
 }

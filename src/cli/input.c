@@ -21,8 +21,9 @@ bool option_path_map(void *field, const char *value, GError **error)
     return option_search_rule(field, value, error);
 }
 
-bool input_add(InputSettings *settings, const char *path, GError **error)
+bool option_input(void *field, const char *path, GError **error)
 {
+    InputSettings *settings = field;
     if (settings->path_count == INPUTS_LIMIT)
         return error_set(error, "at most %d recordings can be read at once", INPUTS_LIMIT);
     settings->paths[settings->path_count++] = path;
@@ -45,14 +46,9 @@ bool input_check_output(const InputSettings *settings, const char *path, GError 
     return true;
 }
 
-static bool parse_input(void *field, const char *value, GError **error)
-{
-    return input_add(field, value, error);
-}
-
 const Option input_options[] = {
     {'i', "input", "FILE",
-     "Read this recording or archive, or - for standard input (default: perf.data)", parse_input},
+     "Read this recording or archive, or - for standard input (default: perf.data)", option_input},
     {'f', "force", NULL, "Read a recording that belongs to someone else", option_flag,
      offsetof(InputSettings, force)},
     {0, "max-stack", "N", "Keep only N frames of each stack, from the leaf", option_count,

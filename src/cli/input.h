@@ -31,6 +31,8 @@ typedef struct {
 OptionParser option_search_rule;
 OptionParser option_path_map;
 
+OptionParser option_input; /* Adds a recording to an InputSettings. */
+
 extern const Option input_options[];
 extern const Option vmlinux_options[]; /* Apart, since some commands have another -k. */
 
@@ -43,9 +45,6 @@ Recording *input_open(InputSettings *settings, Naming naming, GError **error);
 
 /* Fails if writing to `path` would destroy one of the recordings. */
 bool input_check_output(const InputSettings *settings, const char *path, GError **error);
-
-/* As -i does. */
-bool input_add(InputSettings *settings, const char *path, GError **error);
 
 static inline uint32_t input_count(const InputSettings *settings)
 {

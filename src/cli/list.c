@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/command.h"
 #include "cli/terminal.h"
 #include "events/countability.h"
 #include "events/grammar.h"
@@ -8,9 +8,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* An event is shown if it is of one of the kinds, or matches one of the globs. */
+typedef struct {
+    unsigned kinds;
+    GPtrArray *globs; /* NULL for none. */
+    unsigned kinds_to_search;
+} Selection;
+
 typedef struct {
     EventListOptions list;
     const char *pmu;
+    Selection selection;
 } Settings;
 
 static const Option options[] = {
@@ -29,15 +37,9 @@ static const Option options[] = {
     {0},
 };
 
-/* An event is shown if it is of one of the kinds, or matches one of the globs. */
-typedef struct {
-    unsigned kinds;
-    GPtrArray *globs;
-    unsigned kinds_to_search;
-} Selection;
-
-static void select_word(Selection *selection, const char *word)
+static bool select_word(void *settings, const char *word, GError **error)
 {
+    Selection *selection = &((Settings *)settings)->selection;
     static const struct {
         const char *names[3];
         unsigned kinds;
@@ -52,28 +54,14 @@ static void select_word(Selection *selection, const char *word)
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         if (g_strv_contains(words[i].names, word)) {
             selection->kinds |= words[i].kinds;
-            return;
+            return true;
         }
     }
+    if (!selection->globs)
+        selection->globs = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(selection->globs,
                     grammar_is_glob(word) ? g_strdup(word) : g_strconcat("*", word, "*", NULL));
     selection->kinds_to_search |= strchr(word, ':') ? 1u << EVENT_KIND_TRACEPOINT : EVENT_KINDS_ALL;
-}
-
-/* Options may follow a word here, as in `list sw --json`. */
-static bool read_operands(Selection *selection, Settings *settings, char **operands, GError **error)
-{
-    while (*operands) {
-        select_word(selection, *operands);
-        Parsed parsed;
-        if (!options_parse(&list_command, operands + 1, settings, &parsed, error))
-            return false;
-        if (parsed.wants_help)
-            return error_set(error, "for help, run 'sonde list --help'");
-        operands = parsed.operands;
-    }
-    if (!selection->kinds && !selection->globs->len)
-        selection->kinds = EVENT_KINDS_ALL;
     return true;
 }
 
@@ -85,7 +73,7 @@ static bool matches(const char *glob, const char *name)
 static bool is_selected(const Selection *selection, const char *pmu, const CatalogueEntry *entry)
 {
     bool selected = selection->kinds & (1u << entry->kind);
-    for (guint i = 0; i < selection->globs->len && !selected; i++) {
+    for (guint i = 0; selection->globs && i < selection->globs->len && !selected; i++) {
         const char *glob = g_ptr_array_index(selection->globs, i);
         selected = matches(glob, entry->name) || matches(glob, entry->alias);
     }
@@ -95,10 +83,9 @@ static bool is_selected(const Selection *selection, const char *pmu, const Catal
 static int run(void *data, const Invocation *invocation, GError **error)
 {
     Settings *settings = data;
-    g_autoptr(GPtrArray) globs = g_ptr_array_new_with_free_func(g_free);
-    Selection selection = {.globs = globs};
-    if (!read_operands(&selection, settings, invocation->operands, error))
-        return EXIT_USAGE;
+    Selection selection = settings->selection;
+    if (!selection.kinds && !selection.globs)
+        selection.kinds = EVENT_KINDS_ALL;
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     g_autoptr(GPtrArray) all =
         catalogue_read(selection.kinds | selection.kinds_to_search, diagnostics);
@@ -120,6 +107,11 @@ static int run(void *data, const Invocation *invocation, GError **error)
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static void clear(void *data)
+{
+    g_clear_pointer(&((Settings *)data)->selection.globs, g_ptr_array_unref);
+}
+
 const Command list_command = {
     .name = "list",
     .summary = "List the events that -e takes on this machine",
@@ -132,4 +124,6 @@ const Command list_command = {
     .defaults = &(const Settings){.list.descriptions = true},
     .settings_size = sizeof(Settings),
     .run = run,
+    .clear = clear,
+    .take_operand = select_word,
 };

@@ -63,6 +63,11 @@ static bool is_one_of(const char *word, const char *first, const char *second, c
     return g_str_equal(word, first) || g_str_equal(word, second) || g_str_equal(word, third);
 }
 
+static bool asks_for_help(const char *word)
+{
+    return is_one_of(word, "help", "--help", "-h");
+}
+
 static int dispatch(int argc, char **argv, Output *output, GError **error)
 {
     const char *word = argc > 1 ? argv[1] : "help";
@@ -70,8 +75,8 @@ static int dispatch(int argc, char **argv, Output *output, GError **error)
         print_version(output, argc > 2 && g_str_equal(argv[2], "--build-options"));
         return EXIT_SUCCESS;
     }
-    bool wants_help = is_one_of(word, "help", "--help", "-h");
-    if (wants_help && (argc <= 2 || is_one_of(argv[2], "help", "--help", "version"))) {
+    bool wants_help = asks_for_help(word);
+    if (wants_help && (argc <= 2 || asks_for_help(argv[2]) || g_str_equal(argv[2], "version"))) {
         print_overview(output);
         return argc > 1 ? EXIT_SUCCESS : EXIT_USAGE;
     }

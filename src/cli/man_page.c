@@ -55,7 +55,7 @@ void man_page_write(GString *text, const Command *command, const char *name)
     g_string_append_c(text, g_ascii_tolower(command->summary[0]));
     add(text, "", command->summary + 1, "\n");
     add(text, ".SH SYNOPSIS\n\\fBsonde ", command->name, "\\fR [\\fIoptions\\fR]");
-    if (command->operands && *command->operands)
+    if (command->operands)
         add(text, " ", command->operands, "");
     add(text, "\n.SH DESCRIPTION\n", command->summary, ".\n.SH OPTIONS\n");
     g_autoptr(GArray) options = options_shown(command);

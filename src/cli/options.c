@@ -38,6 +38,23 @@ bool option_string(void *field, const char *value, GError **error)
     return true;
 }
 
+bool option_list(void *field, const char *value, GError **error)
+{
+    const char **list = field;
+    g_autofree char *joined = *list ? g_strconcat(*list, ",", value, NULL) : g_strdup(value);
+    *list = g_intern_string(joined);
+    return true;
+}
+
+bool option_strings(void *field, const char *value, GError **error)
+{
+    GPtrArray **strings = field;
+    if (!*strings)
+        *strings = g_ptr_array_new();
+    g_ptr_array_add(*strings, (char *)value);
+    return true;
+}
+
 bool option_number(const char *value, uint64_t least, uint64_t most, uint64_t *number,
                    GError **error)
 {
@@ -228,10 +245,9 @@ bool options_parse(const Command *command, char **arguments, void *settings, Par
     parsed->operands = parser.next;
     parsed->forced = parser.forced;
     if (*parser.next && !command->operands)
-        return error_set(error,
-                         "unexpected argument '%s'; name a recording with -i, and see "
-                         "'sonde %s --help'",
-                         *parser.next, command->name);
+        return error_set(error, "unexpected argument '%s'; %ssee 'sonde %s --help'", *parser.next,
+                         options_include(command, "input") ? "name a recording with -i, and " : "",
+                         command->name);
     return true;
 }
 

@@ -30,27 +30,20 @@ static const ProbeOrder *order_at(const Session *session, guint index)
     return &g_array_index(session->settings->orders, ProbeOrder, index);
 }
 
-/* A parser's error has the offset of the mistake as its code. */
-static bool point_out(GError *mistake, const char *text, GError **error)
-{
-    terminal_point_out(error, mistake->message, text, MIN((size_t)mistake->code, strlen(text)));
-    g_error_free(mistake);
-    return false;
-}
-
 static ProbeRequest *parse_probe(const char *text, GError **error)
 {
-    GError *mistake = NULL;
+    g_autoptr(GError) mistake = NULL;
     ProbeRequest *request = probe_request_parse(text, &mistake);
     if (!request)
-        point_out(mistake, text, error);
+        terminal_point_out(error, mistake, text);
     return request;
 }
 
 static bool check_filter(const char *filter, GError **error)
 {
-    GError *mistake = NULL;
-    return !filter || name_filter_check(filter, &mistake) || point_out(mistake, filter, error);
+    g_autoptr(GError) mistake = NULL;
+    return !filter || name_filter_check(filter, &mistake) ||
+           terminal_point_out(error, mistake, filter);
 }
 
 static void print_line(Output *output, const char *label, const char *text)
@@ -127,9 +120,9 @@ static bool show_lines_in(Binary *binary, void *data, GError **error)
 
 static bool show_lines(Session *session, const ProbeOrder *order, GError **error)
 {
-    GError *mistake = NULL;
+    g_autoptr(GError) mistake = NULL;
     if (!lines_check_range(order->text, &mistake))
-        return point_out(mistake, order->text, error);
+        return terminal_point_out(error, mistake, order->text);
     /* Enough of the range to tell which module is meant. */
     g_autofree char *function = g_strndup(order->text, strcspn(order->text, ":@"));
     return binaries_visit(session->binaries, order->binary, &(ProbePlace){.function = function},

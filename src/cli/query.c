@@ -4,28 +4,18 @@ enum {
     LARGEST_NAME_FILE = 16 * 1024 * 1024,
 };
 
-bool query_check_test(const char *test, GError **error)
+static bool check_test(const char *test, GError **error)
 {
     g_autoptr(GError) mistake = NULL;
     g_autoptr(Expression) expression = expression_parse(test, &mistake);
-    if (!expression)
-        terminal_point_out(error, mistake->message, test, (size_t)mistake->code);
-    return expression != NULL;
+    return expression || terminal_point_out(error, mistake, test);
 }
 
 static bool parse_where(void *field, const char *value, GError **error)
 {
-    if (!query_check_test(value, error))
+    if (!check_test(value, error))
         return false;
     lens_narrow(&((QuerySettings *)field)->lens, value);
-    return true;
-}
-
-bool option_metrics(void *field, const char *value, GError **error)
-{
-    const char **list = field;
-    g_autofree char *joined = *list ? g_strconcat(*list, ",", value, NULL) : g_strdup(value);
-    *list = g_intern_string(joined);
     return true;
 }
 
@@ -183,7 +173,7 @@ static bool parse_time(void *field, const char *value, GError **error)
         if (spelled)
             g_string_append_printf(test, "%s%s", test->len ? " || " : "", spelled);
     }
-    if (!valid || !query_check_test(test->str, NULL))
+    if (!valid || !check_test(test->str, NULL))
         return error_set(error,
                          "'%s' is not a rising START,STOP in the seconds that script shows, or a "
                          "share such as 10%%-20%% "
@@ -238,7 +228,7 @@ const Option view_options[] = {
 
 const Option metric_options[] = {
     {0, "metric", "NAME,...",
-     "Measure cpu, samples, an event, or a ratio such as instructions/cycles", option_metrics,
+     "Measure cpu, samples, an event, or a ratio such as instructions/cycles", option_list,
      FIELD(metrics)},
     {0, "percentage", "MODE", "Give shares relative to the samples that are kept, or absolute",
      parse_percentage},

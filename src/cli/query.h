@@ -9,8 +9,7 @@
 /* All three fill a QuerySettings. */
 extern const Option metric_options[];
 extern const Option lens_options[];
-extern const Option
-    sample_options[]; /* --pid, --tid, --cpu and --time, which `top` has as targets. */
+extern const Option sample_options[]; /* Apart, since `top` has --pid and the like as targets. */
 
 typedef struct {
     const View *view; /* NULL unless one was asked for. */
@@ -21,11 +20,7 @@ typedef struct {
 
 extern const Option view_options[]; /* Fill a ViewSettings. */
 
-OptionParser option_format;  /* SheetFormat */
-OptionParser option_metrics; /* const char *: a list, which each use lengthens. */
-
-/* What a test given by the user lacks, with a caret under the place. */
-bool query_check_test(const char *test, GError **error);
+OptionParser option_format; /* SheetFormat */
 
 /* Loads all the inputs as one profile, with what `naming`, the lens and `keys` need. `keys` may be
  * NULL. */

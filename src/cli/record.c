@@ -115,11 +115,8 @@ static bool parse_probe(void *field, const char *value, GError **error)
     ProbeSettings *probes = field;
     g_autoptr(GError) mistake = NULL;
     ProbeOrder order = {probe_request_parse(value, &mistake), probes->object};
-    if (!order.request) {
-        terminal_point_out(error, mistake->message, value,
-                           MIN((size_t)mistake->code, strlen(value)));
-        return false;
-    }
+    if (!order.request)
+        return terminal_point_out(error, mistake, value);
     if (!probes->orders) {
         probes->orders = g_array_new(FALSE, FALSE, sizeof(ProbeOrder));
         g_array_set_clear_func(probes->orders, clear_order);
@@ -143,15 +140,6 @@ static bool parse_follow(void *field, const char *value, GError **error)
     g_clear_pointer(pattern, g_regex_unref);
     *pattern = g_regex_new(value, G_REGEX_RAW, 0, error);
     return *pattern != NULL;
-}
-
-static bool parse_label(void *field, const char *value, GError **error)
-{
-    GPtrArray **labels = field;
-    if (!*labels)
-        *labels = g_ptr_array_new();
-    g_ptr_array_add(*labels, (char *)value);
-    return true;
 }
 
 static const Option options[] = {
@@ -204,7 +192,7 @@ static const Option options[] = {
      option_string, offsetof(Settings, recorder.control)},
     {0, "toggle-signal", "SIGNAL", "Pause or resume whenever sonde is sent this signal",
      option_signal, offsetof(Settings, recorder.scope.toggle_signal)},
-    {0, "label", "TEXT", "Keep this note in the recording's header", parse_label,
+    {0, "label", "TEXT", "Keep this note in the recording's header", option_strings,
      offsetof(Settings, recorder.labels)},
     {'k', "clockid", "CLOCK", "Stamp records with this clock (default: monotonic)", option_clock,
      REQUEST(clock)},

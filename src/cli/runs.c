@@ -2,7 +2,7 @@
 
 bool runs_take_recording(void *settings, const char *value, GError **error)
 {
-    return input_add(&((RunsSettings *)settings)->input, value, error);
+    return option_input(&((RunsSettings *)settings)->input, value, error);
 }
 
 bool runs_parse_versus(void *field, const char *value, GError **error)
@@ -23,8 +23,8 @@ static bool settle_recordings(RunsSettings *settings, GError **error)
     settings->old_count = 1;
     if (input->path_count > 2)
         return error_set(error, "put --vs between the old recordings and the new ones");
-    return (input->path_count > 0 || input_add(input, "perf.data.old", error)) &&
-           (input->path_count > 1 || input_add(input, "perf.data", error));
+    return (input->path_count > 0 || option_input(input, "perf.data.old", error)) &&
+           (input->path_count > 1 || option_input(input, "perf.data", error));
 }
 
 /* There is a comparison for each metric. Without --metric, the first recording chooses. */

@@ -82,8 +82,7 @@ static int run(void *data, const Invocation *invocation, GError **error)
 {
     Settings *settings = data;
     settings->script.lens = settings->query.lens;
-    /* Text streams out while the file is read, and a progress line would land in the middle of it.
-     */
+    /* Text streams out while the file is read, and a progress line would land within it. */
     settings->input.hide_progress = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 || isatty(STDOUT_FILENO);
     for (uint32_t i = 0; i < input_count(&settings->input); i++) {
         if (!print_recording(settings, i, error))

@@ -29,15 +29,6 @@ const Option event_options[] = {
     {0},
 };
 
-/* Each -G names the cgroups of further events. */
-static bool parse_cgroups(void *field, const char *value, GError **error)
-{
-    const char **names = field;
-    g_autofree char *joined = *names ? g_strconcat(*names, ",", value, NULL) : g_strdup(value);
-    *names = g_intern_string(joined);
-    return true;
-}
-
 const Option target_options[] = {
     {'p', "pid", "PID,...", "Measure these running processes", option_task_ids,
      offsetof(ScopeOptions, pids)},
@@ -49,7 +40,7 @@ const Option target_options[] = {
      offsetof(ScopeOptions, all_cpus)},
     {'C', "cpu", "LIST", "Measure all that runs on these CPUs, as in 0,2-3", option_cpus,
      offsetof(ScopeOptions, cpus)},
-    {'G', "cgroup", "NAME,...", "Measure only this cgroup, or one for each event", parse_cgroups,
+    {'G', "cgroup", "NAME,...", "Measure only this cgroup, or one for each event", option_list,
      offsetof(ScopeOptions, cgroups)},
     {'i', "no-inherit", NULL, "Do not follow new threads and processes", option_flag,
      offsetof(ScopeOptions, no_inherit)},

@@ -1,4 +1,5 @@
-/* What `record` and `stat` share: the options that choose events and targets, and how they end. */
+/* What `record`, `stat` and `top` share: the options that choose events and targets, and how they
+ * end. */
 #pragma once
 
 #include "cli/command.h"

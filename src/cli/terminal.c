@@ -28,15 +28,16 @@ void terminal_say(const char *format, ...)
 /* Only such an error's message has several lines, and it is printable already. */
 #define POINTING_ERROR g_quark_from_static_string("sonde-pointing-error")
 
-void terminal_point_out(GError **error, const char *message, const char *text, size_t offset)
+bool terminal_point_out(GError **error, const GError *mistake, const char *text)
 {
     g_autofree char *line = g_strdelimit(g_strdup(text), "\t\r\n", ' ');
     g_autofree char *whole = printable(line);
-    line[offset] = '\0';
+    line[MIN((size_t)mistake->code, strlen(line))] = '\0';
     g_autofree char *before = printable(line);
-    g_autofree char *cause = printable(message);
+    g_autofree char *cause = printable(mistake->message);
     g_set_error(error, POINTING_ERROR, 0, "%s\n  %s\n  %*s^", cause, whole,
                 (int)printable_width(before), "");
+    return false;
 }
 
 bool terminal_blames_usage(const GError *error)

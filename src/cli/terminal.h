@@ -9,8 +9,9 @@
 /* One line, after "sonde: ". Control characters in it are escaped. */
 void terminal_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Sets an error that shows `text` with a caret under the byte at `offset`. */
-void terminal_point_out(GError **error, const char *message, const char *text, size_t offset);
+/* Restates a parser's `mistake`, whose code is an offset in `text`, with a caret under that byte.
+ * Returns false. */
+bool terminal_point_out(GError **error, const GError *mistake, const char *text);
 
 /* Whether it is such an error, or another mistake in what the user typed. */
 bool terminal_blames_usage(const GError *error);

@@ -1,10 +1,9 @@
 #include "views/export/timechart.h"
 #include "cli/input.h"
-#include "perfdata/destination.h"
+#include "cli/output_file.h"
 #include "profile/chronicle.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     DEFAULT_WIDTH = 1200,
@@ -31,15 +30,6 @@ static bool parse_width(void *field, const char *value, GError **error)
     return true;
 }
 
-static bool parse_process(void *field, const char *value, GError **error)
-{
-    GPtrArray **processes = field;
-    if (!*processes)
-        *processes = g_ptr_array_new();
-    g_ptr_array_add(*processes, (char *)value);
-    return true;
-}
-
 static bool parse_highlight(void *field, const char *value, GError **error)
 {
     Timechart *chart = field;
@@ -55,7 +45,7 @@ static const Option options[] = {
      option_string, FIELD(output_path)},
     {'w', "width", "PIXELS", "Make it this wide (default: 1200)", parse_width, FIELD(chart.width)},
     {'p', "process", "NAME|PID", "Show only this process or thread; repeat it for more",
-     parse_process, FIELD(processes)},
+     option_strings, FIELD(processes)},
     {'n', "proc-num", "N", "Show at least the N busiest threads (default: 15), or with 0 none",
      option_count, FIELD(fewest)},
     {0, "highlight", "NS|NAME", "Colour the runs that last this long, or those of this program",
@@ -73,17 +63,12 @@ static const Option options[] = {
 static bool write_chart(const Settings *settings, const Timeline *timeline, GError **error)
 {
     const char *path = settings->output_path;
-    bool to_stdout = g_str_equal(path, "-");
-    Destination destination = {to_stdout ? dup(STDOUT_FILENO) : -1, to_stdout, "standard output"};
-    bool written = to_stdout || destination_open(&destination, path, error);
-    if (written) {
-        g_auto(Output) output;
-        output_init(&output, destination.fd, destination.name);
-        timechart_print(timeline, &settings->chart, &output);
-        written = output_flush(&output, error) && destination_replace(&destination, 0666, error);
-    }
-    destination_clear(&destination);
-    if (written && !to_stdout)
+    g_auto(OutputFile) file;
+    if (!output_file_open(&file, path, error))
+        return false;
+    timechart_print(timeline, &settings->chart, &file.output);
+    bool written = output_file_finish(&file, 0666, error);
+    if (written && !g_str_equal(path, "-"))
         terminal_say("wrote %s", path);
     return written;
 }

@@ -197,8 +197,7 @@ static bool print_frames(Top *top, GError **error)
     }
 }
 
-/* The name was free at the start. If it has been taken since, the samples still must not be lost.
- */
+/* The name was free at the start. If it has been taken since, the samples must not be lost. */
 static bool save_last_frame(const Top *top, GError **error)
 {
     g_autofree char *path = top_unused_path(top->settings->output);

@@ -45,4 +45,4 @@ def test_it_finds_low_limits(unprivileged):
 
 
 def test_it_takes_no_arguments(sonde):
-    assert "takes none" in sonde.error("doctor", "please")
+    assert "unexpected argument" in sonde.error("doctor", "please")
