@@ -1,11 +1,8 @@
-#include "cli/targets.h"
+#include "cli/record.h"
+
 #include "cli/terminal.h"
 #include "cli/values.h"
-#include "events/tracefs.h"
-#include "perfdata/attr.h"
-#include "profile/health.h"
 #include "profile/whereabouts.h"
-#include "query/amount.h"
 #include "record/heap.h"
 #include "record/io.h"
 #include "record/locks.h"
@@ -13,59 +10,19 @@
 #include "record/metering.h"
 #include "record/off_cpu.h"
 #include "record/probes.h"
-#include "record/recorder.h"
 #include "record/takeover.h"
 #include "record/timer.h"
 
 #include <stdlib.h>
 
 enum {
-    DEFAULT_COMPRESSION = 3,
     HIGHEST_COMPRESSION = 22,
 };
 
-typedef struct {
-    bool is_wanted;
-    uint64_t interval;
-} HeapSetting;
+#define FIELD(name) offsetof(RecordSettings, name)
+#define REQUEST(name) FIELD(recorder.sampler.request.name)
 
-typedef struct {
-    bool is_wanted;
-    int64_t threshold_us;
-} LockSetting;
-
-typedef struct {
-    GArray *orders;     /* Of ProbeOrder; NULL until a --probe. */
-    const char *object; /* For those that follow. */
-    bool object_is_unused;
-    Search search;
-} ProbeSettings;
-
-typedef struct {
-    RecorderOptions recorder;
-    HeapSetting heap;
-    LockSetting locks;
-    ProbeSettings probes;
-    EventSettings events;
-    bool quiet;
-    bool off_cpu;
-    bool io;
-    bool no_counters;
-    bool no_marks;
-    struct {
-        bool is_wanted;
-        bool command_only;
-        bool power_only;
-        bool tasks_only;
-    } timechart;
-    uint64_t default_frequency;
-    uint32_t default_stack_copy_size;
-} Settings;
-
-#define REQUEST(field) offsetof(Settings, recorder.sampler.request.field)
-
-/* It must not undo an earlier --call-graph that chose a method. */
-static bool parse_stacks(void *field, const char *value, GError **error)
+bool option_stacks(void *field, const char *value, GError **error)
 {
     CallGraphMode *mode = field;
     if (*mode == CALL_GRAPH_NONE)
@@ -112,7 +69,7 @@ static void clear_order(void *data)
 
 static bool parse_probe(void *field, const char *value, GError **error)
 {
-    ProbeSettings *probes = field;
+    ProbeChoices *probes = field;
     g_autoptr(GError) mistake = NULL;
     ProbeOrder order = {probe_request_parse(value, &mistake), probes->object};
     if (!order.request)
@@ -128,7 +85,7 @@ static bool parse_probe(void *field, const char *value, GError **error)
 
 static bool parse_probe_object(void *field, const char *value, GError **error)
 {
-    ProbeSettings *probes = field;
+    ProbeChoices *probes = field;
     probes->object = value;
     probes->object_is_unused = true;
     return true;
@@ -144,22 +101,21 @@ static bool parse_follow(void *field, const char *value, GError **error)
 
 static const Option options[] = {
     {'o', "output", "FILE", "Write to this file, or - for standard output (default: perf.data)",
-     option_string, offsetof(Settings, recorder.output)},
+     option_string, FIELD(recorder.output)},
     {'F', "freq", "HZ", "Take this many samples a second, or max (default: 999)", option_frequency,
      REQUEST(frequency)},
     {'c', "count", "N", "Take a sample every N cycles or nanoseconds instead", option_period,
      REQUEST(period)},
-    {'g', NULL, NULL, "Record stacks, as is the default", parse_stacks, REQUEST(call_graph)},
+    {'g', NULL, NULL, "Record stacks, as is the default", option_stacks, REQUEST(call_graph)},
     {0, "call-graph", "METHOD", "Find stacks by auto (default), bpf, dwarf[,SIZE], fp, lbr or none",
-     option_call_graph, offsetof(Settings, recorder.sampler.request)},
-    {0, "stack-dump-size", "SIZE", NULL, option_stack_size,
-     offsetof(Settings, default_stack_copy_size)},
+     option_call_graph, FIELD(recorder.sampler.request)},
+    {0, "stack-dump-size", "SIZE", NULL, option_stack_size, FIELD(default_stack_copy_size)},
     {'D', "delay", "MS", "Start sampling after this many milliseconds; -1 waits to be told",
-     option_delay, offsetof(Settings, recorder.delay_us)},
+     option_delay, FIELD(recorder.delay_us)},
     {0, "duration", "TIME", "Stop sampling after this long, as in 10 or 500ms; the program runs on",
-     option_duration, offsetof(Settings, recorder.duration_us)},
+     option_duration, FIELD(recorder.duration_us)},
     {0, "off-cpu", NULL, "Record where threads wait too, and for how long", option_flag,
-     offsetof(Settings, off_cpu)},
+     FIELD(off_cpu)},
     {0, "sample-cpu", NULL, "Record each sample's CPU", option_flag, REQUEST(sample_cpu)},
     {0, "all-cgroups", NULL, "Record each sample's cgroup, as -a does", option_flag,
      REQUEST(cgroup_given)},
@@ -171,45 +127,45 @@ static const Option options[] = {
     {0, "switch-events", NULL, "Record when each thread gets and loses a CPU", option_flag,
      REQUEST(switch_events)},
     {0, "locks", "THRESHOLD", "Record waits for locks and threads: all, or from a time such as 1ms",
-     parse_locks, offsetof(Settings, locks), VALUE_ATTACHED},
-    {0, "io", NULL, "Record opens, reads, writes and syncs", option_flag, offsetof(Settings, io)},
+     parse_locks, FIELD(locks), VALUE_ATTACHED},
+    {0, "io", NULL, "Record opens, reads, writes and syncs", option_flag, FIELD(io)},
     {0, "heap", "BYTES|exact",
      "Record allocations: one in so many bytes (default: 64K), or every call", parse_heap,
-     offsetof(Settings, heap), VALUE_ATTACHED},
+     FIELD(heap), VALUE_ATTACHED},
     {0, "probe", "PROBE", "Record each hit of a place, with values, as in 'parse.c:120 len'",
-     parse_probe, offsetof(Settings, probes)},
+     parse_probe, FIELD(probes)},
     {0, "probe-in", "OBJECT", "Put the next probes in this file, in kernel or in kernel:MODULE",
-     parse_probe_object, offsetof(Settings, probes)},
+     parse_probe_object, FIELD(probes)},
     {0, "vmlinux", "FILE", "Find the kernel's lines and variables for probes here", option_string,
-     offsetof(Settings, probes.search.vmlinux)},
+     FIELD(probes.search.vmlinux)},
     {0, "no-counters", NULL, "Keep no timeline of CPU use, memory, faults and I/O", option_flag,
-     offsetof(Settings, no_counters)},
+     FIELD(no_counters)},
     {0, "no-marks", NULL, "Ignore the spans that the program marks with sonde/mark.h", option_flag,
-     offsetof(Settings, no_marks)},
+     FIELD(no_marks)},
     {0, "follow", "REGEX", "Of the descendants, keep only those whose program matches",
-     parse_follow, offsetof(Settings, recorder.follow)},
+     parse_follow, FIELD(recorder.follow)},
     {0, "control", "fifo:CTL[,ACK]", "Obey enable, disable and stop from there, or from fd:N[,M]",
-     option_string, offsetof(Settings, recorder.control)},
+     option_string, FIELD(recorder.control)},
     {0, "toggle-signal", "SIGNAL", "Pause or resume whenever sonde is sent this signal",
-     option_signal, offsetof(Settings, recorder.scope.toggle_signal)},
+     option_signal, FIELD(recorder.scope.toggle_signal)},
     {0, "label", "TEXT", "Keep this note in the recording's header", option_strings,
-     offsetof(Settings, recorder.labels)},
+     FIELD(recorder.labels)},
     {'k', "clockid", "CLOCK", "Stamp records with this clock (default: monotonic)", option_clock,
      REQUEST(clock)},
     {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
-     option_ring_size, offsetof(Settings, recorder.sampler.ring_size)},
+     option_ring_size, FIELD(recorder.sampler.ring_size)},
     {'z', "compression-level", "N",
      "Compress at this zstd level, or with 0 not at all (default: 3)", parse_compression,
-     offsetof(Settings, recorder.compression_level), VALUE_ATTACHED},
+     FIELD(recorder.compression_level), VALUE_ATTACHED},
     {'f', "force", NULL, "Trust files that belong to someone else", option_flag,
-     offsetof(Settings, recorder.force)},
+     FIELD(recorder.force)},
     {0, "jit", NULL, "Have Node, Java, .NET and Python name the code that they generate",
-     option_flag, offsetof(Settings, recorder.jit)},
+     option_flag, FIELD(recorder.jit)},
     {'N', "no-buildid-cache", NULL, "Keep no copies of the binaries that were hit", option_flag,
-     offsetof(Settings, recorder.no_cache)},
+     FIELD(recorder.no_cache)},
     {0, "no-command-lines", NULL, "Store no arguments of any process, since they may hold secrets",
-     option_flag, offsetof(Settings, recorder.no_command_lines)},
-    {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
+     option_flag, FIELD(recorder.no_command_lines)},
+    {'q', "quiet", NULL, "Print nothing but errors", option_flag, FIELD(quiet)},
     {0},
 };
 
@@ -234,7 +190,7 @@ static const Option perf_options[] = {
 };
 
 /* Probes are recorded alone, unless an event or a rate is given. */
-static bool settle_probes(Settings *settings, GError **error)
+static bool settle_probes(RecordSettings *settings, GError **error)
 {
     if (settings->probes.object_is_unused)
         return error_set(error, "--probe-in applies to the --probe options after it; put it first");
@@ -246,7 +202,7 @@ static bool settle_probes(Settings *settings, GError **error)
     return !sampler->has_default || event_specs_parse(settings->events.specs, "cycles", error);
 }
 
-static bool settle_options(Settings *settings, const Invocation *invocation, GError **error)
+static bool settle_options(RecordSettings *settings, const Invocation *invocation, GError **error)
 {
     RecorderOptions *recorder = &settings->recorder;
     SamplingRequest *request = &recorder->sampler.request;
@@ -272,80 +228,9 @@ static bool settle_options(Settings *settings, const Invocation *invocation, GEr
     return true;
 }
 
-static const char *explain_silence(const Recorder *recorder, bool has_probes)
-{
-    if (recorder_never_sampled(recorder))
-        return "the recording ended before sampling was to start; see -D";
-    if (attr_measures_cpu_time(&header_event(recorder_header(recorder), 0)->attr))
-        return "the program hardly used the CPU while it was recorded; record for longer, or raise "
-               "-F";
-    if (has_probes)
-        return "no probe was hit; see that the program reaches that place";
-    return "the event did not happen often enough; record for longer, or lower -c";
-}
-
-/* The headline figure of each instrument, as the rest of a list. */
-static char *describe_findings(const Header *header, const Tally *tally)
-{
-    static const char *const phrases[SYNTHETIC_COUNT] = {
-        [SYNTHETIC_OFF_CPU] = "off the CPU",
-        [SYNTHETIC_LOCK_WAIT] = "of lock waits",
-        [SYNTHETIC_IO_BYTES] = "of I/O",
-        [SYNTHETIC_ALLOCATED] = "of allocations",
-    };
-    GString *text = g_string_new(NULL);
-    gssize last = -1;
-    for (guint i = 0; i < header->events->len; i++) {
-        SyntheticKind kind = synthetic_kind(&header_event(header, i)->attr);
-        uint64_t amount = tally_amount(tally, kind);
-        if (!phrases[kind] || !amount)
-            continue;
-        last = (gssize)text->len;
-        g_string_append_printf(
-            text, ", %s %s", amount_text(amount, synthetic_events[kind].unit).text, phrases[kind]);
-    }
-    if (last >= 0)
-        g_string_insert(g_string_erase(text, last, 1), last, " and");
-    return g_string_free(text, FALSE);
-}
-
-static void say_what_was_written(const Recorder *recorder, const Settings *settings,
-                                 Diagnostics *diagnostics)
-{
-    const char *path = settings->recorder.output;
-    const char *next = settings->timechart.is_wanted ? "timechart" : "report";
-    const Header *header = recorder_header(recorder);
-    Health health = health_assess_run(header, recorder_tally(recorder), diagnostics);
-    g_autofree char *findings = describe_findings(header, recorder_tally(recorder));
-    if (health.samples == 0 && !health.has_sums)
-        diagnostics_add(diagnostics, "there are no samples, since %s",
-                        explain_silence(recorder, settings->probes.orders != NULL));
-    terminal_warn(diagnostics);
-
-    bool piped = g_str_equal(path, "-");
-    g_autofree char *size = g_format_size(recorder_file_size(recorder));
-    /* GLib puts a no-break space before the unit. */
-    g_autoptr(GString) plain_size = g_string_new(size);
-    g_string_replace(plain_size, "\u00a0", " ", 0);
-    guint sampled = 0;
-    for (guint i = 0; i < header->events->len; i++)
-        sampled += !synthetic_kind(&header_event(header, i)->attr);
-    g_autofree char *events = sampled == 1 ? g_strdup(header_event(header, 0)->name)
-                                           : g_strdup_printf("%u events", sampled);
-    terminal_say("wrote %" G_GUINT64_FORMAT " sample%s of %s%s to %s (%s)", health.samples,
-                 health.samples == 1 ? "" : "s", events, findings, piped ? "standard output" : path,
-                 plain_size->str);
-    bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
-    g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
-    if (g_str_equal(path, "perf.data"))
-        terminal_say("next: sonde %s", next);
-    else if (!piped)
-        terminal_say("next: sonde %s -i %s", next, quoted);
-}
-
 /* Probes look for debug files where the views do. */
-static bool prepare_search(Whereabouts *whereabouts, const Settings *settings, Progress *progress,
-                           Diagnostics *diagnostics, GError **error)
+static bool prepare_search(Whereabouts *whereabouts, const RecordSettings *settings,
+                           Progress *progress, Diagnostics *diagnostics, GError **error)
 {
     WhereaboutsRequest request = {"", .search = &settings->probes.search,
                                   .cache = &settings->recorder.cache, .progress = progress,
@@ -354,7 +239,7 @@ static bool prepare_search(Whereabouts *whereabouts, const Settings *settings, P
     return !settings->probes.orders || whereabouts_init(whereabouts, &request, error);
 }
 
-static GPtrArray *choose_instruments(const Settings *settings, const Search *search)
+static GPtrArray *choose_instruments(const RecordSettings *settings, const Search *search)
 {
     GPtrArray *instruments = instruments_new();
     if (settings->probes.orders)
@@ -375,9 +260,9 @@ static GPtrArray *choose_instruments(const Settings *settings, const Search *sea
     return instruments;
 }
 
-static int run(void *data, const Invocation *invocation, GError **error)
+int record_run(void *data, const Invocation *invocation, GError **error)
 {
-    Settings *settings = data;
+    RecordSettings *settings = data;
     if (!settle_options(settings, invocation, error))
         return EXIT_USAGE;
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
@@ -403,7 +288,7 @@ static int run(void *data, const Invocation *invocation, GError **error)
     if (!recorder_run(recorder, &failure))
         terminal_say("%s", failure->message);
     else if (!settings->quiet)
-        say_what_was_written(recorder, settings, diagnostics);
+        record_sum_up(recorder, settings, diagnostics);
     int32_t running = scope_running_command(recorder_scope(recorder));
     if (running && !settings->quiet)
         terminal_say("the recording has ended; waiting for the program (pid %d), which runs on",
@@ -413,9 +298,9 @@ static int run(void *data, const Invocation *invocation, GError **error)
     return failure ? EXIT_FAILURE : targets_conclude(outcome);
 }
 
-static void clear(void *data)
+void record_clear(void *data)
 {
-    Settings *settings = data;
+    RecordSettings *settings = data;
     targets_clear(&settings->recorder.scope, &settings->events);
     g_clear_pointer(&settings->probes.orders, g_array_unref);
     g_clear_pointer(&settings->recorder.follow, g_regex_unref);
@@ -423,20 +308,13 @@ static void clear(void *data)
 }
 
 /* A configured frequency gives way to -c as well as to -F. */
-static void keep_default_frequency(void *data)
+void record_configured(void *data)
 {
-    Settings *settings = data;
+    RecordSettings *settings = data;
     uint64_t *frequency = &settings->recorder.sampler.request.frequency;
     settings->default_frequency = *frequency ? *frequency : SAMPLING_DEFAULT_FREQUENCY;
     *frequency = 0;
 }
-
-#define RECORDER_DEFAULTS(stacks)                                                                  \
-    {                                                                                              \
-        .sampler.request = {.call_graph = (stacks), .clock = CLOCK_MONOTONIC},                     \
-        .output = "perf.data", .cache.size = CACHE_DEFAULT_SIZE,                                   \
-        .compression_level = DEFAULT_COMPRESSION,                                                  \
-    }
 
 const Command record_command = {
     .name = "record",
@@ -450,89 +328,14 @@ const Command record_command = {
                 "sudo sonde record --probe 'parser.c:120 len name:string' ./server\n"
                 "sudo sonde record -a sleep 10\n",
     .groups = {{options},
-               {event_options, offsetof(Settings, events)},
-               {target_options, offsetof(Settings, recorder.scope)},
+               {event_options, FIELD(events)},
+               {target_options, FIELD(recorder.scope)},
                {perf_options},
-               {cache_options, offsetof(Settings, recorder.cache)}},
-    .defaults = &(const Settings){.recorder = RECORDER_DEFAULTS(CALL_GRAPH_DWARF)},
-    .settings_size = sizeof(Settings),
-    .run = run,
-    .clear = clear,
-    .configured = keep_default_frequency,
-};
-
-static const Option timechart_options[] = {
-    {0, "command-only", NULL, "Record only the command, without wake-ups; this needs no privilege",
-     option_flag, offsetof(Settings, timechart.command_only)},
-    {'P', "power-only", NULL, "Record only the CPUs' idle states and frequencies", option_flag,
-     offsetof(Settings, timechart.power_only)},
-    {'T', "tasks-only", NULL, "Record only switches and wake-ups", option_flag,
-     offsetof(Settings, timechart.tasks_only)},
-    {'g', "callchain", NULL, "Record stacks too, for report and script", parse_stacks,
-     REQUEST(call_graph)},
-    {'o', "output", "FILE", "Write to this file, or - for standard output (default: perf.data)",
-     option_string, offsetof(Settings, recorder.output)},
-    {0, "duration", "TIME", "Stop after this long, as in 10 or 500ms; the program runs on",
-     option_duration, offsetof(Settings, recorder.duration_us)},
-    {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
-     option_ring_size, offsetof(Settings, recorder.sampler.ring_size)},
-    {'q', "quiet", NULL, "Print nothing but errors", option_flag, offsetof(Settings, quiet)},
-    {'I', "io-only", .parse = option_unsupported},
-    {0},
-};
-
-/* A kernel may lack the tracepoints of power management. */
-static bool choose_timechart_events(Settings *settings, GError **error)
-{
-    static const char *const power_events[] = {"power:cpu_idle", "power:cpu_frequency"};
-    g_autoptr(Tracefs) tracefs = tracefs_open(error);
-    if (!tracefs)
-        return false;
-    GPtrArray *specs = settings->events.specs = event_specs_new();
-    if (!settings->timechart.power_only &&
-        !event_specs_parse(specs, "sched:sched_switch,sched:sched_waking,sched:sched_wakeup_new",
-                           error))
-        return false;
-    for (size_t i = 0; !settings->timechart.tasks_only && i < G_N_ELEMENTS(power_events); i++) {
-        uint64_t id;
-        if (tracefs_id(tracefs->root, power_events[i], &id, NULL) &&
-            !event_specs_parse(specs, power_events[i], error))
-            return false;
-    }
-    return specs->len || error_set(error, "there are no events to record; leave out -P");
-}
-
-static int run_for_timechart(void *data, const Invocation *invocation, GError **error)
-{
-    Settings *settings = data;
-    SamplingRequest *request = &settings->recorder.sampler.request;
-    keep_default_frequency(settings);
-    if (settings->timechart.command_only) {
-        request->switch_events = request->sample_cpu = true;
-        if (invocation->operands[0])
-            return run(settings, invocation, error);
-        error_format(error, 0, "--command-only needs a command, such as ./app");
-        return EXIT_USAGE;
-    }
-    settings->recorder.scope.all_cpus = true;
-    g_autoptr(GError) failure = NULL;
-    if (choose_timechart_events(settings, &failure))
-        return run(settings, invocation, error);
-    error_format(error, 0, "%s; --command-only needs no tracepoints", failure->message);
-    return EXIT_FAILURE;
-}
-
-const Command timechart_record_command = {
-    .name = "timechart record",
-    .summary = "Record the whole system's switches and wake-ups, for sonde timechart",
-    .operands = "[COMMAND [ARGUMENT]...]",
-    .examples = "sudo sonde timechart record ./app\n"
-                "sudo sonde timechart record --duration 2\n"
-                "sonde timechart record --command-only ./app\n",
-    .groups = {{timechart_options}, {cache_options, offsetof(Settings, recorder.cache)}},
-    .defaults = &(const Settings){.recorder = RECORDER_DEFAULTS(CALL_GRAPH_NONE),
-                                  .timechart.is_wanted = true},
-    .settings_size = sizeof(Settings),
-    .run = run_for_timechart,
-    .clear = clear,
+               {cache_options, FIELD(recorder.cache)}},
+    .defaults = &(const RecordSettings){.recorder = RECORDER_DEFAULTS(CALL_GRAPH_DWARF),
+                                        .next_command = "report"},
+    .settings_size = sizeof(RecordSettings),
+    .run = record_run,
+    .clear = record_clear,
+    .configured = record_configured,
 };
