@@ -115,11 +115,25 @@ bool config_key_is_shared(const ConfigKey *key)
     return key->flags & SHARED;
 }
 
+static bool is_for(const ConfigKey *key, const Command *command)
+{
+    return command == key->command ||
+           ((key->flags & EVERY_COMMAND) && options_include(command, key->option));
+}
+
+bool config_keys_concern(const Command *command)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (is_for(&keys[i], command))
+            return true;
+    }
+    return false;
+}
+
 bool config_key_apply(const ConfigKey *key, const char *value, const Command *command,
                       void *settings, GStringChunk *strings, GError **error)
 {
-    if (command != key->command &&
-        !((key->flags & EVERY_COMMAND) && options_include(command, key->option)))
+    if (!is_for(key, command))
         return true;
     if (!*value)
         return error_set(error, "the value is missing");

@@ -12,6 +12,9 @@ const ConfigKey *config_key_find(const char *name, GError **error);
 /* Whether perf has it too. */
 bool config_key_is_shared(const ConfigKey *key);
 
+/* Whether any key is for this command. */
+bool config_keys_concern(const Command *command);
+
 bool config_key_check(const ConfigKey *key, const char *value, GError **error);
 
 /* Does nothing if the key is not for this command. The settings may point into `strings`. */

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/config.h"
+#include "cli/config_keys.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
 
@@ -44,7 +45,7 @@ static int run_command(const Command *command, char **argv, char **arguments, Ou
     }
     g_autofree void *settings = g_memdup2(command->defaults, command->settings_size);
     g_autoptr(Config) config = NULL;
-    if (command != &config_command) {
+    if (config_keys_concern(command)) {
         config = config_load(parsed.forced, error);
         if (!config)
             return EXIT_FAILURE;

@@ -27,6 +27,8 @@ static const Option options[] = {
      option_duration, FIELD(record.recorder.duration_us)},
     {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
      option_ring_size, FIELD(record.recorder.sampler.ring_size)},
+    {'f', "force", NULL, "Trust files that belong to someone else", option_flag,
+     FIELD(record.recorder.force)},
     {'q', "quiet", NULL, "Print nothing but errors", option_flag, FIELD(record.quiet)},
     {'I', "io-only", .parse = option_unsupported},
     {0},

@@ -90,8 +90,11 @@ def test_nothing_comes_from_the_current_folder(sonde, value):
 @pytest.mark.parametrize("path", [USER, PERFS])
 def test_another_users_file_needs_force(sonde, path):
     os.chown(write(path, "[report]\nchildren = false\n"), NOBODY, NOBODY)
-    for command in ["config"], ["report"], ["record", "true"]:
-        assert "--force" in sonde.error(*command)
+    for command in ["config"], ["report"], ["record"], ["timechart", "record", "--command-only"]:
+        assert "add --force" in sonde.error(*command)
+        assert "--force" not in sonde(*command, "--force", status=None).stderr
+    for command in ["stat"], ["list", "sw"], ["doctor"]:
+        assert "--force" not in sonde(*command, status=None).stderr
     assert sonde("config", "--force").stdout == "report.children=false\n"
     assert "perf.data" in sonde.error("report", "--force")
 
