@@ -59,6 +59,12 @@ static bool parse_module(void *settings, const char *value, GError **error)
     return name_binary(settings, (BinaryName){.module = value});
 }
 
+/* It may be compressed, as in ext4.ko.xz. */
+static bool is_module_file(const char *path)
+{
+    return g_regex_match_simple("\\.ko(\\.\\w+)?$", path, G_REGEX_RAW, 0);
+}
+
 /* As in perf, a path may stand for -x or -m, and a probe's words need no quotes. */
 bool probe_take_operand(void *field, const char *value, GError **error)
 {
@@ -67,7 +73,7 @@ bool probe_take_operand(void *field, const char *value, GError **error)
     ProbeOrder *last = orders ? &g_array_index(orders, ProbeOrder, orders->len - 1) : NULL;
     if (!settings->binary.program && !settings->binary.module && strchr(value, '/') &&
         g_file_test(value, G_FILE_TEST_IS_REGULAR))
-        return (strstr(value, ".ko") ? parse_module : parse_program)(settings, value, error);
+        return (is_module_file(value) ? parse_module : parse_program)(settings, value, error);
     if (last && (last->action == ACTION_LIST || last->action == ACTION_FUNCTIONS) && !last->text) {
         last->text = g_strdup(value);
     } else if (last && settings->follows_operand && !strchr(value, ' ')) {

@@ -49,9 +49,12 @@ static bool add_names(GPtrArray *names, const char *item, GError **error)
         g_ptr_array_add(names, g_strdup(item));
         return true;
     }
-    g_autoptr(GMappedFile) file = g_mapped_file_new(item + strlen("file://"), FALSE, error);
+    /* A pipe would not do, since the command line is read twice. */
+    const char *path = item + strlen("file://");
+    g_autoptr(GMappedFile) file =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     if (!file)
-        return false;
+        return error_set(error, "%s is not a readable regular file; save the names in one", path);
     size_t size = g_mapped_file_get_length(file);
     if (size > LARGEST_NAME_FILE)
         return error_set(error, "%s is larger than 16 MiB; list fewer names", item);

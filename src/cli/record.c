@@ -182,6 +182,7 @@ static const Option perf_options[] = {
     {0, "buildid-mmap", .parse = option_ignored},
     {'B', "no-buildid", .parse = option_ignored},
     {'P', "period", .parse = option_ignored},
+    {'R', "raw-samples", .parse = option_ignored}, /* Tracepoints always have their fields. */
     {'T', "timestamp", .parse = option_ignored},
     {'v', "verbose", .parse = option_ignored},
     {0, "overwrite", .parse = option_unsupported},

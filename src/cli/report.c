@@ -268,7 +268,7 @@ static bool report_header(ReportSettings *settings, Output *output, GError **err
     return true;
 }
 
-static bool report(ReportSettings *settings, Output *output, GError **error)
+static bool check_options(const ReportSettings *settings, GError **error)
 {
     bool is_asked = lens_keys(&settings->query.lens).count || settings->query.metrics;
     if ((settings->stats || settings->tasks) && is_asked)
@@ -283,6 +283,20 @@ static bool report(ReportSettings *settings, Output *output, GError **error)
     if (settings->tui && wants_printing(settings))
         return error_set(error, "--tui does not go with options that print, such as --stdio or "
                                 "--format; leave out one or the other");
+    if (settings->stats + settings->tasks + settings->marks + settings->counters + settings->list +
+            (settings->shown.view != NULL) >
+        1)
+        return error_set(error, "--view, --callers, --list, --stats, --tasks, --marks and "
+                                "--counters each choose what to show; give one");
+    if (settings->header_only && settings->shown.format != FORMAT_TEXT)
+        return error_set(error, "--header-only prints only text; leave out --format");
+    return true;
+}
+
+static bool report(ReportSettings *settings, Output *output, GError **error)
+{
+    if (!check_options(settings, error))
+        return false;
     if (settings->header_only)
         return report_header(settings, output, error);
     if (settings->stats)

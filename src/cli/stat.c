@@ -95,6 +95,7 @@ static const Option perf_options[] = {
     {'B', "big-num", .parse = option_flag, .field = offsetof(Settings, layout.group_digits)},
     {'v', "verbose", .parse = option_ignored},
     {0, "hybrid-merge", .parse = option_ignored},
+    {0, "scale", .parse = option_ignored},
     {0, "bpf-counters", .parse = option_ignored},
     {'M', "metrics", "LIST", .parse = option_unsupported},
     {'b', "bpf-prog", "ID", .parse = option_unsupported},
@@ -188,10 +189,23 @@ static bool choose_events(Settings *settings, GError **error)
     return true;
 }
 
+/* perf has commands of these names within stat. A program of such a name is still run. */
+static bool check_command(const char *name, GError **error)
+{
+    if (g_strcmp0(name, "record") != 0 && g_strcmp0(name, "report") != 0)
+        return true;
+    g_autofree char *program = g_find_program_in_path(name);
+    return program ||
+           error_set(error,
+                     "sonde does not have perf's 'stat %s'; keep counts with -o and -x or -j",
+                     name);
+}
+
 static bool settle_options(Settings *settings, const Invocation *invocation, GError **error)
 {
     CountingOptions *counting = &settings->counting;
-    if (!targets_settle(&counting->scope, invocation, error) || !check_options(settings, error) ||
+    if (!check_command(invocation->operands[0], error) ||
+        !targets_settle(&counting->scope, invocation, error) || !check_options(settings, error) ||
         !choose_events(settings, error))
         return false;
     for (guint i = 0; i < settings->events.specs->len; i++) {

@@ -50,6 +50,9 @@ static const Option options[] = {
     {0, "force", NULL, "Trust files that belong to someone else", option_flag,
      FIELD(recorder.force)},
     {0, "all-cgroups", .parse = option_ignored},
+    {0, "no-bpf-event", .parse = option_ignored},
+    {0, "num-thread-synthesize", "N", .parse = option_ignored},
+    {0, "proc-map-timeout", "MS", .parse = option_ignored},
     {'v', "verbose", .parse = option_ignored},
     {0},
 };

@@ -117,6 +117,11 @@ def test_every_hundredth_page_fault(run, link, puppet):
     assert has_whole_stack(link.samples(), "in_faults")
 
 
+def test_the_flag_that_perf_probe_suggests(run, link):
+    run("record -R CMD")
+    assert has_whole_stack(link.samples())
+
+
 def test_precise_cycles(run, link):
     said = run("record -e cycles:up CMD").stderr
     samples = link.samples()
