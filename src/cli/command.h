@@ -41,6 +41,7 @@ typedef struct {
     OptionParser *parse;
     size_t field; /* Offset in the settings; 0 gives the parser all of them. */
     OptionForm form;
+    const char *words; /* What a shell offers for a required value, with spaces between; or NULL. */
 } Option;
 
 /* Options that fill a struct which lies at `offset` in the settings. */

@@ -80,10 +80,12 @@ static void add_bash_option(GString *text, const Command *command, const Option 
     const char *kind = !option->value || option->form == VALUE_ATTACHED ? "flag"
                        : option->form == VALUE_OPTIONAL                 ? "optional"
                                                         : offer_for(option->value)->bash;
+    g_autofree char *takes =
+        option->words ? g_strdup_printf("'words %s'", option->words) : g_strdup(kind);
     if (option->letter)
-        g_string_append_printf(text, "            [-%c]=%s\n", option->letter, kind);
+        g_string_append_printf(text, "            [-%c]=%s\n", option->letter, takes);
     if (option->name)
-        g_string_append_printf(text, "            [--%s]=%s\n", option->name, kind);
+        g_string_append_printf(text, "            [--%s]=%s\n", option->name, takes);
 }
 
 void completion_bash_options(GString *text, const Command *command)
@@ -109,8 +111,10 @@ static void add_zsh_spelling(GString *text, const Option *option, const char *sp
     g_string_printf(entry, "*%s[%s]", spelling, help);
     if (option->value) {
         g_autofree char *value = escaped(option->value, "\\:");
+        g_autofree char *action = option->words ? g_strdup_printf("(%s)", option->words)
+                                                : g_strdup(offer_for(option->value)->zsh);
         g_string_append_printf(entry, "%s%s:%s", option->form == VALUE_REQUIRED ? ":" : "::", value,
-                               offer_for(option->value)->zsh);
+                               action);
     }
     g_autofree char *quoted = g_shell_quote(entry->str);
     g_string_append_printf(text, "            %s\n", quoted);
@@ -167,7 +171,9 @@ static void add_fish_option(GString *text, const Command *command, const Option 
         g_string_append_printf(text, " -s %c", option->letter);
     if (option->name)
         g_string_append_printf(text, " -l %s", option->name);
-    if (option->value && option->form == VALUE_REQUIRED)
+    if (option->words)
+        g_string_append_printf(text, " -r -f -a '%s'", option->words);
+    else if (option->value && option->form == VALUE_REQUIRED)
         g_string_append_printf(text, " -r %s", offer_for(option->value)->fish);
     g_autofree char *help = escaped(option->help, "\\'");
     g_string_append_printf(text, " -d '%s'\n", help);

@@ -63,8 +63,10 @@ static bool parse_format(void *field, const char *value, GError **error)
 }
 
 static const Option options[] = {
-    {0, "format", "FORMAT", FORMAT_NAMES " (default: as the output's extension says, else folded)",
-     parse_format, offsetof(Settings, format)},
+    {0, "format", "FORMAT",
+     "Write " FORMAT_NAMES " (default: as the output's extension says, else folded)", parse_format,
+     offsetof(Settings, format),
+     .words = "pprof firefox speedscope chrome callgrind svg folded perf"},
     {'o', "output", "FILE", "Write to this file (default: standard output)", option_string,
      offsetof(Settings, output_path)},
     {0},

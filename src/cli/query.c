@@ -221,9 +221,11 @@ static bool parse_format(void *field, const char *value, GError **error)
 
 const Option view_options[] = {
     {0, "view", "NAME", "Show the summary, flat, top-down, bottom-up, lines, addresses or latency",
-     parse_view, offsetof(ViewSettings, view)},
+     parse_view, offsetof(ViewSettings, view),
+     .words = "summary flat top-down bottom-up lines addresses latency"},
     {0, "callers", "FUNCTION", "Show its callers and callees", parse_callers},
-    {0, "format", "FORMAT", "Print the table as text, csv or json", parse_format},
+    {0, "format", "FORMAT", "Print the table as text, csv or json", parse_format,
+     .words = FORMAT_WORDS},
     {0},
 };
 
@@ -234,7 +236,7 @@ const Option metric_options[] = {
      "Measure cpu, samples, an event, or a ratio such as instructions/cycles", option_list,
      FIELD(metrics)},
     {0, "percentage", "MODE", "Give shares relative to the samples that are kept, or absolute",
-     parse_percentage},
+     parse_percentage, .words = "relative absolute"},
     {0},
 };
 

@@ -22,6 +22,9 @@ extern const Option view_options[]; /* Fill a ViewSettings. */
 
 OptionParser option_format; /* SheetFormat */
 
+#define FORMAT_WORDS "text csv json"
+#define KEY_WORDS "process thread comm cpu object function file line address event cgroup time"
+
 /* Loads all the inputs as one profile, with what `naming`, the lens and `keys` need. `keys` may be
  * NULL. */
 Analysis *analysis_new(InputSettings *input, const QuerySettings *query, Naming naming,

@@ -32,15 +32,15 @@ typedef struct {
 #define FIELD(name) offsetof(ReportSettings, name)
 
 static const Option options[] = {
-    {0, "tui", NULL, "open the terminal interface, or fail if there is no terminal", option_flag,
+    {0, "tui", NULL, "Open the terminal interface, or fail if there is no terminal", option_flag,
      FIELD(tui)},
-    {0, "list", NULL, "name the metrics, dimensions and views that the recording has", option_flag,
+    {0, "list", NULL, "Name the metrics, dimensions and views that the recording has", option_flag,
      FIELD(list)},
-    {0, "tasks", NULL, "show the process tree, with command lines", option_flag, FIELD(tasks)},
-    {0, "marks", NULL, "sum up the spans that the program marked", option_flag, FIELD(marks)},
-    {0, "counters", NULL, "sum up CPU use, memory, faults and I/O", option_flag, FIELD(counters)},
-    {0, "stats", NULL, "count the records of each type", option_flag, FIELD(stats)},
-    {0, "header-only", NULL, "print only what the recording says of itself", option_flag,
+    {0, "tasks", NULL, "Show the process tree, with command lines", option_flag, FIELD(tasks)},
+    {0, "marks", NULL, "Sum up the spans that the program marked", option_flag, FIELD(marks)},
+    {0, "counters", NULL, "Sum up CPU use, memory, faults and I/O", option_flag, FIELD(counters)},
+    {0, "stats", NULL, "Count the records of each type", option_flag, FIELD(stats)},
+    {0, "header-only", NULL, "Print only what the recording says of itself", option_flag,
      FIELD(header_only)},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "cli/table.h"
 
+#include "cli/query.h"
 #include "cli/values.h"
 #include "query/analysis.h"
 
@@ -140,7 +141,7 @@ const Option question_options[] = {
     {'s', "sort", "KEY,...",
      "Group by process, thread, comm, cpu, object, function, file, line, address, event, cgroup or "
      "time",
-     parse_sort},
+     parse_sort, .words = KEY_WORDS},
     {0, "children", NULL, "Sort by total cost", parse_children},
     {0, "no-children", NULL, "Show only self cost", parse_no_children},
     {0, "percent-limit", "N", "Leave out rows below this share", parse_percent_limit},
@@ -149,37 +150,37 @@ const Option question_options[] = {
 };
 
 const Option table_options[] = {
-    {0, "stdio", NULL, "print perf's table, or the view that is named, and open no interface",
+    {0, "stdio", NULL, "Print perf's table, or the view that is named, and open no interface",
      option_flag, FIELD(asked_for_table)},
     {'s', "sort", "KEY,...",
-     "group by process, thread, comm, cpu, object, function, file, line, address, event, cgroup, "
+     "Group by process, thread, comm, cpu, object, function, file, line, address, event, cgroup, "
      "time, from or to",
-     parse_sort},
-    {'b', "branch-stack", NULL, "group the recorded branches by source and target", parse_branches},
-    {0, "time-quantum", "TIME", "the length of a time slice (default: 100ms)", parse_quantum,
+     parse_sort, .words = KEY_WORDS " from to"},
+    {'b', "branch-stack", NULL, "Group the recorded branches by source and target", parse_branches},
+    {0, "time-quantum", "TIME", "Make each time slice this long (default: 100ms)", parse_quantum,
      FIELD(table.time_quantum)},
-    {0, "children", NULL, "show and sort by total cost (the default)", parse_children},
-    {0, "no-children", NULL, "show and sort by self cost", parse_no_children},
+    {0, "children", NULL, "Show and sort by total cost (the default)", parse_children},
+    {0, "no-children", NULL, "Show and sort by self cost", parse_no_children},
     {'g', "call-graph", "WORD,...",
-     "graph|fractal|flat|folded|none, THRESHOLD[,LIMIT], caller|callee, "
+     "Shape call graphs: graph|fractal|flat|folded|none, THRESHOLD[,LIMIT], caller|callee, "
      "function|srcline|address, percent|period|count",
      parse_call_graph, 0, VALUE_OPTIONAL},
     {0, "no-call-graph", NULL, NULL, parse_no_call_graph},
     {0, "graph-threshold", "PERCENT", NULL, option_percent, FIELD(table.graph.threshold)},
     {0, "graph-print-limit", "N", NULL, option_count, FIELD(table.graph.print_limit)},
-    {'G', "inverted", NULL, "start call graphs at the outermost caller", option_flag,
+    {'G', "inverted", NULL, "Start call graphs at the outermost caller", option_flag,
      FIELD(inverted)},
-    {0, "percent-limit", "PERCENT", "hide rows and branches below this share", parse_percent_limit},
-    {'n', "show-nr-samples", NULL, "add a column of sample counts", option_flag,
+    {0, "percent-limit", "PERCENT", "Hide rows and branches below this share", parse_percent_limit},
+    {'n', "show-nr-samples", NULL, "Add a column of sample counts", option_flag,
      FIELD(table.show_samples)},
-    {0, "show-total-period", NULL, "add a column of event counts", option_flag,
+    {0, "show-total-period", NULL, "Add a column of event counts", option_flag,
      FIELD(table.show_period)},
-    {'t', "field-separator", "TEXT", "part the columns with this", parse_separator,
+    {'t', "field-separator", "TEXT", "Part the columns with this", parse_separator,
      FIELD(table.separator)},
-    {'U', "hide-unresolved", NULL, "leave out samples and frames that have no name", option_flag,
+    {'U', "hide-unresolved", NULL, "Leave out samples and frames that have no name", option_flag,
      FIELD(table.hide_unresolved)},
-    {'q', "quiet", NULL, "print no comment lines", option_flag, FIELD(table.quiet)},
-    {0, "header", NULL, "begin with what the recording says of itself", option_flag,
+    {'q', "quiet", NULL, "Print no comment lines", option_flag, FIELD(table.quiet)},
+    {0, "header", NULL, "Begin with what the recording says of itself", option_flag,
      FIELD(table.show_header)},
     {0},
 };

@@ -42,7 +42,7 @@ static const Option options[] = {
      REQUEST(period)},
     {'g', NULL, NULL, NULL, option_ignored},
     {0, "call-graph", "METHOD", "Find stacks by auto (default), bpf, dwarf[,SIZE], fp, lbr or none",
-     option_call_graph, FIELD(recorder.sampler.request)},
+     option_call_graph, FIELD(recorder.sampler.request), .words = CALL_GRAPH_WORDS},
     {'m', "mmap-pages", "SIZE", "Give each CPU a ring of this many pages, or of a size such as 8M",
      option_ring_size, FIELD(recorder.sampler.ring_size)},
     {0, "inline", NULL, "Show inlined calls (the default); --no-inline reads no DWARF", option_flag,

@@ -17,3 +17,5 @@ OptionParser option_task_ids;  /* GArray * of int32_t, made on first use */
 
 OptionParser option_stack_size; /* uint32_t, the bytes of stack to copy */
 OptionParser option_call_graph; /* SamplingRequest */
+
+#define CALL_GRAPH_WORDS "auto bpf dwarf fp lbr none"

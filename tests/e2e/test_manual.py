@@ -67,6 +67,9 @@ COMPLETIONS = [
     ("record -F slo", ""),
     ("record -gF 99 whoam", "i"),
     ("record -o out ./app slo", "w.data"),
+    ("record --call-graph dw", "arf"),
+    ("report --view=bot", "tom-up"),
+    ("annotate -M in", "tel"),
     ("stat -e cs,task-clo", "ck"),
 ]
 

@@ -1,4 +1,5 @@
-/* The examples in each command's help go through the real parser, and nothing is run. */
+/* The examples in each command's help, and the values that a shell offers, go through the real
+ * parser, and nothing is run. */
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "unit.h"
@@ -41,11 +42,29 @@ static void check_examples(const Command *command)
     }
 }
 
+static void check_words(const Command *command)
+{
+    g_autoptr(GArray) options = options_shown(command);
+    for (guint i = 0; i < options->len; i++) {
+        const Option *option = &g_array_index(options, Option, i);
+        g_auto(GStrv) words = g_strsplit(option->words ? option->words : "", " ", 0);
+        for (char **word = words; *word; word++) {
+            g_autofree char *line =
+                g_strdup_printf("sonde %s --%s %s", command->name, option->name, *word);
+            g_autoptr(GError) error = NULL;
+            if (!parses(line, &error))
+                fail_msg("%s: %s", line, error->message);
+        }
+    }
+}
+
 static void every_example_parses(void **state)
 {
     for (const Command *const *outer = commands; *outer; outer++) {
-        for (const Command *command = *outer; command; command = command->subcommand)
+        for (const Command *command = *outer; command; command = command->subcommand) {
             check_examples(command);
+            check_words(command);
+        }
     }
 }
 
