@@ -26,7 +26,7 @@ def collector_table(folder: Path) -> Iterator[str]:
     distinct = list(dict.fromkeys(files.values()))
     for number, data in enumerate(distinct):
         yield f"static const char collector_{number}[] =\n{literal(data)};"
-    yield "const CarriedFile carried_collectors[] = {"
+    yield "const CollectorFile carried_collectors[] = {"
     for path, data in files.items():
         yield f'{{"{path}", collector_{distinct.index(data)}, {len(data)}}},'
     yield "{0}};"

@@ -3,8 +3,6 @@
 
 #include <glib.h>
 
-/* What LD_PRELOAD takes for a separator or a variable. */
-#define COLLECTOR_FOLDER_FORBIDDEN " :$"
-
-/* The folder that has a subfolder, with a collector in it, for each of the loader's CPU names. */
+/* The folder that has a subfolder, with a collector in it, for each of the loader's CPU names.
+ * LD_PRELOAD can name it. */
 char *collector_folder_find(GError **error);

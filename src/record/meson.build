@@ -4,6 +4,7 @@ sources += files(
   'channel.c',
   'checkup.c',
   'collection.c',
+  'collector_copy.c',
   'collector_folder.c',
   'concealment.c',
   'control.c',

@@ -121,11 +121,6 @@ bool preload_enable(GError **error)
     g_autofree char *folder = collector_folder_find(error);
     if (!folder)
         return false;
-    if (strpbrk(folder, COLLECTOR_FOLDER_FORBIDDEN))
-        return error_set(error,
-                         "LD_PRELOAD cannot name %s, which has a space, colon or dollar sign in "
-                         "it; move sonde elsewhere",
-                         folder);
     g_autofree char *library = g_build_filename(folder, PLATFORM_FOLDER, COLLECTOR_FILE, NULL);
     prepend_to_variable("LD_PRELOAD", library);
     /* A program built with AddressSanitizer would refuse to start behind another library. */

@@ -3,19 +3,13 @@
  * instead is listed here, in tables that tools/list_carried.py writes. */
 #pragma once
 
-#include <stddef.h>
+#include "record/collector_copy.h"
 
 typedef struct {
     const char *name;
     void (*address)(void);
 } CarriedFunction;
 
-typedef struct {
-    const char *path; /* Within the collectors' folder. */
-    const char *bytes;
-    size_t size;
-} CarriedFile;
-
 /* Each ends with a row of zeros. */
 extern const CarriedFunction carried_functions[];
-extern const CarriedFile carried_collectors[];
+extern const CollectorFile carried_collectors[];

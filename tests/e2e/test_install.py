@@ -51,6 +51,12 @@ def assert_has_its_libraries(sonde, split):
     assert re.search(r"\bret", sonde("annotate", "-i", "all.tar.zst", "sixty").stdout)
 
 
+def collector_folder(sonde, cache, temporary):
+    result = sonde("record", "--heap", "printenv", "LD_PRELOAD",
+                    env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(temporary)})
+    return Path(result.stdout.strip()).parents[1]
+
+
 def chroot(root, *shared):
     """A launcher into `root`, which is given /proc, /sys and the host's folders in `shared`."""
     if os.geteuid() != 0:
@@ -82,8 +88,9 @@ def test_the_system_configuration_follows_the_tree(sonde, tool, folder):
     assert "456" in moved("config", "record.freq", env={"SONDE_SYSCONFDIR": str(folder)}).stdout
 
 
-@pytest.mark.usefixtures("perf_events")
-def test_an_installed_tree_can_be_moved(sonde, tool, folder, program):
+@pytest.fixture
+def moved(sonde, tool, folder):
+    """The build, installed and then moved."""
     options = sonde.path.parent / "meson-info/intro-buildoptions.json"
     if not options.exists():
         pytest.skip("the binary under test is not in a build folder")
@@ -91,10 +98,29 @@ def test_an_installed_tree_can_be_moved(sonde, tool, folder, program):
                   if row["name"] == "prefix")
     tool("meson")("install", "--no-rebuild", "-C", sonde.path.parent,
                   env={"DESTDIR": str(folder / "staged")})
-    Path(f"staged{prefix}").rename("moved")
+    return Path(f"staged{prefix}").rename(folder / "moved")
+
+
+@pytest.mark.usefixtures("perf_events")
+def test_an_installed_tree_can_be_moved(moved, tool, program):
     assert [path for path in Path("staged").rglob("*") if not path.is_dir()] == []
-    assert_complete(Path("moved"))
-    assert_profiles(tool(folder / "moved/bin/sonde"), program("split.c"), program("heap.c"))
+    assert_complete(moved)
+    assert_profiles(tool(moved / "bin/sonde"), program("split.c"), program("heap.c"))
+
+    (description,) = moved.rglob("sonde.pc")
+    include, library, name = tool("pkgconf")("--cflags", "--libs", description).stdout.split()
+    assert Path(include.removeprefix("-I")).samefile(moved / "include")
+    assert Path(library.removeprefix("-L"), "libsonde.so").is_file() and name == "-lsonde"
+
+
+@pytest.mark.usefixtures("perf_events")
+def test_a_path_that_the_loader_cannot_take(sonde, tool, folder, program):
+    tree = folder / "my tools: $HOME"
+    shutil.copytree(sonde.path.with_name("sonde-collector"), tree / "sonde-collector")
+    copy = tool(shutil.copy(sonde.path, tree))
+    copy("record", "--heap=exact", program("heap.c"), "closed", program("heap.c"), "later")
+    assert_amounts(copy, "allocated", earlier=1000, later=2000)
+    assert collector_folder(copy, folder, folder) == collector_folder(copy, folder, folder)
 
 
 @builds
@@ -162,12 +188,6 @@ def test_the_static_file_in_a_bare_root(dist, tool, folder, program):
 @pytest.fixture
 def static(dist, tool, folder, perf_events):
     return tool(shutil.copy(dist / "sonde", folder))
-
-
-def collector_folder(static, cache, temporary):
-    result = static("record", "--heap", "printenv", "LD_PRELOAD",
-                    env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(temporary)})
-    return Path(result.stdout.strip()).parents[1]
 
 
 @builds
