@@ -9,6 +9,7 @@ if packages == ''
 endif
 package = get_option('prefix') / packages / 'sonde'
 
+package_files = []
 foreach name : [
   '__init__.py',
   '_counters.py',
@@ -20,12 +21,13 @@ foreach name : [
   '_table.py',
   'py.typed',
 ]
-  import('fs').copyfile(name, install: true, install_dir: package)
+  package_files += import('fs').copyfile(name, install: true, install_dir: package)
 endforeach
 
 # The package finds the library through a relative link, both here and where it is installed.
-custom_target(input: libsonde, output: 'libsonde.so.0', build_by_default: true,
+package_files += custom_target(input: libsonde, output: 'libsonde.so.0', build_by_default: true,
   command: ['ln', '-sfr', '@INPUT@', '@OUTPUT@'])
+alias_target('python-package', package_files)
 libdir = run_command('realpath', '-ms', '--relative-to', package,
   get_option('prefix') / get_option('libdir'), check: true).stdout().strip()
 install_symlink('libsonde.so.0', pointing_to: libdir / 'libsonde.so.0', install_dir: package)
