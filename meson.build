@@ -71,10 +71,13 @@ import('pkgconfig').generate(name: 'sonde', libraries: ['-L${libdir}', '-lsonde'
 install_headers('include/sonde/mark.h', 'include/sonde/sonde.h', subdir: 'sonde')
 subdir('python/sonde')
 
+datadir = get_option('datadir')
+install_data('README.md', install_dir: datadir / 'doc/sonde')
+install_subdir('docs', install_dir: datadir / 'doc/sonde')
+
 # The man pages and the completions come from the option tables, so the build has to run that code.
 # Meson takes any i386 program to run on x86-64, even one whose libraries lie in a sysroot.
 if not meson.is_cross_build()
-  datadir = get_option('datadir')
   custom_target('manual',
     command: [executable('make-manual', 'src/cli/make_manual.c', dependencies: internal),
               meson.current_source_dir() / 'src/cli/templates', '@OUTDIR@'],

@@ -21,6 +21,7 @@ INSTALLED = [
     "lib/**/sonde/__init__.py", "lib/**/sonde/libsonde.so.0",
     "share/man/man1/sonde.1*", "share/man/man1/sonde-record.1*", "share/zsh/*/_sonde",
     "share/bash-completion/completions/sonde*", "share/fish/vendor_completions.d/sonde.fish",
+    "share/doc/sonde/README.md", "share/doc/sonde/docs/config.md",
 ]
 
 
