@@ -30,11 +30,21 @@ modules = files(
   'views/tree.ts',
   'tsconfig.json',
 )
+styles = files(
+  'styles/base.css',
+  'styles/code.css',
+  'styles/dialogs.css',
+  'styles/flame.css',
+  'styles/overview.css',
+  'styles/tables.css',
+  'styles/timeline.css',
+  'styles/toolbar.css',
+)
 bundle = [find_program('esbuild'), '@INPUT@', '--bundle', '--minify', '--log-level=warning',
   '--outfile=@OUTPUT@']
 viewer = custom_target(output: 'viewer.c', input: [
     custom_target(output: 'viewer.js', input: 'main.ts', depend_files: modules,
       command: [bundle, '--target=es2021']),
-    custom_target(output: 'viewer.css', input: 'style.css', command: bundle),
+    custom_target(output: 'viewer.css', input: 'style.css', depend_files: styles, command: bundle),
   ],
   command: [find_program('../tools/embed.py'), '@OUTPUT@', '@INPUT@'])
