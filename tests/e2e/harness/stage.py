@@ -44,3 +44,14 @@ class Stage:
         places = stack.split() if isinstance(stack, str) else stack
         for _ in range(count):
             self.data.sample(*map(self.address, reversed(places)), **details)
+
+
+def branching(program: Programs) -> Stage:
+    """Writes 100 samples, in which no two functions or branches cost the same."""
+    stage = Stage(program, ["main", "parse", "scan", "solve", "step", "tidy"])
+    for stack, count in [("main solve step", 41), ("main parse scan", 23), ("main solve", 5),
+                         ("main solve solve step+8", 17), ("main parse step", 11),
+                         ("main tidy", 1), ("main", 2)]:
+        stage.sample(stack, count, period=1000)
+    stage.data.write()
+    return stage

@@ -92,3 +92,9 @@ def percent(samples: Sequence[Sample], test: str | Callable[[Sample], object]) -
     passed = [test in sample.symbols if isinstance(test, str) else bool(test(sample))
               for sample in samples]
     return 100 * sum(passed) / len(samples)
+
+
+def section(summary: str, title: str) -> list[list[str]]:
+    """The lines under a heading of the summary, split into cells."""
+    lines = next(part for part in summary.split("\n\n") if title in part).splitlines()
+    return [re.split(r"\s{2,}", line.strip()) for line in lines[1:]]
