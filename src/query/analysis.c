@@ -176,25 +176,3 @@ Sheet *analysis_answer(const Analysis *analysis, Question question, ViewId view,
                           view == VIEW_TOP_DOWN ? PATH_FROM_ROOT : PATH_FROM_LEAF);
     return flat_sheet(analysis->catalog, &question, views[view].name);
 }
-
-const View *view_find(const char *name, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (ViewId id = 0; id < VIEW_COUNT; id++) {
-        if (g_str_equal(name, views[id].name))
-            return &views[id];
-        g_string_append_printf(names, "%s%s", id ? ", " : "", views[id].name);
-    }
-    error_format(error, 0, "there is no view '%s'; the views are %s", name, names->str);
-    return NULL;
-}
-
-Question view_question(ViewId view, const Keys *sort, const Lens *lens)
-{
-    bool is_of_hot_spots = view == VIEW_LINES || view == VIEW_ADDRESSES;
-    Question question = {.query = {.keys = sort ? *sort : views[view].keys, .lens = *lens},
-                         .without_totals = is_of_hot_spots};
-    for (uint32_t i = 0; is_of_hot_spots && i < views[view].keys.count; i++)
-        keys_add(&question.query.keys, views[view].keys.ids[i]);
-    return question;
-}

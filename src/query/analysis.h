@@ -8,8 +8,8 @@
 typedef struct {
     Lens lens;
     const char *metrics; /* The list given to --metric; NULL for the default. */
-    /* By DimensionId: the one name that a flag of perf's keeps, or NULL. */
     bool is_interactive; /* More may be asked once the profile is loaded. */
+    /* By DimensionId: the one name that a flag of perf's keeps, or NULL. */
     const char *only[DIMENSION_COUNT];
     bool percentage_given;
 } QuerySettings;
@@ -36,11 +36,6 @@ Keys analysis_keys(const QuerySettings *query, const Keys *keys, Naming *naming)
  * fields in the lens's test. */
 bool analysis_prepare(Analysis *analysis, const QuerySettings *query, const Keys *asked,
                       GError **error);
-
-const View *view_find(const char *name, GError **error);
-
-/* What the view shows unless more is said. `sort` is NULL for its own keys. */
-Question view_question(ViewId view, const Keys *sort, const Lens *lens);
 
 /* If no function matches `pattern` but some name holds it, a notice offers that name. */
 void analysis_suggest_function(const Analysis *analysis, const char *pattern);

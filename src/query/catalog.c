@@ -7,15 +7,10 @@ static uint64_t hash_function(const Function *function)
     return hash_string(function->name);
 }
 
-static const char *object_name(const Function *function)
-{
-    return function->object ? object_short_name(function->object) : NULL;
-}
-
 static bool reads_the_same(const Function *a, const Function *b)
 {
     return a->kind == b->kind && a->inlined == b->inlined && g_str_equal(a->name, b->name) &&
-           g_strcmp0(object_name(a), object_name(b)) == 0;
+           g_str_equal(function_object_name(a), function_object_name(b));
 }
 
 TABLE_DEFINE(FunctionSet, function_set, const Function *, bool, hash_function, reads_the_same)

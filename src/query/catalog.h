@@ -3,6 +3,7 @@
  * A place is one level of source at a frame: an inlined call, or the real function. */
 #pragma once
 
+#include "query/function.h"
 #include "query/metric.h"
 
 /* Dense, from 0. */

@@ -2,7 +2,7 @@
  * done once a frame indexes arrays and compares no names. */
 #pragma once
 
-#include "query/dimension.h"
+#include "query/keys.h"
 
 /* Dense, from 0. */
 typedef uint32_t ClassId;

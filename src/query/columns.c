@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define INLINED " (inlined)"
-
 uint32_t selections_index(const Selections *selections, const Metric *metric)
 {
     uint32_t index = 0;
@@ -121,7 +119,7 @@ static void add_function_columns(Sheet *sheet, const char *name, const char *hea
 
 static void add_function_cells(Sheet *sheet, const char *name, bool inlined)
 {
-    g_autofree char *marked = inlined ? g_strconcat(name, INLINED, NULL) : NULL;
+    g_autofree char *marked = inlined ? g_strconcat(name, INLINED_MARK, NULL) : NULL;
     sheet_add_text(sheet, marked ? marked : name);
     sheet_add_text(sheet, name);
     sheet_add_integer(sheet, inlined);
@@ -182,5 +180,5 @@ void cells_add_function(Sheet *sheet, const Function *function)
 {
     sheet_set_topic(sheet, (Topic){function});
     add_function_cells(sheet, function->name, function->inlined);
-    sheet_add_text(sheet, function->object ? object_short_name(function->object) : "[unknown]");
+    sheet_add_text(sheet, function_object_name(function));
 }

@@ -29,14 +29,14 @@ static char *label_text(const Label *label)
 {
     if (label->text)
         return g_strdup(label->text);
-    const char *old = label->component->names[SIDE_OLD];
-    const char *new = label->component->names[SIDE_NEW];
-    if (old && new &&old != new)
-        return g_strconcat(old, " -> ", new, NULL);
-    return g_strdup(new ? new : old);
+    const char *before = label->component->names[SIDE_OLD];
+    const char *after = label->component->names[SIDE_NEW];
+    if (before && after && before != after)
+        return g_strconcat(before, " -> ", after, NULL);
+    return g_strdup(after ? after : before);
 }
 
-static void add_columns(Sheet *sheet, const Keys *keys, Unit unit)
+static Sheet *begin_sheet(const Keys *keys, Unit unit)
 {
     const SheetColumn columns[] = {
         {"old", "Old", CELLS_AMOUNT, unit},
@@ -52,8 +52,7 @@ static void add_columns(Sheet *sheet, const Keys *keys, Unit unit)
         {"unit", "", CELLS_TEXT, .audience = FOR_PROGRAMS},
         {"noise", "", CELLS_TEXT, .audience = FOR_PROGRAMS},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        sheet_add_column(sheet, columns[i]);
+    Sheet *sheet = sheet_new_with_columns("diff", columns, G_N_ELEMENTS(columns));
     for (uint32_t i = 0; i < keys->count; i++) {
         DimensionId id = keys->ids[i];
         const char *word = dimension_word(id == DIMENSION_PID ? DIMENSION_THREAD : id);
@@ -62,6 +61,7 @@ static void add_columns(Sheet *sheet, const Keys *keys, Unit unit)
                          (SheetColumn){word, dimension_is_field(id) ? word : heading,
                                        id == DIMENSION_FUNCTION ? CELLS_FUNCTION : CELLS_TEXT});
     }
+    return sheet;
 }
 
 static void add_row(Sheet *sheet, const Comparison *comparison, const ComparedRow *row)
@@ -110,8 +110,7 @@ Sheet *comparison_sheet(Comparison *const *comparisons, uint32_t count, double p
     Unit unit = comparisons[0]->unit;
     for (uint32_t i = 1; i < count; i++)
         unit = comparisons[i]->unit == unit ? unit : UNIT_COUNT;
-    Sheet *sheet = sheet_new("diff");
-    add_columns(sheet, &comparisons[0]->query.keys, unit);
+    Sheet *sheet = begin_sheet(&comparisons[0]->query.keys, unit);
     for (uint32_t i = 0; i < count; i++)
         add_rows(sheet, comparisons[i], percent_limit);
     return sheet;

@@ -1,6 +1,5 @@
 #include "query/dimension.h"
 
-#include "base/error.h"
 #include "query/amount.h"
 #include "query/fields.h"
 
@@ -94,8 +93,7 @@ static Value describe_timestamp(const Subject *subject, GString *scratch)
 
 static Value describe_object(const Subject *subject, GString *scratch)
 {
-    const Object *object = subject->place->function->object;
-    return (Value){.text = object ? object_short_name(object) : "[unknown]"};
+    return (Value){.text = function_object_name(subject->place->function)};
 }
 
 /* libc.so.6 is libc too, and [kernel.kallsyms] is kernel. */
@@ -125,7 +123,7 @@ static Value describe_function(const Subject *subject, GString *scratch)
     return (Value){
         .prefix = kind_marks[function->kind],
         .text = add_object ? scratch->str : function->name,
-        .suffix = function->inlined ? " (inlined)" : NULL,
+        .suffix = function->inlined ? INLINED_MARK : NULL,
         .identity = function,
     };
 }
@@ -237,20 +235,6 @@ static Value describe_probe(const Subject *subject, GString *scratch)
     if (event->is_latency && payload)
         return (Value){.text = payload->layout->event};
     return (Value){.text = event->is_probe ? event->name : "-"};
-}
-
-uint64_t duration_step(uint64_t ns)
-{
-    uint64_t decade = 1;
-    while (ns / decade >= 10)
-        decade *= 10;
-    uint64_t digit = ns / decade;
-    return decade * (digit >= 5 ? 5 : MIN(digit, 2));
-}
-
-uint64_t duration_next_step(uint64_t step)
-{
-    return step ? duration_step(step * 2 + step / 2) : 1;
 }
 
 static Value describe_duration(const Subject *subject, GString *scratch)
@@ -425,53 +409,6 @@ bool dimension_find(const char *word, DimensionId *id)
             return true;
     }
     return false;
-}
-
-static bool refuse_key(const char *word, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (DimensionId id = 0; id < DIMENSION_FIELD; id++)
-        g_string_append_printf(names, "%s%s", id ? ", " : "", dimension_word(id));
-    return error_set(error, "unknown sort key '%s': the keys are %s", word, names->str);
-}
-
-bool keys_have(const Keys *keys, DimensionId id)
-{
-    for (uint32_t i = 0; i < keys->count; i++) {
-        if (keys->ids[i] == id)
-            return true;
-    }
-    return false;
-}
-
-void keys_add(Keys *keys, DimensionId id)
-{
-    if (!keys_have(keys, id) && (!dimension_is_field(id) || keys->count <= DIMENSION_COUNT))
-        keys->ids[keys->count++] = id;
-}
-
-bool keys_parse(Keys *keys, const char *list, GError **error)
-{
-    g_auto(GStrv) words = g_strsplit_set(list, ", ", -1);
-    for (char **word = words; *word; word++) {
-        if (!**word)
-            continue;
-        DimensionId id;
-        if (!dimension_find(*word, &id) && !field_parse(*word, &id))
-            return refuse_key(*word, error);
-        keys_add(keys, id);
-        if (keys->count > DIMENSION_COUNT)
-            return error_set(error, "give at most %d sort keys", DIMENSION_COUNT);
-    }
-    return keys->count > 0 || refuse_key(list, error);
-}
-
-Reads keys_reads(const Keys *keys)
-{
-    Reads reads = 0;
-    for (uint32_t i = 0; i < keys->count; i++)
-        reads |= dimension_of(keys->ids[i])->reads;
-    return reads;
 }
 
 int value_compare(const Value *first, const Value *second)

@@ -164,10 +164,6 @@ bool dimension_find(const char *word, DimensionId *id);
 /* The value's text may lie in `scratch`. */
 Value dimension_describe(DimensionId id, const Subject *subject, GString *scratch);
 
-/* Durations are grouped in steps of 1, 2, 5, 10 and so on. This is the step's lower end. */
-uint64_t duration_step(uint64_t ns);
-uint64_t duration_next_step(uint64_t step);
-
 /* The subject's names, ended by NULL. They may lie in `scratch`. */
 void dimension_call(DimensionId id, const Subject *subject, GString *scratch,
                     const char *names[DIMENSION_NAMES_LIMIT + 1]);
@@ -177,20 +173,5 @@ bool dimension_is_recorded(const Profile *profile, DimensionId id);
 
 /* If the profile's samples lack something of `reads`, how to record it. Else NULL. */
 const char *dimension_lack(const Profile *profile, Reads reads);
-
-/* No dimension comes twice. Those of a sort are at most DIMENSION_COUNT. */
-typedef struct {
-    uint32_t count;
-    DimensionId ids[2 * DIMENSION_COUNT];
-} Keys;
-
-/* Appends the dimensions that a list such as "comm,dso,sym" names. As in perf, the start of a name
- * will do. Any other name is taken for a field. */
-bool keys_parse(Keys *keys, const char *list, GError **error);
-
-/* Unless it is there already, or is a field and there are more keys than any sort has. */
-void keys_add(Keys *keys, DimensionId id);
-bool keys_have(const Keys *keys, DimensionId id);
-Reads keys_reads(const Keys *keys);
 
 int value_compare(const Value *first, const Value *second);

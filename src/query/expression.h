@@ -10,7 +10,7 @@
  * In a glob, * and ? are the only special characters, and a backslash makes the next one plain. */
 #pragma once
 
-#include "query/dimension.h"
+#include "query/keys.h"
 
 typedef struct {
     int64_t number;

@@ -27,14 +27,6 @@ typedef struct {
     uint32_t step_count;
 } Builder;
 
-char *function_label(const Function *function)
-{
-    bool has_name = function->inlined || (function->symbol && !function->symbol->unnamed);
-    return has_name || !function->object
-               ? g_strdup(function->name)
-               : g_strdup_printf("%s (%s)", function->name, object_short_name(function->object));
-}
-
 bool journal_keeps_process(const Journal *journal, int32_t pid)
 {
     return !journal->processes || pid == 0 ||

@@ -75,9 +75,6 @@ Cost *journal_costs(const Journal *journal, uint32_t metric, bool inclusive);
 /* All nodes, each followed by its callees in order of their labels. Free it with g_free. */
 NodeId *journal_depth_first(const Journal *journal);
 
-/* Its name, and its object if the name alone says nothing. Untrusted. Free it with g_free. */
-char *function_label(const Function *function);
-
 /* Whether its counters and marks belong with the journal's samples. 0 is the machine. */
 bool journal_keeps_process(const Journal *journal, int32_t pid);
 

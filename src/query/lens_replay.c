@@ -105,17 +105,19 @@ bool lens_replay(Recording *recording, const Lens *lens, SampleVisitor *visitor,
     g_autoptr(GArray) answers = g_array_new(FALSE, TRUE, 1);
     g_autofree Replay *replay = g_new(Replay, 1);
     g_autoptr(Expression) test = lens->where ? expression_of(lens->where) : NULL;
-    *replay = (Replay){recording_header(recording),
-                       profile,
-                       loader,
-                       where,
-                       test && has_share(test),
-                       focus,
-                       shape,
-                       answers,
-                       visitor,
-                       data,
-                       lens->where};
+    *replay = (Replay){
+        .header = recording_header(recording),
+        .profile = profile,
+        .loader = loader,
+        .where = where,
+        .needs_end = test && has_share(test),
+        .focus = focus,
+        .shape = shape,
+        .has_focus = answers,
+        .visitor = visitor,
+        .data = data,
+        .unchecked = lens->where,
+    };
     if (!recording_replay(recording, visit, replay, error))
         return false;
     fields_note_namesakes(profile, &keys, recording_diagnostics(recording));

@@ -13,9 +13,7 @@ static const SheetColumn columns[] = {
 
 Sheet *listing_sheet_new(const Selections *selections)
 {
-    Sheet *sheet = sheet_new("annotate");
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        sheet_add_column(sheet, columns[i]);
+    Sheet *sheet = sheet_new_with_columns("annotate", columns, G_N_ELEMENTS(columns));
     if (selections->count) {
         columns_add_measures(sheet, selections, "self");
         columns_add_measures(sheet, selections, "total");

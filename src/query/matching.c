@@ -122,11 +122,6 @@ void matcher_free(Matcher *matcher)
     g_free(matcher);
 }
 
-static const char *object_name(const Function *function)
-{
-    return function->object ? object_short_name(function->object) : "[unknown]";
-}
-
 /* 0 when unknown. */
 static uint64_t build_of(Object *object)
 {
@@ -168,9 +163,10 @@ static GPtrArray *list_objects(Matcher *matcher, const Catalog *catalog, Side si
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (PlaceId id = 0; id < catalog->place_count; id++) {
         const Function *function = catalog->places[id].function;
-        Known *object = g_hash_table_lookup(matcher->objects_by_name, object_name(function));
+        Known *object =
+            g_hash_table_lookup(matcher->objects_by_name, function_object_name(function));
         if (!object) {
-            object = known_new(matcher, object_name(function));
+            object = known_new(matcher, function_object_name(function));
             g_hash_table_insert(matcher->objects_by_name, (void *)object->name, object);
             g_ptr_array_add(objects, object);
             object->is_program = names_a_thread(catalog->profile, object->name);
@@ -284,7 +280,7 @@ void matcher_meet(Matcher *matcher, const Catalog *catalog, Side side)
 
 const Component *matcher_component(const Matcher *matcher, const Function *function)
 {
-    return matcher_component_named(matcher, object_name(function));
+    return matcher_component_named(matcher, function_object_name(function));
 }
 
 const Component *matcher_component_named(const Matcher *matcher, const char *name)

@@ -41,11 +41,6 @@ Lens matcher_lens(const Matcher *matcher, const Catalog *catalog, Lens lens);
  * g_free. */
 char *plain_function_name(const char *symbol);
 
-static inline bool function_is_unnamed(const Function *function)
-{
-    return function->symbol ? function->symbol->unnamed : !function->inlined;
-}
-
 /* Then a function that seems to be missing on a side may only have lost its name. */
 bool component_is_stripped_on_one_side(const Component *component);
 

@@ -1,6 +1,7 @@
 #include "query/probe_sheets.h"
 
 #include "query/amount.h"
+#include "query/durations.h"
 #include "query/selection.h"
 #include "query/sieve.h"
 
@@ -22,17 +23,9 @@ static void calls_free(void *data)
     g_free(data);
 }
 
-static int compare_durations(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static int dearest_calls_first(const void *left, const void *right)
 {
-    return compare_durations(&(*(Calls *const *)right)->sum.period,
-                             &(*(Calls *const *)left)->sum.period);
+    return cost_compare((*(Calls *const *)left)->sum, (*(Calls *const *)right)->sum);
 }
 
 static void add_call(GPtrArray *list, GHashTable *by_probe, const char *probe, uint64_t duration)
@@ -75,16 +68,9 @@ static GPtrArray *gather_calls(const Catalog *catalog, Lens lens)
         }
     }
     for (guint i = 0; i < list->len; i++)
-        g_array_sort(((Calls *)list->pdata[i])->durations, compare_durations);
+        durations_sort(((Calls *)list->pdata[i])->durations);
     g_ptr_array_sort(list, dearest_calls_first);
     return list;
-}
-
-/* By the nearest rank, so it is a duration that some call had. */
-static uint64_t percentile(const Calls *calls, uint32_t percent)
-{
-    uint64_t rank = ((uint64_t)calls->durations->len * percent + 99) / 100;
-    return g_array_index(calls->durations, uint64_t, MAX(rank, 1) - 1);
 }
 
 static Sheet *tabulate_calls(const GPtrArray *list, const char *name)
@@ -110,7 +96,7 @@ static Sheet *tabulate_calls(const GPtrArray *list, const char *name)
         sheet_begin_row(sheet, 0);
         sheet_add_amount(sheet, calls->durations->len);
         for (size_t k = 0; k < G_N_ELEMENTS(ranks); k++)
-            sheet_add_amount(sheet, percentile(calls, ranks[k].percent));
+            sheet_add_amount(sheet, durations_percentile(calls->durations, ranks[k].percent));
         sheet_add_amount(sheet, calls->sum.period);
         sheet_add_text(sheet, calls->probe);
     }
@@ -134,8 +120,8 @@ static Sheet *histogram_of(const Calls *calls)
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Cost));
     Cost tallest = {0};
     guint next = 0;
-    for (uint64_t step = duration_step(percentile(calls, 0)); next < calls->durations->len;
-         step = duration_next_step(step)) {
+    for (uint64_t step = duration_step(durations_percentile(calls->durations, 0));
+         next < calls->durations->len; step = duration_next_step(step)) {
         guint first = next;
         while (next < calls->durations->len &&
                duration_step(g_array_index(calls->durations, uint64_t, next)) == step)
@@ -154,7 +140,7 @@ static Sheet *histogram_of(const Calls *calls)
 }
 
 typedef struct {
-    uint64_t hits;
+    Cost hits;
     char text[];
 } Trail;
 
@@ -162,7 +148,7 @@ static int commonest_trail_first(const void *left, const void *right)
 {
     const Trail *a = *(Trail *const *)left;
     const Trail *b = *(Trail *const *)right;
-    return a->hits == b->hits ? strcmp(a->text, b->text) : compare_durations(&b->hits, &a->hits);
+    return cost_compare(a->hits, b->hits) ?: strcmp(a->text, b->text);
 }
 
 /* What lies beyond main is the same on every stack. */
@@ -193,7 +179,7 @@ static GPtrArray *gather_trails(const Selection *selection)
             g_hash_table_insert(by_text, trail->text, trail);
             g_ptr_array_add(trails, trail);
         }
-        trail->hits += selection->paths[i].cost.period;
+        cost_add(&trail->hits, selection->paths[i].cost);
     }
     g_ptr_array_sort(trails, commonest_trail_first);
     return trails;
@@ -214,8 +200,8 @@ static Sheet *hits_by_stack(const Catalog *catalog, const Metric *metric, const 
     for (guint i = 0; i < MIN(trails->len, STACK_ROWS); i++) {
         const Trail *trail = g_ptr_array_index(trails, i);
         sheet_begin_row(sheet, 0);
-        sheet_add_amount(sheet, trail->hits);
-        sheet_add_real(sheet, cost_percent((Cost){trail->hits}, selection->total));
+        sheet_add_amount(sheet, trail->hits.period);
+        sheet_add_real(sheet, cost_percent(trail->hits, selection->total));
         sheet_add_text(sheet, trail->text);
     }
     return sheet;

@@ -1,5 +1,6 @@
 #include "query/selection.h"
 
+#include "query/durations.h"
 #include "query/sieve.h"
 
 #define NO_CLASS UINT32_MAX

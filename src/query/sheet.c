@@ -15,6 +15,14 @@ Sheet *sheet_new(const char *name)
     return sheet;
 }
 
+Sheet *sheet_new_with_columns(const char *name, const SheetColumn *columns, size_t count)
+{
+    Sheet *sheet = sheet_new(name);
+    for (size_t i = 0; i < count; i++)
+        sheet_add_column(sheet, columns[i]);
+    return sheet;
+}
+
 void sheet_free(Sheet *sheet)
 {
     g_array_unref(sheet->columns);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/cost.h"
-#include "query/dimension.h"
+#include "query/keys.h"
 
 typedef enum {
     CELLS_TEXT,     /* Untrusted. */
@@ -30,6 +30,11 @@ typedef struct {
     Audience audience;
     bool is_indented; /* For people, by the row's depth. */
 } SheetColumn;
+
+static inline bool column_is_text(const SheetColumn *column)
+{
+    return column->kind == CELLS_TEXT || column->kind == CELLS_FUNCTION;
+}
 
 typedef struct {
     bool is_known;
@@ -62,6 +67,7 @@ typedef struct {
 } Sheet;
 
 Sheet *sheet_new(const char *name);
+Sheet *sheet_new_with_columns(const char *name, const SheetColumn *columns, size_t count);
 void sheet_free(Sheet *sheet);
 
 /* All columns come before the first row. Strings are copied, here and below. */

@@ -1,12 +1,13 @@
 #include "query/timeline_sheets.h"
 
 #include "query/amount.h"
+#include "query/durations.h"
 
 #include <math.h>
 
 typedef struct {
     const Mark *first;
-    uint64_t total;
+    Cost total;
     GArray *durations; /* Of uint64_t. */
 } MarkKind;
 
@@ -22,15 +23,9 @@ static bool same_kind(const Mark *a, const Mark *b)
 
 TABLE_DEFINE(KindPlaces, kind_places, const Mark *, guint, hash_kind, same_kind)
 
-static int compare_durations(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static int compare_kinds(const void *a, const void *b)
 {
-    return compare_durations(&((const MarkKind *)b)->total, &((const MarkKind *)a)->total);
+    return cost_compare(((const MarkKind *)a)->total, ((const MarkKind *)b)->total);
 }
 
 static GArray *gather_kinds(const GArray *marks)
@@ -43,30 +38,16 @@ static GArray *gather_kinds(const GArray *marks)
         guint *place = &kind_places_insert(&places, mark, &added)->value;
         if (added) {
             *place = kinds->len;
-            MarkKind kind = {mark, 0, g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+            MarkKind kind = {mark, .durations = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
             g_array_append_val(kinds, kind);
         }
         MarkKind *kind = &g_array_index(kinds, MarkKind, *place);
         uint64_t duration = mark->end - mark->start;
-        kind->total += duration;
+        cost_add(&kind->total, (Cost){duration, 1});
         g_array_append_val(kind->durations, duration);
     }
     g_array_sort(kinds, compare_kinds);
     return kinds;
-}
-
-/* By nearest rank. */
-static uint64_t percentile(const GArray *sorted, uint64_t percent)
-{
-    return g_array_index(sorted, uint64_t, (sorted->len * percent + 99) / 100 - 1);
-}
-
-static Sheet *sheet_with_columns(const char *name, const SheetColumn *columns, size_t count)
-{
-    Sheet *sheet = sheet_new(name);
-    for (size_t i = 0; i < count; i++)
-        sheet_add_column(sheet, columns[i]);
-    return sheet;
 }
 
 Sheet *marks_sheet(const Timeline *timeline)
@@ -81,21 +62,21 @@ Sheet *marks_sheet(const Timeline *timeline)
         {"mark", "Mark", CELLS_TEXT, .audience = FOR_PROGRAMS},
         {"title", "Mark", CELLS_TEXT, .audience = FOR_PEOPLE},
     };
-    Sheet *sheet = sheet_with_columns("marks", columns, G_N_ELEMENTS(columns));
+    Sheet *sheet = sheet_new_with_columns("marks", columns, G_N_ELEMENTS(columns));
     g_autoptr(GArray) kinds = gather_kinds(timeline->marks);
     for (guint i = 0; i < kinds->len; i++) {
         const MarkKind *kind = &g_array_index(kinds, MarkKind, i);
         const Mark *mark = kind->first;
         g_autoptr(GArray) durations = kind->durations;
-        g_array_sort(durations, compare_durations);
+        durations_sort(durations);
         g_autofree char *title =
             g_strconcat(mark->group, *mark->group ? ": " : "", mark->name, NULL);
         sheet_begin_row(sheet, 0);
         sheet_add_amount(sheet, durations->len);
-        sheet_add_amount(sheet, kind->total);
-        sheet_add_amount(sheet, percentile(durations, 50));
-        sheet_add_amount(sheet, percentile(durations, 99));
-        sheet_add_amount(sheet, percentile(durations, 100));
+        sheet_add_amount(sheet, kind->total.period);
+        sheet_add_amount(sheet, durations_percentile(durations, 50));
+        sheet_add_amount(sheet, durations_percentile(durations, 99));
+        sheet_add_amount(sheet, durations_percentile(durations, 100));
         sheet_add_text(sheet, mark->group);
         sheet_add_text(sheet, mark->name);
         sheet_add_text(sheet, title);
@@ -175,7 +156,7 @@ Sheet *counters_sheet(const Timeline *timeline)
         {"total", "Total", CELLS_REAL, .audience = FOR_PROGRAMS},
         {"total", "Total", CELLS_TEXT, .audience = FOR_PEOPLE},
     };
-    Sheet *sheet = sheet_with_columns("counters", columns, G_N_ELEMENTS(columns));
+    Sheet *sheet = sheet_new_with_columns("counters", columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < timeline->counters->len; i++) {
         const CounterSeries *series = &g_array_index(timeline->counters, CounterSeries, i);
         sheet_begin_row(sheet, 0);

@@ -50,5 +50,10 @@ typedef struct {
 
 extern const View views[VIEW_COUNT];
 
+const View *view_find(const char *name, GError **error);
+
+/* What the view shows unless more is said. `sort` is NULL for its own keys. */
+Question view_question(ViewId view, const Keys *sort, const Lens *lens);
+
 /* The metrics, dimensions and views that the profile has. */
 Sheet *offer_sheet(const Catalog *catalog);

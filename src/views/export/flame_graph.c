@@ -70,7 +70,7 @@ static void print_box(const Canvas *canvas, Box box)
     output_format(output, "<g data-amount=\"%" G_GUINT64_FORMAT "\"><title>", box.amount);
     output_xml_text(output, box.label, SIZE_MAX);
     output_format(output, "%s\n%s, %.2f%%</title>",
-                  box.function && box.function->function->inlined ? " (inlined)" : "",
+                  box.function && box.function->function->inlined ? INLINED_MARK : "",
                   amount_text(box.amount, canvas->unit).text, 100 * width / INNER_WIDTH);
     output_format(
         output, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%06x\"/>",

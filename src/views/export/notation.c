@@ -68,17 +68,6 @@ TimelineThread track_thread(const Track *track)
     return (TimelineThread){task->pid, task->tid, *task->thread_name, *task->process_name};
 }
 
-CodeKind code_kind(const Function *function)
-{
-    if (function->kind == FRAME_TRUNCATED)
-        return CODE_UNKNOWN;
-    if (function->kind != FRAME_USER && function->kind != FRAME_GUEST_USER)
-        return CODE_KERNEL;
-    if (!function->object)
-        return CODE_UNKNOWN;
-    return object_key(function->object)->kind == OBJECT_ANONYMOUS ? CODE_GENERATED : CODE_USER;
-}
-
 const char *code_kind_name(CodeKind kind)
 {
     static const char *const names[CODE_KIND_COUNT] = {

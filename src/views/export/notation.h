@@ -38,15 +38,6 @@ uint64_t event_interval_ns(const ProfileEvent *event);
 char *track_name(const Journal *journal, const Track *track);
 TimelineThread track_thread(const Track *track);
 
-typedef enum {
-    CODE_UNKNOWN,
-    CODE_USER,
-    CODE_KERNEL,
-    CODE_GENERATED,
-    CODE_KIND_COUNT,
-} CodeKind;
-
-CodeKind code_kind(const Function *function);
 const char *code_kind_name(CodeKind kind);
 
 const char *counter_unit_word(CounterUnit unit);

@@ -2,11 +2,6 @@
 
 #include <inttypes.h>
 
-static bool is_text(CellKind kind)
-{
-    return kind == CELLS_TEXT || kind == CELLS_FUNCTION;
-}
-
 /* The same in both formats. */
 static void print_number(Output *output, CellKind kind, const Cell *cell)
 {
@@ -44,7 +39,7 @@ void sheet_print_csv(Output *output, const Sheet *sheet)
             output_text(output, comma);
             comma = ",";
             const Cell *cell = line ? sheet_cell(sheet, line - 1, i) : NULL;
-            if (!cell || (cell->is_known && is_text(column->kind)))
+            if (!cell || (cell->is_known && column_is_text(column)))
                 print_csv_text(output, cell ? cell->text : column->name);
             else if (cell->is_known)
                 print_number(output, column->kind, cell);
@@ -89,7 +84,7 @@ static void print_json_row(Output *output, const Sheet *sheet, uint32_t row)
         output_text(output, ": ");
         if (!cell->is_known)
             output_text(output, "null");
-        else if (is_text(column->kind))
+        else if (column_is_text(column))
             output_json_string(output, cell->text);
         else
             print_number(output, column->kind, cell);

@@ -4,6 +4,7 @@
 #include "query/digest.h"
 #include "query/sections.h"
 #include "views/sheet.h"
+#include "views/text/header.h"
 
 enum {
     DIGEST_ROWS = 3,
@@ -12,18 +13,6 @@ enum {
 
 /* A path is followed while it keeps this share of the whole. */
 #define PATH_PERCENT 30.0
-
-static char *describe_target(Recording *recording)
-{
-    const Header *header = recording_header(recording);
-    GString *text = g_string_new(header->run.target);
-    const GPtrArray *words = header->run.target ? NULL : header->command_line;
-    for (guint i = 0; words && i < words->len; i++)
-        g_string_append_printf(text, "%s%s", i ? " " : "", (char *)words->pdata[i]);
-    if (!text->len)
-        g_string_assign(text, recording_options(recording)->path);
-    return g_string_free(text, FALSE);
-}
 
 G_GNUC_PRINTF(2, 3) static void append_phrase(json_object *list, const char *format, ...)
 {
@@ -68,7 +57,7 @@ void page_add_overview(Page *page, const Profile *profile, const Health *health,
 {
     Recording *recording = profile_recording(profile);
     const Header *header = recording_header(recording);
-    g_autofree char *target = describe_target(recording);
+    g_autofree char *target = header_describe_target(header, recording_options(recording)->path);
     g_autofree char *showing = lens_describe(lens);
     json_set_text(page->index, "command", target);
     json_set_text(page->index, "lens", showing);
@@ -168,7 +157,7 @@ static void add_section(json_object *entry, const Sheet *sheet)
             continue;
         json_object *out = json_append_object(columns);
         json_set_text(out, "heading", column->heading);
-        json_set_text(out, "kind", column->kind > CELLS_FUNCTION ? "number" : "name");
+        json_set_text(out, "kind", column_is_text(column) ? "name" : "number");
         json_object *cells = json_set_array(out, "cells");
         for (uint32_t row = 0; row < sheet_row_count(sheet); row++) {
             g_autofree char *text = sheet_cell_text(column, sheet_cell(sheet, row, i));

@@ -160,21 +160,12 @@ void page_add_samples(Page *page, PageTree *tree, PageThreads *threads, const Ca
         spelling_unref(by_address);
 }
 
-static bool has_samples(const Metric *metric, const Profile *profile)
-{
-    for (guint i = 0; i < metric->terms->len; i++) {
-        if (profile_event(profile, g_array_index(metric->terms, MetricTerm, i).event)->samples)
-            return true;
-    }
-    return false;
-}
-
 void page_add_metrics(Page *page, const Catalog *catalog, const Metric *first, const Lens *lens)
 {
     json_object *metrics = json_set_array(page->index, "metrics");
     for (guint i = 0; i < catalog->metrics->len; i++) {
         const Metric *metric = catalog->metrics->pdata[i];
-        if (!has_samples(metric, catalog->profile) && metric != first)
+        if (!metric_has_samples(metric, catalog->profile) && metric != first)
             continue;
         json_object *entry = json_append_object(metrics);
         json_set_text(entry, "name", metric->name);

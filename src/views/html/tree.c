@@ -17,22 +17,18 @@ void page_tree_clear(PageTree *tree)
     page_numbers_clear(&tree->nodes);
 }
 
-static const char *kind_of(const Function *function)
-{
-    if (function->kind != FRAME_USER && function->kind != FRAME_GUEST_USER)
-        return function->kind == FRAME_TRUNCATED ? "unknown" : "kernel";
-    if (!function->object)
-        return "unknown";
-    return object_key(function->object)->kind == OBJECT_ANONYMOUS ? "jit" : "user";
-}
-
 uint32_t page_tree_add_function(PageTree *tree, const Function *function, const char *name)
 {
+    static const char *const kinds[CODE_KIND_COUNT] = {
+        [CODE_UNKNOWN] = "unknown",
+        [CODE_USER] = "user",
+        [CODE_KERNEL] = "kernel",
+        [CODE_GENERATED] = "jit",
+    };
     json_object *entry = json_append_object(tree->functions);
     json_set_text(entry, "name", name);
-    json_set_text(entry, "object",
-                  function->object ? object_short_name(function->object) : "[unknown]");
-    json_set_text(entry, "kind", kind_of(function));
+    json_set_text(entry, "object", function_object_name(function));
+    json_set_text(entry, "kind", kinds[code_kind(function)]);
     json_object_object_add(entry, "inlined", json_object_new_boolean(function->inlined));
     return json_object_array_length(tree->functions) - 1;
 }

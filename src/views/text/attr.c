@@ -31,9 +31,9 @@ static void print_bits(Output *output, uint64_t value, const char *bit_names)
     }
 }
 
-#define FIELD(name, ...)                                                                           \
+#define FIELD(member, ...)                                                                         \
     {                                                                                              \
-#name, (uint64_t)attr->name, __VA_ARGS__                                                   \
+        .name = #member, (uint64_t)attr->member, __VA_ARGS__                                       \
     }
 
 void attr_print(Output *output, const struct perf_event_attr *attr, const char *assign)

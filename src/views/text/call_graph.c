@@ -93,7 +93,7 @@ static void print_name(CallGraph *graph, const Place *place)
         output_name(graph->output, repeats_name ? strrchr(line, '+') : line, 0);
     }
     if (place->function->inlined)
-        output_text(graph->output, " (inlined)");
+        output_text(graph->output, INLINED_MARK);
 }
 
 static void print_value(const CallGraph *graph, Cost cost, Cost whole)

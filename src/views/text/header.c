@@ -131,6 +131,17 @@ static void print_run(Output *output, const Header *header)
                       run->dropped_samples);
 }
 
+char *header_describe_target(const Header *header, const char *path)
+{
+    GString *text = g_string_new(header->run.target);
+    const GPtrArray *words = header->run.target ? NULL : header->command_line;
+    for (guint i = 0; words && i < words->len; i++)
+        g_string_append_printf(text, "%s%s", i ? " " : "", (char *)words->pdata[i]);
+    if (!text->len)
+        g_string_assign(text, path);
+    return g_string_free(text, FALSE);
+}
+
 void header_print(Output *output, const Header *header)
 {
     output_text(output, "# ========\n");

@@ -8,3 +8,6 @@ void header_print(Output *output, const Header *header);
 
 /* As "{a,b}". */
 void header_print_group(Output *output, const Header *header, const Event *leader);
+
+/* What was recorded, else the recorder's command, else `path`. Untrusted. Free it with g_free. */
+char *header_describe_target(const Header *header, const char *path);

@@ -254,10 +254,9 @@ static bool print_sample(void *data, const Hit *hit, const FrameId *frames, uint
     if (fields & FIELD_EVENT) {
         output_name(output, record->event->common_name, event_width(script));
         output_text(output, ": ");
-    }
-    if (fields & FIELD_EVENT)
         print_details(output, synthetic_details(recording_header(script->recording), record->event,
                                                 record->sample.address));
+    }
     if (fields & FIELD_TRACE) {
         const char *payload = recording_trace_text(script->recording, record);
         output_name(output, payload ? payload : "[no format for this payload]", 0);

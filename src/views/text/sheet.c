@@ -15,15 +15,10 @@ enum {
     INDENT_LIMIT = 32,
 };
 
-static bool is_name(const SheetColumn *column)
-{
-    return column->kind == CELLS_TEXT || column->kind == CELLS_FUNCTION;
-}
-
 char *sheet_cell_text(const SheetColumn *column, const Cell *cell)
 {
     if (!cell->is_known)
-        return g_strdup(is_name(column) ? "" : "-");
+        return g_strdup(column_is_text(column) ? "" : "-");
     switch (column->kind) {
     case CELLS_INTEGER:
         return g_strdup_printf("%" PRId64, cell->integer);
@@ -88,7 +83,8 @@ static size_t *choose_widths(const Sheet *sheet, uint32_t count, size_t room)
     for (; room && used > room; used--) {
         size_t *widest = NULL;
         for (uint32_t i = 0; i < sheet->columns->len; i++) {
-            if (is_name(sheet_column(sheet, i)) && widths[i] > (widest ? *widest : NARROWEST_NAME))
+            if (column_is_text(sheet_column(sheet, i)) &&
+                widths[i] > (widest ? *widest : NARROWEST_NAME))
                 widest = &widths[i];
         }
         if (!widest)
@@ -118,7 +114,7 @@ static char *fitted_text(const Sheet *sheet, uint32_t row, uint32_t index, size_
 {
     const SheetColumn *column = sheet_column(sheet, index);
     const Cell *cell = sheet_cell(sheet, row, index);
-    if (!cell->is_known || !is_name(column))
+    if (!cell->is_known || !column_is_text(column))
         return sheet_cell_text(column, cell);
     g_autofree char *indent = indent_text(sheet, row, column);
     size_t room = MAX(width - MIN(width, strlen(indent)), NARROWEST_NAME);
@@ -143,7 +139,7 @@ void sheet_print_text(Output *output, const Sheet *sheet, size_t width)
             g_autofree char *text =
                 line ? fitted_text(sheet, line - 1, i, width ? widths[i] : INT_MAX)
                      : printable(column->heading);
-            print_cell(output, text, widths[i], is_name(column) || column->kind == CELLS_BAR,
+            print_cell(output, text, widths[i], column_is_text(column) || column->kind == CELLS_BAR,
                        &owed);
         }
         output_text(output, "\n");

@@ -1,9 +1,9 @@
 #include "views/text/shorten.h"
 
+#include "query/function.h"
 #include "views/output.h"
 
 #define GAP "..."
-#define INLINED " (inlined)"
 
 enum {
     GAP_WIDTH = sizeof GAP - 1,
@@ -87,12 +87,12 @@ static char *shorten_name(const char *name, size_t width)
 
 char *shorten_function(const char *name, size_t width)
 {
-    if (!g_str_has_suffix(name, INLINED))
+    if (!g_str_has_suffix(name, INLINED_MARK))
         return shorten_name(name, width);
-    g_autofree char *bare = g_strndup(name, strlen(name) - strlen(INLINED));
+    g_autofree char *bare = g_strndup(name, strlen(name) - strlen(INLINED_MARK));
     g_autofree char *whole = printable(bare);
-    if (width < MIN(printable_width(whole), NARROWEST_MARKED_NAME) + strlen(INLINED))
+    if (width < MIN(printable_width(whole), NARROWEST_MARKED_NAME) + strlen(INLINED_MARK))
         return shorten_name(bare, width);
-    g_autofree char *shortened = shorten_name(bare, width - strlen(INLINED));
-    return g_strconcat(shortened, INLINED, NULL);
+    g_autofree char *shortened = shorten_name(bare, width - strlen(INLINED_MARK));
+    return g_strconcat(shortened, INLINED_MARK, NULL);
 }

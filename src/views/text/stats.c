@@ -18,16 +18,12 @@ static void print_records(Output *output, const Tally *tally)
         total += tally->records[type];
     output_text(output, "\nAggregated stats:\n");
     print_count(output, "TOTAL", total, 0);
-
-    uint64_t unknown = tally->unknown_records;
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++) {
-        if (!record_type_name(type))
-            unknown += tally->records[type];
-        else if (tally->records[type])
+        if (tally->records[type])
             print_count(output, record_type_name(type), tally->records[type], total);
     }
-    if (unknown)
-        print_count(output, "UNKNOWN", unknown, total);
+    if (tally->unknown_records)
+        print_count(output, "UNKNOWN", tally->unknown_records, total);
 }
 
 void stats_print(Output *output, const Recording *recording)

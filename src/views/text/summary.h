@@ -8,6 +8,7 @@
 #define SUMMARY_BOLD "\033[1m"
 #define SUMMARY_DIM "\033[2m"
 #define SUMMARY_YELLOW "\033[33m"
+#define SUMMARY_PLAIN "\033[m"
 
 typedef struct {
     size_t offset; /* In the output's buffer, within the line that is about the function. */

@@ -8,8 +8,8 @@ typedef struct {
     const Metric *metric; /* NULL for a table of each event. */
     Lens lens;
     uint64_t time_quantum;
-    const char *const
-        *only;     /* By DimensionId: the one value that is kept, which needs no column. */
+    /* By DimensionId: the one value that is kept, which needs no column. */
+    const char *const *only;
     bool children; /* Show and sort by total cost. */
     bool show_samples;
     bool show_period;

@@ -149,9 +149,7 @@ Sheet *tasks_sheet(const Lineage *lineage, double percent_limit)
         {"comm"},
         {"command"},
     };
-    Sheet *sheet = sheet_new("tasks");
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        sheet_add_column(sheet, columns[i]);
+    Sheet *sheet = sheet_new_with_columns("tasks", columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < lineage->nodes->len; i++) {
         const LineageNode *node = lineage->nodes->pdata[i];
         if (cost_percent(node->total, lineage->total) >= percent_limit)

@@ -14,7 +14,6 @@ typedef enum {
     GROUP_WINDOWS,
     GROUP_ROW, /* These make up the menu. */
     GROUP_QUESTION,
-    GROUP_COUNT,
 } Group;
 
 typedef struct {
@@ -128,21 +127,9 @@ static void switch_shares(Interface *interface)
 static void show_help(Interface *interface);
 static void show_menu(Interface *interface);
 
-#define WINDOWS(needs, ...)                                                                        \
-    NEEDS_##needs, GROUP_WINDOWS,                                                                  \
-    {                                                                                              \
-        __VA_ARGS__                                                                                \
-    }
-#define ROW(needs, ...)                                                                            \
-    NEEDS_##needs, GROUP_ROW,                                                                      \
-    {                                                                                              \
-        __VA_ARGS__                                                                                \
-    }
-#define QUESTION(needs, ...)                                                                       \
-    NEEDS_##needs, GROUP_QUESTION,                                                                 \
-    {                                                                                              \
-        __VA_ARGS__                                                                                \
-    }
+#define WINDOWS(needs, ...) NEEDS_##needs, GROUP_WINDOWS, .help = {__VA_ARGS__}
+#define ROW(needs, ...) NEEDS_##needs, GROUP_ROW, .help = {__VA_ARGS__}
+#define QUESTION(needs, ...) NEEDS_##needs, GROUP_QUESTION, .help = {__VA_ARGS__}
 
 static const KeyCommand commands[] = {
     {{0}, NULL, WINDOWS(NOTHING, "1 to 5", "Summary, list, top-down, bottom-up, flame graph")},

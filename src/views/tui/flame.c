@@ -185,7 +185,7 @@ static void draw_heading(Window *window, Pen *pen)
     g_autofree char *name = shorten_function(name_of(limb), pen_room(pen));
     pen_text(pen, INK_HEADING, name);
     if (limb->function)
-        pen_format(pen, INK_HEADING, "%s  %s", limb->function->inlined ? " (inlined)" : "",
+        pen_format(pen, INK_HEADING, "%s  %s", limb->function->inlined ? INLINED_MARK : "",
                    function_object_name(limb->function));
 }
 

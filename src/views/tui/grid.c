@@ -37,11 +37,6 @@ void grid_free(Window *window)
     g_free(window);
 }
 
-static bool is_name(const SheetColumn *column)
-{
-    return column->kind == CELLS_TEXT || column->kind == CELLS_FUNCTION;
-}
-
 /* The amount before a share gives way on a narrow screen, and the share takes its heading. */
 static const char *heading_of(const Grid *grid, uint32_t index)
 {
@@ -59,7 +54,7 @@ static int natural_width(const Grid *grid, uint32_t index)
         return (int)MAX(width, SHARE_WIDTH);
     uint32_t count = sheet_row_count(grid->sheet);
     uint64_t largest = 0;
-    for (uint32_t row = 0; row < count && (row < MEASURED_ROWS || !is_name(column)); row++) {
+    for (uint32_t row = 0; row < count && (row < MEASURED_ROWS || !column_is_text(column)); row++) {
         const Cell *cell = sheet_cell(grid->sheet, row, index);
         bool is_larger = column->kind != CELLS_REAL && cell->amount > largest;
         if (row >= MEASURED_ROWS && !is_larger)
@@ -84,7 +79,7 @@ static int measure_columns(Grid *grid, bool with_amounts, int name_limit)
         grid->widths[i] = is_shown ? natural_width(grid, i) : 0;
         int limit = MAX(name_limit, column->is_indented ? grid->ample_width : 0);
         if (is_shown)
-            used += GAP + (is_name(column) ? MIN(grid->widths[i], limit) : grid->widths[i]);
+            used += GAP + (column_is_text(column) ? MIN(grid->widths[i], limit) : grid->widths[i]);
     }
     return used;
 }
@@ -97,7 +92,7 @@ static int *widest_name(Grid *grid)
     for (uint32_t i = 0; i < grid->sheet->columns->len; i++) {
         const SheetColumn *column = sheet_column(grid->sheet, i);
         int weight = grid->widths[i] * (column->kind == CELLS_FUNCTION ? 1 : 2);
-        if (is_name(column) && grid->widths[i] > NARROWEST_NAME && weight > most) {
+        if (column_is_text(column) && grid->widths[i] > NARROWEST_NAME && weight > most) {
             widest = &grid->widths[i];
             most = weight;
         }
@@ -159,7 +154,7 @@ void grid_draw_heading(Window *window, Pen *pen)
         if (!grid->widths[i])
             continue;
         pen_cell(pen, INK_HEADING, heading_of(grid, i),
-                 is_name(sheet_column(grid->sheet, i)) ? -grid->widths[i] : grid->widths[i]);
+                 column_is_text(sheet_column(grid->sheet, i)) ? -grid->widths[i] : grid->widths[i]);
         bool has_bar = i + 1 == figures && grid->bar_width;
         pen_pad(pen, INK_HEADING, pen->x + GAP + (has_bar ? grid->bar_width + GAP : 0));
     }
@@ -172,11 +167,11 @@ static void draw_function(Grid *grid, uint32_t row, uint32_t index, Pen *pen)
         grid->draw_indent(grid, row, pen, grid->widths[index]);
     const Cell *cell = sheet_cell(grid->sheet, row, index);
     g_autofree char *name = shorten_function(cell->text, MAX(end - pen->x, 0));
-    char *mark = g_str_has_suffix(name, " (inlined)") ? strrchr(name, ' ') : NULL;
+    char *mark = g_str_has_suffix(name, INLINED_MARK) ? strrchr(name, ' ') : NULL;
     if (mark)
         *mark = '\0';
     pen_text(pen, INK_PLAIN, name);
-    pen_text(pen, INK_DIM, mark ? " (inlined)" : "");
+    pen_text(pen, INK_DIM, mark ? INLINED_MARK : "");
     pen_pad(pen, INK_PLAIN, end);
 }
 
@@ -205,7 +200,7 @@ void grid_draw_row(Window *window, uint32_t row, Pen *pen)
         } else {
             g_autofree char *text = sheet_cell_text(column, cell);
             pen_cell(pen, ink_of_cell(grid, row, i), text,
-                     is_name(column) ? -grid->widths[i] : grid->widths[i]);
+                     column_is_text(column) ? -grid->widths[i] : grid->widths[i]);
         }
         pen_pad(pen, INK_PLAIN, pen->x + GAP);
         if (i + 1 == figures && grid->bar_width) {
@@ -223,8 +218,8 @@ uint64_t grid_identify(Window *window, uint32_t row)
     for (uint32_t i = 0; i < sheet->columns->len; i++) {
         const SheetColumn *column = sheet_column(sheet, i);
         const Cell *cell = sheet_cell(sheet, row, i);
-        if (cell->is_known && (is_name(column) || column->kind == CELLS_INTEGER))
-            hash = hash_pair(hash, is_name(column) ? hash_string(cell->text) : cell->amount);
+        if (cell->is_known && (column_is_text(column) || column->kind == CELLS_INTEGER))
+            hash = hash_pair(hash, column_is_text(column) ? hash_string(cell->text) : cell->amount);
     }
     return hash;
 }
@@ -239,7 +234,8 @@ bool grid_matches(Window *window, uint32_t row, const char *sought)
     const Sheet *sheet = ((Grid *)window)->sheet;
     for (uint32_t i = 0; i < sheet->columns->len; i++) {
         const Cell *cell = sheet_cell(sheet, row, i);
-        if (is_name(sheet_column(sheet, i)) && cell->is_known && text_find(cell->text, sought))
+        if (column_is_text(sheet_column(sheet, i)) && cell->is_known &&
+            text_find(cell->text, sought))
             return true;
     }
     return false;

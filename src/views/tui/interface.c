@@ -92,8 +92,7 @@ static bool needs_lines(const Interface *interface)
 {
     const Query *query = &interface->scene.question.query;
     Keys tested = lens_keys(&query->lens);
-    return interface_window(interface)->type->needs_lines ||
-           ((keys_reads(&tested) | keys_reads(&query->keys)) & READS_LINES);
+    return (keys_reads(&tested) | keys_reads(&query->keys)) & READS_LINES;
 }
 
 static void read_lines(Interface *interface)

@@ -56,13 +56,10 @@ static bool accept_filter(Interface *interface, const char *text, void *data, GE
     g_autofree char *test = g_strstrip(g_strdup(text));
     if (*test) {
         g_autoptr(Expression) expression = expression_parse(text, error);
-        Lens lens = {0};
         if (!expression)
             return false;
-        lens_narrow(&lens, test);
-        Keys keys = lens_keys(&lens);
-        if (!keys.count)
-            return error_set(error, "this is nested too deeply");
+        Keys keys = {0};
+        expression_add_keys(expression, &keys);
         const Catalog *catalog = interface->scene.catalog;
         if ((catalog && !fields_check_test(catalog->profile, text, error)) ||
             !check_keys(interface, &keys, error))

@@ -145,11 +145,6 @@ uint64_t function_identity(const Function *function)
                      hash_string(function_object_name(function)) + function->inlined);
 }
 
-const char *function_object_name(const Function *function)
-{
-    return function->object ? object_short_name(function->object) : "[unknown]";
-}
-
 const char *function_test(const Function *function)
 {
     g_autofree char *test =

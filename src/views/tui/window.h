@@ -37,7 +37,6 @@ typedef struct {
 typedef struct {
     const char *name;
     const KeyHelp *keys;        /* Those that `press` takes. */
-    bool needs_lines;           /* The catalog's places must have their files and lines. */
     bool works_without_samples; /* Otherwise it is loaded only if the scene has measures. */
     bool follows_size;          /* It is loaded afresh when its size changes. */
     bool has_no_cursor;         /* It only scrolls. */
@@ -112,8 +111,6 @@ void window_draw_rows(Window *window, const Console *console, int y);
 
 /* The same for a function in any catalog. */
 uint64_t function_identity(const Function *function);
-
-const char *function_object_name(const Function *function);
 
 /* The test of one place for its being in this function, by name. It is interned. */
 const char *function_test(const Function *function);

@@ -1,5 +1,6 @@
 #include "views/tui/zoom.h"
 
+#include "query/durations.h"
 #include "views/tui/windows.h"
 
 #include <inttypes.h>
