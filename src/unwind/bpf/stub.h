@@ -9,13 +9,15 @@
 
 typedef struct {
     int program;
-    int successor; /* An array of one program, which the kernel empties when this is closed. */
+    int for_precise; /* For the events that refuse `program`. It is loaded when one does. */
+    int successor;   /* An array of one program, which the kernel empties when this is closed. */
 } Stub;
 
-#define STUB_NONE ((Stub){-1, -1})
+#define STUB_NONE ((Stub){-1, -1, -1})
 
 /* Clear it even if this fails. */
 bool stub_init(Stub *stub, WalkerHook hook, GError **error);
 void stub_clear(Stub *stub);
 
+bool stub_attach(Stub *stub, int event_fd, GError **error);
 bool stub_hand_over(const Stub *stub, int program, GError **error);

@@ -6,11 +6,9 @@
 #include "unwind/bpf/tagged_files.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -208,11 +206,7 @@ void walker_free(Walker *walker)
 
 bool walker_attach(Walker *walker, int event_fd, WalkerHook hook, GError **error)
 {
-    if (ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, walker->stubs[hook].program) == 0)
-        return true;
-    int cause = errno;
-    return error_set_code(error, cause, "the kernel would not run it on an event: %s",
-                          g_strerror(cause));
+    return stub_attach(&walker->stubs[hook], event_fd, error);
 }
 
 bool walker_wait(Walker *walker, GError **error)

@@ -26,6 +26,7 @@ enum {
     BPF_RB_AVAIL_DATA = 0,
     BPF_RB_NO_WAKEUP = 1 << 0,
     BPF_RB_FORCE_WAKEUP = 1 << 1,
+    PERF_SAMPLE_CALLCHAIN = 1 << 5,
     PERF_CONTEXT_KERNEL = -128,
     PERF_CONTEXT_USER = -512,
 };
@@ -147,6 +148,7 @@ struct perf_event {
 };
 
 struct perf_sample_data {
+    uint64_t sample_flags; /* Which fields have been filled in. */
     uint64_t period;
 };
 

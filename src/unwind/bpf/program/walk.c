@@ -190,7 +190,9 @@ static __always_inline bool walk_sample(Walk *walk, void *context)
     walked->period = BPF_CORE_READ(data, period);
     walked->ip = saved_register(walk, CPU.pc_register);
     if (!saved_mode_is_users(walk, settings.frame.privilege_mask)) {
-        if (!bpf_get_current_task_btf()->mm)
+        /* Before Linux 6.3, bpf_get_stack would read a chain that was never filled in. */
+        if (!bpf_get_current_task_btf()->mm ||
+            !(BPF_CORE_READ(data, sample_flags) & PERF_SAMPLE_CALLCHAIN))
             return false;
         long size = bpf_get_stack(context, &walk->chain[1], WALKED_KERNEL_LIMIT * WORD, 0);
         if (size <= 0 || !read_user_frame(walk))
