@@ -20,7 +20,8 @@ from harness.programs import Programs
 from harness.text import Sample
 from harness.tool import Tool, private_home
 
-from .machines import X86_64
+from . import cross
+from .machines import ARM64, X86_64
 from .qemu import Guest, boot
 
 SONDE = Path(os.environ.get("SONDE") or Path(__file__).parents[2] / "build/sonde").resolve()
@@ -46,6 +47,15 @@ def program(tmp_path_factory: pytest.TempPathFactory) -> Programs:
 def x86_64() -> Iterator[Guest]:
     with boot(X86_64) as guest:
         guest.install(SONDE)
+        yield guest
+
+
+@pytest.fixture(scope="session")
+def arm64() -> Iterator[Guest]:
+    """Its tests must be of one xdist_group, or two workers would build in the same folder."""
+    built = cross.ARM64.build()
+    with boot(ARM64) as guest:
+        guest.install(built)
         yield guest
 
 

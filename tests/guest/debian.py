@@ -20,6 +20,10 @@ def output_of(*command: str | Path, cwd: Path | None = None, input: bytes = b"")
     return result.stdout
 
 
+def host_architecture() -> str:
+    return output_of("dpkg", "--print-architecture").decode().strip()
+
+
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder of that name. If it is new, one process fills it while the others wait, and an
     attempt that was cut short leaves nothing under the name."""
@@ -103,30 +107,26 @@ def kernel_tree(architecture: str, package: str) -> Path:
     return cached(f"{package}-for-{architecture}", fill)
 
 
-def root_tree(architecture: str, packages: Sequence[str]) -> Path:
-    """A tree with the packages and all that they need. It also serves a compiler as a sysroot."""
+def _tree(kind: str, architecture: str, packages: Sequence[str],
+          download: Callable[..., None]) -> Path:
     def fill(root: Path) -> None:
         with tempfile.TemporaryDirectory() as state:
             apt = _Apt(architecture, Path(state))
-            apt.download_with_dependencies(*packages)
+            download(apt, *packages)
             apt.unpack(root)
 
     digest = hashlib.sha256(" ".join(sorted(packages)).encode()).hexdigest()
-    return cached(f"root-{digest[:12]}-for-{architecture}", fill)
+    return cached(f"{kind}-{digest[:12]}-for-{architecture}", fill)
+
+
+def root_tree(architecture: str, packages: Sequence[str]) -> Path:
+    """A tree with the packages and all that they need. It also serves a compiler as a sysroot."""
+    return _tree("root", architecture, packages, _Apt.download_with_dependencies)
 
 
 def package_tree(packages: Sequence[str]) -> Path:
     """A tree with the packages for the host's architecture, and nothing that they depend on."""
-    architecture = output_of("dpkg", "--print-architecture").decode().strip()
-
-    def fill(root: Path) -> None:
-        with tempfile.TemporaryDirectory() as state:
-            apt = _Apt(architecture, Path(state))
-            apt.download(*packages)
-            apt.unpack(root)
-
-    digest = hashlib.sha256(" ".join(sorted(packages)).encode()).hexdigest()
-    return cached(f"packages-{digest[:12]}-for-{architecture}", fill)
+    return _tree("packages", host_architecture(), packages, _Apt.download)
 
 
 def debug_vmlinux(architecture: str, package: str) -> Path:

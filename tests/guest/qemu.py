@@ -16,7 +16,7 @@ import pytest
 
 from harness.process import Process, Result, wait_until
 
-from .debian import kernel_tree, output_of, root_tree
+from .debian import host_architecture, kernel_tree, output_of, root_tree
 from .machines import Machine
 
 ANSWER = re.compile(r"<status (\d+)>")
@@ -136,11 +136,11 @@ def _sharing(tag: str, path: Path, writable: bool = False) -> list[str]:
             "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
 
 
-def root_of(machine: Machine) -> Path:
+def _root_of(machine: Machine) -> Path:
     """The tree that holds the guest's /usr."""
     if machine.root:
         return root_tree(machine.architecture, machine.root)
-    if output_of("dpkg", "--print-architecture").decode().strip() != machine.architecture:
+    if host_architecture() != machine.architecture:
         pytest.skip(f"this guest runs the host's programs, which are not {machine.architecture}")
     return Path("/")
 
@@ -150,7 +150,7 @@ def boot(machine: Machine) -> Iterator[Guest]:
     for command in machine.qemu[0], "apt-get", "cpio", "/sbin/depmod":
         if not shutil.which(command):
             pytest.skip(f"{command} is not installed")
-    root = root_of(machine)
+    root = _root_of(machine)
     kernel = kernel_tree(machine.architecture, machine.kernel)
     (modules,) = (kernel / "lib/modules").iterdir()
     (image,) = (kernel / "boot").glob("vmlinu[xz]-*")

@@ -7,22 +7,13 @@ import pytest
 
 from harness.text import parse_script, percent
 
-from . import cross, machines
-from .qemu import boot
+from . import cross
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("arm64")]
 
 MILLION = 1_000_000
 # The emulated CPU has six counters, and one more for cycles.
 TOO_MANY = ",".join(["instructions:u"] * 10)
-
-
-@pytest.fixture(scope="module")
-def arm64():
-    built = cross.ARM64.build()
-    with boot(machines.ARM64) as guest:
-        guest.install(built)
-        yield guest
 
 
 @pytest.fixture

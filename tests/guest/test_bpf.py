@@ -9,7 +9,7 @@ from .recording import RECORD
 
 DEPTH = 200
 ON_6_1 = pytest.param("x86_64", marks=pytest.mark.xdist_group("x86_64"))
-LATER = [pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(f"bpf_{name}")])
+LATER = [pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)])
          for name in ("linux_6_12", "arm64")]
 everywhere = pytest.mark.parametrize("machine", [ON_6_1, *LATER])
 slowly_everywhere = pytest.mark.parametrize("machine", [
@@ -20,14 +20,6 @@ slowly_everywhere = pytest.mark.parametrize("machine", [
 def linux_6_12():
     with boot(machines.X86_64_LINUX_6_12) as guest:
         guest.install(SONDE)
-        yield guest
-
-
-@pytest.fixture(scope="module")
-def arm64():
-    built = cross.ARM64.build()
-    with boot(machines.ARM64) as guest:
-        guest.install(built)
         yield guest
 
 
@@ -72,6 +64,11 @@ def test_a_handler_on_an_alternate_stack(stacks_under):
 def test_over_two_thousand_frames(stacks_under):
     assert_calls(stacks_under("touch", "-e page-faults/period=1/u", depth=2100),
                  "touch", "toil", depth=2100)
+
+
+@slowly_everywhere
+def test_a_precise_event(stacks_under):
+    assert_calls(stacks_under("work", "-e cpu-clock:p"), "work", "toil")
 
 
 @slowly_everywhere

@@ -50,7 +50,6 @@ def test_3_allows_what_the_demo_runs(guest, program):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
 def test_3_allows_the_demo(guest):
     """An emulated CPU would take far too long to build sonde, so ninja finds it built."""
     set_level(guest, 3)
