@@ -62,14 +62,14 @@ typedef union {
         uint32_t first; /* A stretch's first row, or a place's rule. */
         uint32_t count;
     };
-    uint64_t word; /* Never 0. */
+    _Alignas(8) uint64_t word; /* Never 0. */
 } Entry;
 
 /* Entries are in a hash table of our own, in shared memory. During a system call on one of its
  * maps the kernel drops that CPU's samples, other tasks' too if the caller is preempted.
  * Each word is 0 until it is written, once in an epoch, so the two may be seen in any order. */
 typedef struct {
-    uint64_t code;
+    _Alignas(8) uint64_t code;
     Entry entry;
 } Slot;
 
