@@ -54,7 +54,7 @@ def assert_has_its_libraries(sonde, split):
 
 def collector_folder(sonde, cache, temporary):
     result = sonde("record", "--heap", "printenv", "LD_PRELOAD",
-                    env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(temporary)})
+                   env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(temporary)})
     return Path(result.stdout.strip()).parents[1]
 
 
