@@ -5,6 +5,7 @@
 #include "views/export/formats.h"
 #include "views/export/perf.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -163,6 +164,18 @@ static void print_folded(const Analysis *analysis, const QuerySettings *query, O
                  !query->metrics && attr_measures_cpu_time(event->attr), output);
 }
 
+/* A closed pipe is left for the output to tell of, as with the other formats. */
+static bool write_perf(const Journal *journal, OutputFile *file, GError **error)
+{
+    if (perf_write(journal, &file->destination, error))
+        return true;
+    if ((*error)->code != EPIPE)
+        return false;
+    g_clear_error(error);
+    file->output.failure = EPIPE;
+    return true;
+}
+
 static bool write_export(const Settings *settings, const Analysis *analysis, OutputFile *file,
                          GError **error)
 {
@@ -181,7 +194,7 @@ static bool write_export(const Settings *settings, const Analysis *analysis, Out
         diagnostics_add(analysis->diagnostics,
                         "the export has no samples: widen the filters, or choose another --metric");
     if (format == &formats[FORMAT_PERF])
-        return perf_write(journal, &file->destination, error);
+        return write_perf(journal, file, error);
     format->print(journal, &file->output);
     return true;
 }

@@ -4,12 +4,14 @@
 
 bool output_file_open(OutputFile *file, const char *path, GError **error)
 {
-    bool opened = true;
     /* `destination_open` would refuse a terminal, as it must for a recording. */
-    if (g_str_equal(path, "-"))
+    if (g_str_equal(path, "-")) {
         file->destination = (Destination){dup(STDOUT_FILENO), .is_pipe = true, "standard output"};
-    else
-        opened = destination_open(&file->destination, path, error);
+        /* By this descriptor, it knows a reader's leaving from a failure. */
+        output_init(&file->output, STDOUT_FILENO, file->destination.name);
+        return true;
+    }
+    bool opened = destination_open(&file->destination, path, error);
     output_init(&file->output, file->destination.fd, file->destination.name);
     return opened;
 }

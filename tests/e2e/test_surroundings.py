@@ -1,5 +1,6 @@
 """Files as people save and name them, and pipes that close early."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -70,3 +71,15 @@ def test_a_closed_pipe_ends_script_quietly(sonde, taken, ignored):
     with running.popen.stdout as pipe:
         assert len(pipe.read(taken)) == taken
     assert running.finish(1 if ignored else -signal.SIGPIPE).stderr == ""
+
+
+@pytest.mark.parametrize("line", ["report", "export", "export --format perf", "html -o -"])
+def test_a_closed_pipe_ends_the_others_quietly(sonde, line):
+    data = Recording()
+    data.sample(0x10)
+    data.write()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        result = sonde.under("env", "--ignore-signal=PIPE")(*line.split(), stdout=pipe, status=1)
+    assert [said for said in result.stderr.splitlines() if "warning" not in said] == []
