@@ -17,7 +17,12 @@ TABLE_DEFINE(TaskIds, task_ids, Task, TaskId, hash_task, same_task)
 TABLE_DEFINE(DetailsIds, details_ids, const Details *, DetailsId, hash_pointer, TABLE_SAME)
 TABLE_DEFINE(LastNames, last_names, int32_t, const char **, hash_u64, TABLE_SAME)
 
+enum {
+    CHUNKS_PER_PAGE = HUGE_PAGE_SIZE / sizeof(SampleChunk),
+};
+
 struct ProfileIndex {
+    GPtrArray *huge_pages; /* They hold all chunks but the first few, which the arena does. */
     FingerprintIds stack_ids;
     GArray *lone_ids; /* By FrameId: one more than the id of the stack of that frame alone, or 0. */
     struct {
@@ -46,10 +51,11 @@ Profile *profile_new(FrameTable *frames)
         .details = g_ptr_array_new(),
         .payloads = g_ptr_array_new(),
         .layouts = g_ptr_array_new(),
-        .chunks = g_ptr_array_new_with_free_func(g_free),
+        .chunks = g_ptr_array_new(),
         .timeline = timeline_new(),
         .index = g_new0(struct ProfileIndex, 1),
     };
+    profile->index->huge_pages = g_ptr_array_new_with_free_func(g_aligned_free);
     profile->index->lone_ids = g_array_new(FALSE, TRUE, sizeof(StackId));
     g_ptr_array_add(profile->details, arena_new(&profile->arena, Details, 1));
     return profile;
@@ -72,6 +78,7 @@ void profile_free(Profile *profile)
     fingerprint_ids_clear(&profile->index->payload_ids);
     g_ptr_array_unref(profile->payloads);
     g_ptr_array_unref(profile->layouts);
+    g_ptr_array_unref(profile->index->huge_pages);
     g_free(profile->index);
     g_ptr_array_unref(profile->recordings);
     g_array_unref(profile->events);
@@ -223,13 +230,24 @@ DetailsId profile_add_payload(Profile *profile, Payload payload)
     return slot->value;
 }
 
+/* A small profile is not worth a huge page. */
+static SampleChunk *new_chunk(Profile *profile)
+{
+    guint number = profile->chunks->len;
+    if (number < CHUNKS_PER_PAGE)
+        return arena_new(&profile->arena, SampleChunk, 1);
+    GPtrArray *pages = profile->index->huge_pages;
+    if (number % CHUNKS_PER_PAGE == 0)
+        g_ptr_array_add(pages, pages_new_huge());
+    return (SampleChunk *)pages->pdata[pages->len - 1] + number % CHUNKS_PER_PAGE;
+}
+
 static SampleChunk *chunk_with_room(Profile *profile)
 {
     GPtrArray *chunks = profile->chunks;
     SampleChunk *chunk = chunks->len ? g_ptr_array_index(chunks, chunks->len - 1) : NULL;
     if (!chunk || chunk->count == SAMPLE_CHUNK_SIZE) {
-        chunk = g_new(SampleChunk, 1);
-        pages_prefault(chunk, sizeof *chunk);
+        chunk = new_chunk(profile);
         chunk->count = 0;
         g_ptr_array_add(chunks, chunk);
     }
