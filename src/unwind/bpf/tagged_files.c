@@ -14,7 +14,6 @@ enum {
 };
 
 typedef struct {
-    const Search *search;
     int descriptor;
     char *path; /* As the process knows it. */
     ElfFile *binary;
@@ -27,7 +26,6 @@ TABLE_DEFINE(FileTable, file_table, uint64_t, TaggedFile *, hash_u64, TABLE_SAME
 
 struct TaggedFiles {
     const Program *program;
-    const Search *search;
     FileTable open;
 };
 
@@ -45,10 +43,10 @@ static void tagged_file_free(TaggedFile *file)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaggedFile, tagged_file_free)
 
-TaggedFiles *tagged_files_new(const Program *program, const Search *search)
+TaggedFiles *tagged_files_new(const Program *program)
 {
     TaggedFiles *files = g_new(TaggedFiles, 1);
-    *files = (TaggedFiles){.program = program, .search = search};
+    *files = (TaggedFiles){.program = program};
     return files;
 }
 
@@ -68,7 +66,7 @@ void tagged_files_free(TaggedFiles *files)
 static Elf *find_debug_file(void *data)
 {
     TaggedFile *file = data;
-    file->debug_file = locate_debug_file(file->binary, file->path, file->search);
+    file->debug_file = locate_debug_file(file->binary, file->path, &(Search){0});
     return file->debug_file ? file->debug_file->elf : NULL;
 }
 
@@ -113,7 +111,7 @@ static bool read_mapped_file(TaggedFile *file, const Program *program, const Mis
 static TaggedFile *open_file(const TaggedFiles *files, const Miss *miss)
 {
     g_autoptr(TaggedFile) file = g_new(TaggedFile, 1);
-    *file = (TaggedFile){.search = files->search, .descriptor = -1};
+    *file = (TaggedFile){.descriptor = -1};
     if (miss->key.tag == TAG_VDSO) {
         file->path = g_strdup("[vdso]");
         file->binary = locate_binary(&(ObjectKey){OBJECT_VDSO, file->path}, 0, 0,

@@ -2,14 +2,13 @@
  * process that maps it, and is used only if the program gives it the same tag. */
 #pragma once
 
-#include "object/search.h"
 #include "object/unwind_table.h"
 #include "unwind/bpf/program.h"
 
 typedef struct TaggedFiles TaggedFiles;
 
-/* Both must outlive it. */
-TaggedFiles *tagged_files_new(const Program *program, const Search *search);
+/* The program must outlive it. */
+TaggedFiles *tagged_files_new(const Program *program);
 void tagged_files_free(TaggedFiles *files);
 
 /* False if the file is out of reach for now, as when the process has gone. Otherwise `table` lasts

@@ -134,7 +134,7 @@ static bool finish_load(Walker *walker, bool is_loaded)
 static void serve_misses(Walker *walker)
 {
     walker->rows = row_store_new(walker->program);
-    walker->files = tagged_files_new(walker->program, &walker->options.search);
+    walker->files = tagged_files_new(walker->program);
     struct pollfd watched[] = {{walker->stop_bell, POLLIN}, {walker->program->misses, POLLIN}};
     int timeout_ms = -1;
     while (!watched[0].revents) {
@@ -175,9 +175,6 @@ Walker *walker_new(const WalkerOptions *options, GError **error)
                        .stubs = {STUB_NONE, STUB_NONE},
                        .watcher = epoll_create1(EPOLL_CLOEXEC),
                        .stop_bell = eventfd(0, EFD_CLOEXEC)};
-    /* These two belong to other threads. */
-    walker->options.search.debuginfod = NULL;
-    walker->options.search.used = NULL;
     g_mutex_init(&walker->lock);
     g_cond_init(&walker->changed);
     if (!prepare(walker, error)) {

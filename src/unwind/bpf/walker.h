@@ -9,7 +9,6 @@
  * One thread at a time calls these functions, but for `walker_state`. */
 #pragma once
 
-#include "object/search.h"
 #include "unwind/bpf/walked.h"
 
 #include <glib.h>
@@ -18,7 +17,6 @@
 typedef struct Walker Walker;
 
 typedef struct {
-    Search search;   /* For debug files with CFI. Its strings must outlive the walker. */
     bool probes;     /* WALKER_HOOK_PROBE will be used. */
     bool both_paths; /* The kernel also writes its own sample, just after each that was walked. */
 } WalkerOptions;
