@@ -136,9 +136,11 @@ def count_losses(profiler: Profiler, *options: str) -> tuple[int, int]:
 
 def lost(bench: Bench) -> Iterator[Figure]:
     """samples lost at 20,000 Hz, on python3"""
-    rounds = [(count_losses(bench.perf, *USUAL_COPY), count_losses(bench.sonde))
-              for _ in range(bench.repeats)]
-    perf, sonde = (100 * sum(gone for _, gone in runs) / sum(map(sum, runs))
-                   for runs in zip(*rounds))
+    rounds = [(count_losses(bench.perf, *USUAL_COPY), count_losses(bench.sonde),
+               count_losses(bench.perf)) for _ in range(bench.repeats)]
+    perf, sonde, floor = (100 * sum(gone for _, gone in runs) / sum(map(sum, runs))
+                          for runs in zip(*rounds))
     yield Figure("samples lost at 20,000 Hz", f"{perf:.3g}%", f"{sonde:.3g}%",
                  (100 - sonde) / (100 - perf), "none", sonde == 0)
+    yield Figure("  beside no stacks (floor)", f"{floor:.3g}%", f"{sonde:.3g}%",
+                 (100 - sonde) / (100 - floor), "", True)

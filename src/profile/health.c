@@ -141,6 +141,11 @@ static void assess_instruments(const Header *header, const Tally *tally, Diagnos
     assess_waits(header, tally, diagnostics);
 }
 
+static const char *cure_for_rate(const Header *header)
+{
+    return header_event(header, 0)->attr.freq ? "lower -F" : "raise -c";
+}
+
 static void assess_losses(Health *health, const Header *header, const Tally *tally,
                           Diagnostics *diagnostics)
 {
@@ -151,14 +156,15 @@ static void assess_losses(Health *health, const Header *header, const Tally *tal
                         "%s or raise -m",
                         health->samples_lost,
                         percent(health->samples_lost, health->samples_lost + health->samples),
-                        header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
+                        cure_for_rate(header));
     uint64_t dropped = header->run.dropped_samples;
     if (dropped >= NOTABLE_DROPPED_SAMPLES &&
         exceeds(dropped, health->samples, NOTABLE_DROPPED_SHARE))
         diagnostics_add(diagnostics,
                         "the kernel dropped %" PRIu64 " samples (%.1f%%) although the recorder "
-                        "had room for them; no option changes that",
-                        dropped, percent(dropped, dropped + health->samples));
+                        "had room for them; %s",
+                        dropped, percent(dropped, dropped + health->samples),
+                        cure_for_rate(header));
     if (header->run.lost_map_records)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " records of processes and their maps were lost, so some code "
@@ -202,7 +208,7 @@ static void assess_counters(const Header *header, const Tally *tally, Diagnostic
         diagnostics_add(diagnostics,
                         "the kernel throttled the sampling, so counts are too low and shares may "
                         "be skewed; %s",
-                        header_event(header, 0)->attr.freq ? "lower -F" : "raise -c");
+                        cure_for_rate(header));
 }
 
 /* Where a recorder is refused the kernel, it adds :u to the name itself. */

@@ -454,8 +454,8 @@ void sampler_stop(Sampler *sampler, GByteArray *out, RunNotes *run)
     tap_enable(tracker(sampler), false);
     sampler_drain(sampler, true, out);
 
-    /* Linux 7.3 counts some ticks of a clock as lost though the rings have room. No setting of the
-     * recorder's would save them, so they are counted apart. */
+    /* After a late tick of a fast clock, Linux 7.3 may skip the next few and count them as lost.
+     * Larger rings would not save them, so they are counted apart. */
     uint64_t lost = 0;
     for (guint i = 0; i < sampler->specs->len; i++) {
         const Tap *tap = tap_at(sampler, i);
