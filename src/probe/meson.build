@@ -26,6 +26,8 @@ sources += files(
   'registers.c',
   'registry.c',
   'request.c',
+  'request_arguments.c',
+  'request_place.c',
   'scope.c',
   'sites.c',
   'statements.c',
