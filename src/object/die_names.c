@@ -5,11 +5,7 @@
 #include "object/demangle.h"
 #include "object/range_index.h"
 
-#include <dwarf.h>
-
-/* Broken DWARF can refer in circles, or nest without end. */
 enum {
-    MOST_REFERENCES = 16,
     DEEPEST_SCOPE = 64
 };
 
@@ -92,7 +88,7 @@ static bool find_scope(DieNames *names, Dwarf_Die *die, Dwarf_Die *scope)
 static Dwarf_Die declaration_of(Dwarf_Die *die)
 {
     Dwarf_Die declaration = *die;
-    for (int i = 0; i < MOST_REFERENCES; i++) {
+    for (int i = 0; i < DIE_REFERENCE_LIMIT; i++) {
         Dwarf_Attribute reference;
         Dwarf_Die target;
         if ((!dwarf_attr(&declaration, DW_AT_abstract_origin, &reference) &&
@@ -102,14 +98,6 @@ static Dwarf_Die declaration_of(Dwarf_Die *die)
         declaration = target;
     }
     return declaration;
-}
-
-static const char *linkage_name(Dwarf_Die *die)
-{
-    Dwarf_Attribute name;
-    bool found = dwarf_attr_integrate(die, DW_AT_linkage_name, &name) ||
-                 dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &name);
-    return found ? dwarf_formstring(&name) : NULL;
 }
 
 /* `member` is the name of what was found inside `die`: a closure's type shows only by that. */
@@ -129,7 +117,8 @@ static const char *qualify(DieNames *names, Dwarf_Die die, const char *name)
     Dwarf_Die scope;
     for (int depth = 0; depth < DEEPEST_SCOPE && find_scope(names, &die, &scope); depth++) {
         g_string_prepend(text, "::");
-        const char *mangled = dwarf_tag(&scope) == DW_TAG_subprogram ? linkage_name(&scope) : NULL;
+        const char *mangled =
+            dwarf_tag(&scope) == DW_TAG_subprogram ? die_linkage_name(&scope) : NULL;
         g_autofree char *whole = mangled ? demangle(mangled) : NULL;
         name = own_name(&scope, name);
         g_string_prepend(text, whole ? whole : name);
@@ -138,14 +127,6 @@ static const char *qualify(DieNames *names, Dwarf_Die die, const char *name)
         die = declaration_of(&scope);
     }
     return arena_string(&names->arena, text->str);
-}
-
-bool die_is_c(Dwarf_Die *die)
-{
-    Dwarf_Die unit;
-    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
-    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-           language == DW_LANG_C11;
 }
 
 static const char *qualified_name(DieNames *names, Dwarf_Die *die)
@@ -163,7 +144,7 @@ static const char *qualified_name(DieNames *names, Dwarf_Die *die)
 
 const char *die_names_find(DieNames *names, Dwarf_Die *function)
 {
-    const char *mangled = linkage_name(function);
+    const char *mangled = die_linkage_name(function);
     return mangled ? mangled : qualified_name(names, function);
 }
 

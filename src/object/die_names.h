@@ -1,9 +1,8 @@
-/* The names of inlined functions. Compilers give no linkage name to a function with internal
+/* The names of functions and types. Compilers give no linkage name to a function with internal
  * linkage, such as a lambda, so its name is qualified from the DIEs around its declaration. */
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
+#include "object/die.h"
 
 typedef struct DieNames DieNames;
 
@@ -15,6 +14,3 @@ const char *die_names_find(DieNames *names, Dwarf_Die *function);
 
 /* A type's name with the scopes around its declaration, on the same terms. */
 const char *die_names_of_type(DieNames *names, Dwarf_Die *type);
-
-/* Whether the DIE lies in a unit that was written in C. */
-bool die_is_c(Dwarf_Die *die);

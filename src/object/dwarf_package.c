@@ -1,6 +1,6 @@
 #include "object/dwarf_package.h"
 
-#include <dwarf.h>
+#include "object/die.h"
 
 typedef enum {
     PART_INFO,
@@ -88,12 +88,9 @@ static bool read_index(DwarfPackage *package)
     return !index.failed;
 }
 
-/* Through libelf, which holds the inflated form. */
 static Cursor section_data(const ElfFile *file, const char *name)
 {
-    const ElfSection *section = elf_file_section(file, name);
-    const Elf_Data *data = section ? elf_getdata(section->handle, NULL) : NULL;
-    return data ? cursor_make(data->d_buf, data->d_size, file->swap) : (Cursor){0};
+    return elf_file_inflated(file, elf_file_section(file, name));
 }
 
 DwarfPackage *dwarf_package_open(const char *path, const ElfFile *skeletons)
@@ -135,21 +132,14 @@ static uint32_t find_row(const DwarfPackage *package, uint64_t id)
     return 0;
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
-}
-
 static Cursor share_of(const DwarfPackage *package, Dwarf_Die *skeleton, uint32_t row, Part part)
 {
     Cursor section = package->sections[part];
     if (part == PART_ADDR)
-        cursor_bytes(&section, number_of(skeleton, DW_AT_addr_base) |
-                                   number_of(skeleton, DW_AT_GNU_addr_base));
+        cursor_bytes(&section, die_number(skeleton, DW_AT_addr_base, 0) |
+                                   die_number(skeleton, DW_AT_GNU_addr_base, 0));
     if (part == PART_RANGES)
-        cursor_bytes(&section, number_of(skeleton, DW_AT_GNU_ranges_base));
+        cursor_bytes(&section, die_number(skeleton, DW_AT_GNU_ranges_base, 0));
     if (!parts[part].column || package->is_lone_unit)
         return section;
     for (size_t column = 0; column < package->column_count; column++) {
@@ -193,7 +183,7 @@ static bool find_unit(Dwarf *dwarf, uint64_t id, Dwarf_Die *found)
     for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
         uint64_t own_id = 0;
         dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &own_id, NULL, NULL);
-        if (die.addr && (own_id == id || number_of(&die, DW_AT_GNU_dwo_id) == id)) {
+        if (die.addr && (own_id == id || die_number(&die, DW_AT_GNU_dwo_id, 0) == id)) {
             *found = die;
             return true;
         }

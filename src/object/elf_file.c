@@ -15,8 +15,8 @@ enum {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
-/* Merely opening a device can have effects, so the type is checked before as well as after. */
-static int open_regular(const char *path, struct stat *status)
+/* The type is checked before as well as after. */
+int elf_file_open_regular(const char *path, struct stat *status)
 {
     if (stat(path, status) != 0 || !S_ISREG(status->st_mode))
         return -1;
@@ -38,22 +38,20 @@ bool elf_file_is_at(const ElfFile *file, int descriptor)
            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
 }
 
-static int reopen(const ElfFile *file)
+static int reopen_at(const ElfFile *file, const char *path)
 {
     struct stat status;
-    return open_regular(file->path, &status);
-}
-
-int elf_file_reopen(const ElfFile *file, const char *other_path)
-{
-    struct stat status;
-    int descriptor = reopen(file);
-    if (descriptor < 0)
-        descriptor = open_regular(other_path, &status);
+    int descriptor = elf_file_open_regular(path, &status);
     if (descriptor < 0 || elf_file_is_at(file, descriptor))
         return descriptor;
     close(descriptor);
     return -1;
+}
+
+int elf_file_reopen(const ElfFile *file, const char *other_path)
+{
+    int descriptor = reopen_at(file, file->path);
+    return descriptor >= 0 ? descriptor : reopen_at(file, other_path);
 }
 
 static bool read_fully(int descriptor, uint8_t *bytes, size_t size, uint64_t offset)
@@ -202,7 +200,7 @@ static ElfFile *file_new(int descriptor, size_t size)
 ElfFile *elf_file_open(const char *path, ElfAccess access)
 {
     struct stat status;
-    g_auto(Descriptor) descriptor = open_regular(path, &status);
+    g_auto(Descriptor) descriptor = elf_file_open_regular(path, &status);
     if (descriptor < 0)
         return NULL;
     g_autoptr(ElfFile) file =
@@ -249,8 +247,8 @@ bool elf_file_load_dwarf(ElfFile *file)
 {
     if (file->access == ELF_ACCESS_MAP)
         return true;
-    g_auto(Descriptor) descriptor = reopen(file);
-    if (!elf_file_is_at(file, descriptor))
+    g_auto(Descriptor) descriptor = reopen_at(file, file->path);
+    if (descriptor < 0)
         return false;
     for (size_t i = 0; i < file->section_count; i++) {
         const ElfSection *section = &file->sections[i];
@@ -271,7 +269,7 @@ static bool digest_file(const ElfFile *file, Digest *digest, uint64_t *result)
         *result = digest(0, file->image, file->size);
         return true;
     }
-    g_auto(Descriptor) descriptor = reopen(file);
+    g_auto(Descriptor) descriptor = reopen_at(file, file->path);
     g_autofree uint8_t *chunk = g_malloc(CHUNK_SIZE);
     for (size_t offset = 0; offset < file->size; offset += CHUNK_SIZE) {
         size_t size = MIN(file->size - offset, CHUNK_SIZE);
@@ -335,17 +333,61 @@ Cursor elf_file_contents(const ElfFile *file, const ElfSection *section)
     return cursor_slice(&image, section->header.sh_size);
 }
 
-uint64_t elf_file_word(const ElfFile *file, uint64_t link_address)
+Cursor elf_file_inflated(const ElfFile *file, const ElfSection *section)
 {
-    for (size_t i = 0; i < file->segment_count; i++) {
-        const GElf_Phdr *segment = &file->segments[i];
-        if (segment->p_type == PT_LOAD && link_address - segment->p_vaddr < segment->p_filesz) {
-            Cursor image = cursor_make(file->image, file->size, file->swap);
-            cursor_bytes(&image, link_address - segment->p_vaddr + segment->p_offset);
-            return cursor_word(&image, file->word_size);
+    const Elf_Data *data = section ? elf_getdata(section->handle, NULL) : NULL;
+    return data && data->d_buf ? cursor_make(data->d_buf, data->d_size, file->swap) : (Cursor){0};
+}
+
+const ElfSection *elf_file_section_at(const ElfFile *file, uint64_t link_address, uint64_t flag)
+{
+    for (size_t i = 0; i < file->section_count; i++) {
+        const GElf_Shdr *header = &file->sections[i].header;
+        if ((header->sh_flags & flag) && link_address - header->sh_addr < header->sh_size)
+            return &file->sections[i];
+    }
+    return NULL;
+}
+
+void elf_file_code_bounds(const ElfFile *file, uint64_t *start, uint64_t *end)
+{
+    *start = UINT64_MAX;
+    *end = 0;
+    for (size_t i = 0; i < file->section_count; i++) {
+        const GElf_Shdr *header = &file->sections[i].header;
+        if (header->sh_flags & SHF_EXECINSTR) {
+            *start = MIN(*start, header->sh_addr);
+            *end = MAX(*end, header->sh_addr + header->sh_size);
         }
     }
-    return 0;
+}
+
+Cursor elf_file_loaded(const ElfFile *file, uint64_t link_address, uint32_t flags)
+{
+    Cursor image = cursor_make(file->image, file->size, file->swap);
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const GElf_Phdr *segment = &file->segments[i];
+        uint64_t within = link_address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+            within < segment->p_filesz) {
+            cursor_bytes(&image, segment->p_offset + within);
+            return cursor_slice(&image, MIN(segment->p_filesz - within, cursor_remaining(&image)));
+        }
+    }
+    cursor_fail(&image);
+    return image;
+}
+
+uint64_t elf_file_offset(const ElfFile *file, uint64_t link_address, uint32_t flags)
+{
+    Cursor bytes = elf_file_loaded(file, link_address, flags);
+    return cursor_remaining(&bytes) ? (uint64_t)(bytes.at - file->image) : 0;
+}
+
+uint64_t elf_file_word(const ElfFile *file, uint64_t link_address)
+{
+    Cursor bytes = elf_file_loaded(file, link_address, 0);
+    return cursor_word(&bytes, file->word_size);
 }
 
 bool elf_file_link_address(const ElfFile *file, uint64_t offset, uint64_t *link_address)

@@ -42,6 +42,10 @@ typedef struct {
 /* NULL unless `path` is a regular file that holds ELF. */
 ElfFile *elf_file_open(const char *path, ElfAccess access);
 
+/* A descriptor of `path` if that is a regular file, else -1. Merely opening a device can have
+ * effects, so nothing else is opened. */
+int elf_file_open_regular(const char *path, struct stat *status);
+
 /* The bytes are copied. */
 ElfFile *elf_file_from_memory(const void *bytes, size_t size);
 void elf_file_free(ElfFile *file);
@@ -68,6 +72,23 @@ const ElfSection *elf_file_section_of_type(const ElfFile *file, uint32_t type);
 
 /* The section as it is in the file. The cursor has failed if `section` is NULL or has no bytes. */
 Cursor elf_file_contents(const ElfFile *file, const ElfSection *section);
+
+/* The section as libelf holds it, which is inflated once its DWARF is open. Empty for NULL. */
+Cursor elf_file_inflated(const ElfFile *file, const ElfSection *section);
+
+/* The section with `flag`, such as SHF_EXECINSTR, that covers `link_address`, or NULL. */
+const ElfSection *elf_file_section_at(const ElfFile *file, uint64_t link_address, uint64_t flag);
+
+/* The link addresses [start, end) that span all the code. The linker moves the debug information of
+ * what it discards to address 0, 1 or the highest, which lie outside. */
+void elf_file_code_bounds(const ElfFile *file, uint64_t *start, uint64_t *end);
+
+/* The bytes from `link_address` to the end of its segment, which must have `flags`, such as PF_X.
+ * The cursor has failed if there is no such segment. */
+Cursor elf_file_loaded(const ElfFile *file, uint64_t link_address, uint32_t flags);
+
+/* Where in the file those bytes begin, or 0. */
+uint64_t elf_file_offset(const ElfFile *file, uint64_t link_address, uint32_t flags);
 
 /* The word that is loaded at `link_address`, before relocation, or 0. */
 uint64_t elf_file_word(const ElfFile *file, uint64_t link_address);

@@ -103,16 +103,6 @@ static bool is_better_name(const Candidate *a, const Candidate *b)
     return symbol_outranks(a->name, binding_of(a), b->name, binding_of(b));
 }
 
-static const ElfSection *code_section_at(const ElfFile *file, uint64_t link_address)
-{
-    for (size_t i = 0; i < file->section_count; i++) {
-        const GElf_Shdr *header = &file->sections[i].header;
-        if ((header->sh_flags & SHF_EXECINSTR) && link_address - header->sh_addr < header->sh_size)
-            return &file->sections[i];
-    }
-    return NULL;
-}
-
 /* A module's sections have no addresses until it is loaded. Only the first, which the kernel puts
  * at its start, can be placed. */
 static bool is_placed(const ElfFile *file, const ElfSection *section)
@@ -130,14 +120,14 @@ static bool is_placed(const ElfFile *file, const ElfSection *section)
 static const ElfSection *find_code(const ElfFile *binary, const ElfFile *file, GElf_Sym *entry)
 {
     if (entry->st_shndx == SHN_XINDEX)
-        return code_section_at(file, entry->st_value);
+        return elf_file_section_at(file, entry->st_value, SHF_EXECINSTR);
     if (entry->st_shndx >= MIN(file->section_count, SHN_LORESERVE))
         return NULL;
     const ElfSection *section = &file->sections[entry->st_shndx];
     if (file->header.e_machine == EM_PPC64 && strcmp(section->name, ".opd") == 0) {
         /* A function descriptor. Only the binary has its contents. */
         entry->st_value = elf_file_word(binary, entry->st_value);
-        return code_section_at(binary, entry->st_value);
+        return elf_file_section_at(binary, entry->st_value, SHF_EXECINSTR);
     }
     if (file->header.e_machine == EM_ARM && GELF_ST_TYPE(entry->st_info) == STT_FUNC)
         entry->st_value &= ~UINT64_C(1); /* The mark of Thumb code. */

@@ -15,16 +15,8 @@ static const uint32_t magics[] = {
 
 static Cursor bytes_at(const ElfFile *file, uint64_t link_address, size_t size)
 {
-    Cursor image = cursor_make(file->image, file->size, file->swap);
-    for (size_t i = 0; i < file->segment_count; i++) {
-        const GElf_Phdr *segment = &file->segments[i];
-        if (segment->p_type == PT_LOAD && link_address - segment->p_vaddr < segment->p_filesz) {
-            cursor_bytes(&image, link_address - segment->p_vaddr + segment->p_offset);
-            return cursor_slice(&image, size);
-        }
-    }
-    cursor_fail(&image);
-    return image;
+    Cursor rest = elf_file_loaded(file, link_address, 0);
+    return cursor_slice(&rest, size);
 }
 
 Cursor go_module_bytes(const GoModule *module, uint64_t link_address, size_t size)

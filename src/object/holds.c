@@ -127,13 +127,10 @@ static int open_mapped_file(const ObjectKey *key, const HoldOrigin *origin, stru
     g_autofree char *program = g_strdup_printf("/proc/%d/exe", origin->pid);
     const char *const paths[] = {mapping, rooted, key->path, program};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        /* Merely opening a device can have effects. */
-        if (stat(paths[i], status) != 0 || !S_ISREG(status->st_mode))
-            continue;
-        int descriptor = open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        int descriptor = elf_file_open_regular(paths[i], status);
         if (descriptor < 0)
             continue;
-        if (fstat(descriptor, status) == 0 && is_the_file(descriptor, status, key, origin))
+        if (is_the_file(descriptor, status, key, origin))
             return descriptor;
         close(descriptor);
     }

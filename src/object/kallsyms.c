@@ -64,7 +64,16 @@ static bool parse_line(char *line, KernelSymbol *symbol)
     symbol->module = bracket ? bracket + 1 : NULL;
     if (bracket)
         bracket[strcspn(bracket, "]")] = '\0';
-    return symbol->address != 0;
+    return true;
+}
+
+bool kallsyms_next(char **text, KernelSymbol *symbol)
+{
+    for (char *line; (line = take_line(text));) {
+        if (parse_line(line, symbol))
+            return true;
+    }
+    return false;
 }
 
 static SymbolBinding binding_of(const KernelSymbol *symbol)
@@ -155,12 +164,16 @@ static bool read_listing(const char *path, GString *text, GError **error)
                                   path, LARGEST_MIB);
 }
 
-Kallsyms *kallsyms_load(const char *path, GError **error)
+char *kallsyms_read(const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    return read_listing(path, text, error)
-               ? kallsyms_parse(g_string_free(g_steal_pointer(&text), false))
-               : NULL;
+    return read_listing(path, text, error) ? g_string_free(g_steal_pointer(&text), false) : NULL;
+}
+
+Kallsyms *kallsyms_load(const char *path, GError **error)
+{
+    char *text = kallsyms_read(path, error);
+    return text ? kallsyms_parse(text) : NULL;
 }
 
 Kallsyms *kallsyms_parse(char *text)
@@ -171,9 +184,8 @@ Kallsyms *kallsyms_parse(char *text)
 
     bool sorted = true;
     uint64_t previous = 0;
-    for (char *line; (line = take_line(&text));) {
-        KernelSymbol symbol = {0};
-        if (!parse_line(line, &symbol))
+    for (KernelSymbol symbol = {0}; kallsyms_next(&text, &symbol);) {
+        if (!symbol.address)
             continue;
         note_anchor(table, &symbol);
         /* Arm's mapping symbols lie inside functions. */

@@ -31,3 +31,8 @@ uint64_t kallsyms_anchor(const Kallsyms *table, const char *name);
 
 /* The address of the module's first function, or 0. */
 uint64_t kallsyms_module_start(const Kallsyms *table, const char *module);
+
+/* For a reader who wants every line: the text of a listing, to free with g_free, and its symbols in
+ * turn, without sizes. `*text` moves on, and is cut into the names. */
+char *kallsyms_read(const char *path, GError **error);
+bool kallsyms_next(char **text, KernelSymbol *symbol);

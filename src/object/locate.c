@@ -1,7 +1,7 @@
 #include "object/locate.h"
 
 #include "object/compressed_elf.h"
-#include "object/debuginfod.h"
+#include "object/dwarf_file.h"
 #include "object/file_identity.h"
 #include "object/holds.h"
 #include "object/vdso.h"
@@ -53,7 +53,7 @@ static ElfFile *open_any_with_build_id(const GPtrArray *paths, const BuildId *id
     return file;
 }
 
-static ElfFile *download(const Search *search, DebuginfodKind kind, const BuildId *id,
+ElfFile *locate_download(const Search *search, DebuginfodKind kind, const BuildId *id,
                          const char *name)
 {
     g_autofree char *path = debuginfod_fetch(search->debuginfod, kind, id, name);
@@ -98,7 +98,7 @@ static ElfFile *locate_recorded_binary(const ObjectKey *key, uint64_t fingerprin
             g_clear_pointer(&file, elf_file_free);
     }
     if (!file)
-        file = download(search, DEBUGINFOD_BINARY, &key->build_id, key->path);
+        file = locate_download(search, DEBUGINFOD_BINARY, &key->build_id, key->path);
     if (file && id.size)
         search_note_stored(search, &id, "elf", file->path);
     else if (file)
@@ -186,11 +186,6 @@ static ElfFile *locate_by_debuglink(const ElfFile *binary, const char *binary_pa
     return NULL;
 }
 
-static bool has_dwarf(const ElfFile *file)
-{
-    return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
-}
-
 /* A store may have the binary as it was before it was stripped. */
 static ElfFile *locate_unstripped(const ElfFile *binary, const Search *search)
 {
@@ -211,10 +206,10 @@ ElfFile *locate_debug_file(const ElfFile *binary, const char *path, const Search
     ElfFile *file = locate_by_build_id(id, binary->access, search);
     if (!file)
         file = locate_by_debuglink(binary, path, search);
-    if (!file && !has_dwarf(binary))
+    if (!file && !dwarf_file_is_in(binary))
         file = locate_unstripped(binary, search);
-    if (!file && !has_dwarf(binary))
-        file = download(search, DEBUGINFOD_DEBUG_FILE, id, path);
+    if (!file && !dwarf_file_is_in(binary))
+        file = locate_download(search, DEBUGINFOD_DEBUG_FILE, id, path);
     if (file && file->build_id.size)
         search_note_stored(search, id, "debug", file->path);
     return file;
@@ -241,7 +236,7 @@ ElfFile *locate_shared_dwarf(const ElfFile *file, const char *binary_path, const
     if (!shared)
         shared = open_any_with_build_id(paths, &id, file->access);
     if (!shared)
-        shared = download(search, DEBUGINFOD_DEBUG_FILE, &id, binary_path);
+        shared = locate_download(search, DEBUGINFOD_DEBUG_FILE, &id, binary_path);
     if (shared)
         search_note_stored(search, &id, "debug", shared->path);
     return shared;

@@ -2,6 +2,7 @@
  * Each function returns a file that the caller frees, or NULL. */
 #pragma once
 
+#include "object/debuginfod.h"
 #include "object/elf_file.h"
 #include "object/object.h"
 
@@ -17,3 +18,7 @@ ElfFile *locate_shared_dwarf(const ElfFile *file, const char *path, const Search
 
 /* The symbols that the binary carries compressed, as MiniDebugInfo. */
 ElfFile *locate_embedded_symbols(const ElfFile *binary);
+
+/* The file with that build id from a debuginfod server, for the object that ran as `name`. */
+ElfFile *locate_download(const Search *search, DebuginfodKind kind, const BuildId *id,
+                         const char *name);

@@ -4,6 +4,7 @@ sources += files(
   'compressed_elf.c',
   'debuginfod.c',
   'demangle.c',
+  'die.c',
   'die_names.c',
   'disassembler.c',
   'dwarf_file.c',

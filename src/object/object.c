@@ -290,20 +290,6 @@ static const char *const why_no_code[] = {
                          "write a jitdump, and keep that file",
 };
 
-static const ElfSection *code_section(const Object *object, uint64_t address)
-{
-    const ElfFile *file = object->loaded.binary;
-    if (object->key.kind == OBJECT_MODULE)
-        return elf_file_section(file, ".text");
-    for (const ElfSection *section = file->sections; section < file->sections + file->section_count;
-         section++) {
-        if ((section->header.sh_flags & SHF_EXECINSTR) &&
-            address - section->header.sh_addr < section->header.sh_size)
-            return section;
-    }
-    return NULL;
-}
-
 static bool read_file_code(Object *object, const Symbol *function, Code *code)
 {
     if (!find_link_address(object, function->offset, &code->address))
@@ -311,7 +297,9 @@ static bool read_file_code(Object *object, const Symbol *function, Code *code)
     ElfFile *file = object->loaded.binary;
     code->elf_machine = file->header.e_machine;
     code->big_endian = file->header.e_ident[EI_DATA] == ELFDATA2MSB;
-    code->section = code_section(object, code->address);
+    code->section = object->key.kind == OBJECT_MODULE
+                        ? elf_file_section(file, ".text")
+                        : elf_file_section_at(file, code->address, SHF_EXECINSTR);
     Cursor rest = file->section_count ? elf_file_contents(file, code->section)
                                       : cursor_make(file->image, file->size, false);
     cursor_bytes(&rest,

@@ -7,12 +7,6 @@
 #include "object/range_index.h"
 #include "object/split_units.h"
 
-#include <dwarf.h>
-
-enum {
-    DEEPEST_NESTING = 1024
-};
-
 /* How much of a level has been indexed. The quick way finds nearly everything, and the thorough
  * way is taken after the first miss. */
 typedef enum {
@@ -64,14 +58,7 @@ SourceIndex *source_index_new(ElfFile *file, const char *binary_path, const Sear
     index->names = die_names_new();
     index->scopes = g_ptr_array_new();
     index->levels = g_array_new(false, false, sizeof(SourceLevel));
-    index->code_start = UINT64_MAX;
-    for (size_t i = 0; i < file->section_count; i++) {
-        const GElf_Shdr *header = &file->sections[i].header;
-        if (header->sh_flags & SHF_EXECINSTR) {
-            index->code_start = MIN(index->code_start, header->sh_addr);
-            index->code_end = MAX(index->code_end, header->sh_addr + header->sh_size);
-        }
-    }
+    elf_file_code_bounds(file, &index->code_start, &index->code_end);
     return index;
 }
 
@@ -99,7 +86,6 @@ static Scope *add_scope(SourceIndex *index, const Dwarf_Die *die)
     return scope;
 }
 
-/* The linker moves what it discards to address 0, 1 or the highest, where there is no code. */
 static bool is_code(const SourceIndex *index, uint64_t start, uint64_t end)
 {
     return start >= index->code_start && start < end && end <= index->code_end;
@@ -183,24 +169,17 @@ static void index_units(SourceIndex *index, Scope *root)
  * classes. */
 static void add_functions(SourceIndex *index, Scope *unit, Dwarf_Die *parent, bool seen, int depth)
 {
-    Dwarf_Die die;
-    if (depth > DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
+    if (depth > DIE_NESTING_LIMIT)
         return;
     bool thorough = unit->indexed == INDEXED_THOROUGHLY;
-    do {
+    FOREACH_CHILD(die, parent) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && !(thorough && seen))
             add_inner(index, unit, &die);
         bool is_namespace = tag == DW_TAG_namespace || tag == DW_TAG_module;
         if (is_namespace || (thorough && tag != DW_TAG_inlined_subroutine))
             add_functions(index, unit, &die, seen && is_namespace, depth + 1);
-    } while (dwarf_siblingof(&die, &die) == 0);
-}
-
-static const char *string_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+    }
 }
 
 static void index_functions(SourceIndex *index, Scope *unit)
@@ -209,49 +188,31 @@ static void index_functions(SourceIndex *index, Scope *unit)
     add_functions(index, unit, &whole, true, 0);
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : 0;
-}
-
-static const void *origin_of(Dwarf_Die *die)
-{
-    Dwarf_Attribute reference;
-    Dwarf_Die origin;
-    bool found = dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &reference), &origin);
-    return found ? origin.addr : die->addr;
-}
-
 /* gcc splits a function to inline its head, and may then inline the rest back. Unlike recursion,
  * that call is placed at the function's own name. */
 static bool is_rejoined_part(Dwarf_Die *call, Dwarf_Die *caller)
 {
-    return origin_of(call) == origin_of(caller) &&
-           number_of(call, DW_AT_call_line) == number_of(call, DW_AT_decl_line) &&
-           number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column);
+    return die_origin(call).addr == die_origin(caller).addr &&
+           die_number(call, DW_AT_call_line, 0) == die_number(call, DW_AT_decl_line, 0) &&
+           die_number(call, DW_AT_call_column, 0) == die_number(call, DW_AT_decl_column, 0);
 }
 
 static void add_calls(SourceIndex *index, Scope *function, Dwarf_Die *parent, Scope *caller,
                       int depth)
 {
-    Dwarf_Die die;
-    if (depth > DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
+    if (depth > DIE_NESTING_LIMIT)
         return;
-    do {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_inlined_subroutine) {
+    FOREACH_CHILD(die, parent) {
+        if (dwarf_tag(&die) == DW_TAG_inlined_subroutine) {
             Scope *call = add_inner(index, function, &die);
             if (!call)
                 call = add_scope(index, &die);
             call->caller = caller;
             add_calls(index, function, &die, call, depth + 1);
-        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-                   tag == DW_TAG_catch_block) {
+        } else if (die_is_block(&die)) {
             add_calls(index, function, &die, caller, depth + 1);
         }
-    } while (dwarf_siblingof(&die, &die) == 0);
+    }
 }
 
 static void index_calls(SourceIndex *index, Scope *function)
@@ -283,7 +244,7 @@ static const char *absolute_path(SourceIndex *index, Scope *unit, const char *pa
     bool added;
     PathTableSlot *slot = path_table_insert(&index->paths, path, &added);
     if (added) {
-        const char *folder = string_of(&unit->die, DW_AT_comp_dir);
+        const char *folder = die_string(&unit->die, DW_AT_comp_dir);
         /* A relative folder, as in reproducible builds, leads nowhere and may be there already. */
         g_autofree char *joined =
             folder && folder[0] == '/' ? g_build_filename(folder, path, NULL) : NULL;

@@ -1,8 +1,7 @@
 #include "object/split_units.h"
 
+#include "object/die.h"
 #include "object/dwarf_package.h"
-
-#include <dwarf.h>
 
 struct SplitUnits {
     const ElfFile *skeletons;
@@ -47,12 +46,6 @@ void split_units_free(SplitUnits *units)
     g_free(units);
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
 /* libdw would open whatever is there, even a FIFO. It checks the unit's id. */
 static bool find_in_place(const SplitUnits *units, Lookup *lookup, const char *path)
 {
@@ -81,11 +74,11 @@ static bool find_at(SplitUnits *units, Lookup *lookup, const char *path)
 
 static bool find_file(SplitUnits *units, Lookup *lookup)
 {
-    const char *name = string_of(lookup->skeleton, DW_AT_dwo_name);
-    name = name ? name : string_of(lookup->skeleton, DW_AT_GNU_dwo_name);
+    const char *name = die_string(lookup->skeleton, DW_AT_dwo_name);
+    name = name ? name : die_string(lookup->skeleton, DW_AT_GNU_dwo_name);
     if (!name)
         return false;
-    const char *folder = string_of(lookup->skeleton, DW_AT_comp_dir);
+    const char *folder = die_string(lookup->skeleton, DW_AT_comp_dir);
     g_autofree char *written = g_build_filename(folder && name[0] != '/' ? folder : "", name, NULL);
     g_autofree char *relative = g_build_filename(units->binary_folder, name, NULL);
     g_autofree char *beside = g_build_filename(units->binary_folder, strrchr(relative, '/'), NULL);

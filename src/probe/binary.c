@@ -139,8 +139,11 @@ static bool find_kernel(Binary *binary, GError **error)
     binary->file = kernel_files_find_vmlinux(binary->search);
     if (binary->file)
         binary->path = g_strdup(binary->file->path ? binary->file->path : "/boot/vmlinux");
-    return binary->file || binary_functions(binary)->len ||
-           error_set(error, "the kernel's symbols cannot be read; give its vmlinux with -k");
+    if (binary->file || binary_functions(binary)->len)
+        return true;
+    const GError *trouble = binary_listing(binary)->trouble;
+    return error_set(error, "%s; give the kernel's vmlinux with -k",
+                     trouble ? trouble->message : "kallsyms lists no functions");
 }
 
 static bool find_module(Binary *binary, const char *module, GError **error)
@@ -229,26 +232,17 @@ const BinarySymbol *binary_function_at(Binary *binary, uint64_t address)
 
 static const ElfSection *section_at(const ElfFile *file, uint64_t address)
 {
-    for (size_t i = 0; file && i < file->section_count; i++) {
-        const GElf_Shdr *header = &file->sections[i].header;
-        if ((header->sh_flags & SHF_ALLOC) && address - header->sh_addr < header->sh_size)
-            return &file->sections[i];
-    }
-    return NULL;
+    return file ? elf_file_section_at(file, address, SHF_ALLOC) : NULL;
 }
 
-static bool find_code_offset(const Binary *binary, uint64_t address, uint64_t *offset,
-                             GError **error)
+static char *spell_in_program(const Binary *binary, uint64_t address, GError **error)
 {
-    for (size_t i = 0; i < binary->file->segment_count; i++) {
-        const GElf_Phdr *segment = &binary->file->segments[i];
-        *offset = address - segment->p_vaddr + segment->p_offset;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            address - segment->p_vaddr < segment->p_filesz)
-            return true;
-    }
-    return error_set(error, "%s holds no code at 0x%" PRIx64 "; probe the file that is run",
-                     binary->path, address);
+    uint64_t offset = elf_file_offset(binary->file, address, PF_X);
+    if (offset)
+        return g_strdup_printf("%s:0x%" PRIx64, binary->path, offset);
+    error_format(error, 0, "%s holds no code at 0x%" PRIx64 "; probe the file that is run",
+                 binary->path, address);
+    return NULL;
 }
 
 static void count_name(GHashTable *repeated, const char *name)
@@ -337,11 +331,8 @@ static char *spell_in_kernel(Binary *binary, uint64_t address, SymbolsKind kind,
 
 char *binary_spell_code(Binary *binary, uint64_t address, GError **error)
 {
-    uint64_t offset;
     if (binary->kind == BINARY_USER)
-        return find_code_offset(binary, address, &offset, error)
-                   ? g_strdup_printf("%s:0x%" PRIx64, binary->path, offset)
-                   : NULL;
+        return spell_in_program(binary, address, error);
     g_autofree char *place = spell_in_kernel(binary, address, SYMBOLS_CODE, error);
     return place && binary->module ? g_strconcat(binary->module, ":", place, NULL)
                                    : g_steal_pointer(&place);

@@ -1,11 +1,6 @@
 #include "probe/body.h"
 
 #include "object/demangle.h"
-#include "probe/types.h"
-
-enum {
-    DEEPEST_NESTING = 1024
-};
 
 static void instance_free(void *data)
 {
@@ -84,16 +79,10 @@ static Instance *add_instance(Body *body, Dwarf_Die *die, Instance *caller)
     return instance;
 }
 
-static bool is_block(Dwarf_Die *die)
-{
-    int tag = dwarf_tag(die);
-    return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
-}
-
 /* `blocks` ends with those around `parent`, of which the caller's own start at `first`. */
 static void add_callees(Instance *caller, Dwarf_Die *parent, GArray *blocks, guint first, int depth)
 {
-    if (depth > DEEPEST_NESTING)
+    if (depth > DIE_NESTING_LIMIT)
         return;
     FOREACH_CHILD(child, parent) {
         if (dwarf_tag(&child) == DW_TAG_inlined_subroutine) {
@@ -103,7 +92,7 @@ static void add_callees(Instance *caller, Dwarf_Die *parent, GArray *blocks, gui
                                                      &g_array_index(blocks, Dwarf_Die, first),
                                                      blocks->len - first);
             add_callees(callee, &child, blocks, blocks->len, depth + 1);
-        } else if (is_block(&child)) {
+        } else if (die_is_block(&child)) {
             g_array_append_val(blocks, child);
             add_callees(caller, &child, blocks, first, depth + 1);
             g_array_set_size(blocks, blocks->len - 1);
@@ -150,9 +139,7 @@ const GArray *body_rows(Body *body)
         if (first < end)
             g_array_append_vals(body->rows, &g_array_index(all, LineRow, first), end - first);
     }
-    Dwarf_Attribute attribute;
-    const char *producer =
-        dwarf_formstring(dwarf_attr(unit_die(body->unit), DW_AT_producer, &attribute));
+    const char *producer = die_string(unit_die(body->unit), DW_AT_producer);
     body->has_markers = table->has_other_rows && producer && g_str_has_prefix(producer, "GNU");
     return body->rows;
 }
@@ -237,19 +224,6 @@ Instance *body_row_owner(Body *body, const LineRow *row)
     return body->has_markers && row->is_statement ? marker_owner(body, row, innermost) : innermost;
 }
 
-Dwarf_Die die_origin(Dwarf_Die *die)
-{
-    Dwarf_Die origin = *die;
-    Dwarf_Attribute reference;
-    Dwarf_Die next;
-    for (int i = 0;
-         i < TYPE_DEPTH_LIMIT &&
-         dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &reference), &next);
-         i++)
-        origin = next;
-    return origin;
-}
-
 bool instance_is_bogus(const Instance *instance)
 {
     const Position *called = &instance->called;
@@ -275,7 +249,7 @@ static bool add_blocks_at(Unit *unit, Dwarf_Die *parent, uint64_t address, GArra
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(Span));
     FOREACH_CHILD(child, parent) {
-        if (!is_block(&child) || blocks->len > DEEPEST_NESTING)
+        if (!die_is_block(&child) || blocks->len > DIE_NESTING_LIMIT)
             continue;
         unit_add_spans(unit, &child, g_array_set_size(spans, 0));
         bool covers = spans_cover(spans, address);

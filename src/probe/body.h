@@ -54,9 +54,6 @@ Instance *body_row_owner(Body *body, const LineRow *row);
 
 bool instance_covers(const Instance *instance, uint64_t address);
 
-/* The DIE that all instances of a function refer to, or the instance's own. */
-Dwarf_Die die_origin(Dwarf_Die *die);
-
 /* gcc splits a function to inline its head, and may inline the rest back as a copy that is called
  * from its own declaration. That is no call. */
 bool instance_is_bogus(const Instance *instance);

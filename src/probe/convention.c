@@ -153,12 +153,6 @@ static void shape_add(Shape *shape, Dwarf_Die *type, uint64_t offset, int depth)
     }
 }
 
-static int language_of(Dwarf_Die *die)
-{
-    Dwarf_Die unit;
-    return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
-}
-
 /* Of a parameter, or of a function's result. Its size is 0 for void. */
 static Shape shape_of(Dwarf_Die *die)
 {
@@ -170,7 +164,7 @@ static Shape shape_of(Dwarf_Die *die)
     shape.is_record = type_is_record(&type) || dwarf_tag(&type) == DW_TAG_array_type;
     shape_add(&shape, &type, 0, 0);
     /* Only for scalars do these languages do as C does. */
-    int language = language_of(die);
+    int language = die_language(die);
     shape.is_unknown |= shape.is_record && (language == DW_LANG_Rust || language == DW_LANG_Go);
     return shape;
 }
@@ -311,7 +305,7 @@ Storage convention_parameter(const Cpu *cpu, Dwarf_Die *function, const char *na
     Storage storage = storage_lacking(PIECE_UNKNOWN_CONVENTION);
     Allocation taken = {.cpu = cpu, .convention = convention_of(cpu)};
     Shape result = shape_of(function);
-    if (!taken.convention || result.is_unknown || language_of(function) == DW_LANG_Go ||
+    if (!taken.convention || result.is_unknown || die_language(function) == DW_LANG_Go ||
         die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
         return storage;
     /* arm64 has a register for just this. */

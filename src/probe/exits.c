@@ -62,12 +62,6 @@ static bool is_inside(const Walk *walk, uint64_t address)
     return false;
 }
 
-static bool is_unconditional(const Decoded *jump)
-{
-    return g_str_has_suffix(jump->mnemonic, "jmp") || g_str_equal(jump->mnemonic, "b") ||
-           g_str_equal(jump->mnemonic, "br");
-}
-
 static bool add_part(Walk *walk, const Extent *extent, uint64_t owner)
 {
     if (walk->parts->len == PART_LIMIT)
@@ -209,7 +203,7 @@ static bool visit_indirect_jump(Walk *walk, const Part *part, uint64_t address)
 static bool visit_direct_jump(Walk *walk, const Part *part, uint64_t address, const Decoded *jump)
 {
     uint64_t target = jump->address;
-    bool always = is_unconditional(jump);
+    bool always = !instruction_falls_through(jump);
     g_hash_table_add(walk->targets, GSIZE_TO_POINTER(target));
     if (is_inside(walk, target))
         return true;
@@ -288,8 +282,6 @@ static bool visit_part(Walk *walk, Part part)
     uint64_t gap = 0; /* Where the flow from one instruction to the next last ended. */
     for (uint64_t at = part.extent.start; at < part.extent.end;) {
         Decoded decoded = instructions_decode(walk->code, at);
-        bool is_last = decoded.flow == FLOW_RETURN ||
-                       (decoded.flow == FLOW_JUMP && is_unconditional(&decoded));
         remember(walk, &decoded);
         if (gap && !is_padding(walk->recent[0])) {
             if (instructions_frame(walk->code, at) != FRAME_PRESENT)
@@ -298,7 +290,7 @@ static bool visit_part(Walk *walk, Part part)
         }
         if (!visit(walk, &part, at, &decoded))
             return false;
-        if (is_last) {
+        if (!instruction_falls_through(&decoded)) {
             gap = at + decoded.size;
             forget(walk);
         }

@@ -9,10 +9,6 @@
 
 #include <errno.h>
 
-enum {
-    DEEPEST_NESTING = 1024
-};
-
 typedef struct {
     Units *units;
     const NamePattern *pattern;
@@ -126,8 +122,8 @@ static bool has_callee(Finder *finder, Unit *unit, Dwarf_Die *parent, int depth)
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_inlined_subroutine && judge(finder, unit, &child))
             return true;
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            depth < DEEPEST_NESTING && has_callee(finder, unit, &child, depth + 1))
+        if ((tag == DW_TAG_inlined_subroutine || die_is_block(&child)) &&
+            depth < DIE_NESTING_LIMIT && has_callee(finder, unit, &child, depth + 1))
             return true;
     }
     return false;

@@ -45,22 +45,13 @@ Binary *instructions_binary(const Instructions *code)
     return code->binary;
 }
 
-/* From `address` to the end of its segment; empty if there is no code. */
+/* From `address` to the end of its segment; empty if there is no code. Instructions are
+ * little-endian whatever the data is. */
 static Cursor bytes_at(const Instructions *code, uint64_t address)
 {
-    const ElfFile *file = code->binary->file;
-    for (size_t i = 0; i < file->segment_count; i++) {
-        const GElf_Phdr *segment = &file->segments[i];
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-            address - segment->p_vaddr >= segment->p_filesz)
-            continue;
-        Cursor image = cursor_make(file->image, file->size, false);
-        cursor_bytes(&image, segment->p_offset);
-        Cursor bytes = cursor_slice(&image, segment->p_filesz);
-        cursor_bytes(&bytes, address - segment->p_vaddr);
-        return bytes;
-    }
-    return cursor_make(NULL, 0, false);
+    Cursor bytes = elf_file_loaded(code->binary->file, address, PF_X);
+    bytes.swap = HOST_IS_BIG_ENDIAN;
+    return bytes;
 }
 
 bool instructions_extent(Instructions *code, uint64_t address, Extent *extent)
@@ -84,10 +75,19 @@ Decoded instructions_decode(Instructions *code, uint64_t address)
     return disassembler_decode(code->disassembler, bytes.at, cursor_remaining(&bytes), address);
 }
 
+bool instruction_falls_through(const Decoded *decoded)
+{
+    const char *name = decoded->mnemonic;
+    if (decoded->flow == FLOW_JUMP)
+        return !g_str_has_suffix(name, "jmp") && !g_str_equal(name, "b") &&
+               !g_str_equal(name, "br");
+    return decoded->flow != FLOW_RETURN;
+}
+
 FrameState instructions_frame(Instructions *code, uint64_t address)
 {
     const Cpu *cpu = code->binary->cpu;
-    uint64_t offset = (uint64_t)(bytes_at(code, address).at - code->binary->file->image);
+    uint64_t offset = elf_file_offset(code->binary->file, address, PF_X);
     const UnwindRule *rule = unwind_table_find_rule(code->frames, offset, false);
     if (!rule || (rule->kind != UNWIND_RULE_OFFSET && rule->kind != UNWIND_RULE_INDIRECT))
         return FRAME_UNKNOWN;

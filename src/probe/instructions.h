@@ -28,6 +28,9 @@ bool instructions_extent(Instructions *code, uint64_t address, Extent *extent);
 
 /* `address` must lie in an extent. */
 Decoded instructions_decode(Instructions *code, uint64_t address);
+/* Whether control may go on to the next instruction. */
+bool instruction_falls_through(const Decoded *decoded);
+
 FrameState instructions_frame(Instructions *code, uint64_t address);
 
 /* Fails if a uprobe there would be refused by the kernel or would change what the program does. */

@@ -1,19 +1,11 @@
 #include "probe/kernel_files.h"
 
 #include "object/compressed_elf.h"
-#include "object/debuginfod.h"
 #include "object/kernel_image.h"
 #include "object/locate.h"
 #include "stream/host.h"
 
 #include <sys/utsname.h>
-
-static ElfFile *download(const BuildId *id, const char *name, const Search *search)
-{
-    g_autofree char *path = debuginfod_fetch(search->debuginfod, DEBUGINFOD_DEBUG_FILE, id, name);
-    g_autoptr(ElfFile) file = path ? elf_file_open(path, ELF_ACCESS_MAP) : NULL;
-    return file && build_id_equal(&file->build_id, id) ? g_steal_pointer(&file) : NULL;
-}
 
 static ElfFile *locate(const ObjectKey *key, const Search *search)
 {
@@ -28,7 +20,9 @@ ElfFile *kernel_files_find_vmlinux(const Search *search)
 {
     ObjectKey key = {OBJECT_KERNEL, "vmlinux", host_kernel_build_id()};
     ElfFile *file = locate(&key, search);
-    return file || search->kallsyms ? file : download(&key.build_id, key.path, search);
+    return file || search->kallsyms
+               ? file
+               : locate_download(search, DEBUGINFOD_DEBUG_FILE, &key.build_id, key.path);
 }
 
 char *kernel_files_module_name(const ElfFile *module, const char *path)

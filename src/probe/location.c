@@ -100,9 +100,8 @@ static bool is_per_cpu(const ElfFile *file, const Piece *piece)
 
 static const char *symbol_of(Dwarf_Die *variable)
 {
-    Dwarf_Attribute name;
-    return dwarf_attr_integrate(variable, DW_AT_linkage_name, &name) ? dwarf_formstring(&name)
-                                                                     : dwarf_diename(variable);
+    const char *mangled = die_linkage_name(variable);
+    return mangled ? mangled : dwarf_diename(variable);
 }
 
 Storage location_find(const Viewpoint *view, Dwarf_Die *variable)

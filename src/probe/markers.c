@@ -19,16 +19,6 @@ static Cursor take_padded(Cursor *notes, uint32_t size)
     return field;
 }
 
-static uint64_t file_offset(const ElfFile *file, uint64_t address)
-{
-    for (size_t i = 0; i < file->segment_count; i++) {
-        const GElf_Phdr *segment = &file->segments[i];
-        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-            return address - segment->p_vaddr + segment->p_offset;
-    }
-    return 0;
-}
-
 /* A note holds where .stapsdt.base was at link time, so a later move of the file shows. */
 static bool parse_marker(const ElfFile *file, Cursor note, Marker *marker)
 {
@@ -38,12 +28,12 @@ static bool parse_marker(const ElfFile *file, Cursor note, Marker *marker)
     uint64_t semaphore = cursor_word(&note, file->word_size);
     uint64_t shift = base && linked_base ? base->header.sh_addr - linked_base : 0;
     marker->address = address + shift;
-    marker->semaphore_offset = semaphore ? file_offset(file, semaphore + shift) : 0;
+    marker->semaphore_offset = semaphore ? elf_file_offset(file, semaphore + shift, 0) : 0;
     marker->provider = cursor_string(&note);
     marker->name = cursor_string(&note);
     marker->arguments = cursor_string(&note);
     /* The linker keeps the notes of code that it discards. */
-    return !note.failed && address && file_offset(file, marker->address);
+    return !note.failed && address && elf_file_offset(file, marker->address, 0);
 }
 
 static int compare_markers(const void *left, const void *right)
@@ -75,11 +65,6 @@ static GArray *markers_list(const Binary *binary)
     return markers;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 char **markers_names(const Binary *binary)
 {
     g_autoptr(GArray) markers = markers_list(binary);
@@ -91,7 +76,6 @@ char **markers_names(const Binary *binary)
         if (g_hash_table_add(seen, name))
             g_ptr_array_add(names, g_strdup(name));
     }
-    g_ptr_array_sort(names, compare_names);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, FALSE);
 }

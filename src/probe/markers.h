@@ -15,7 +15,7 @@ typedef struct {
 /* Of Marker: each site that a PLACE_MARKER matches, in order of address; never empty. */
 GArray *markers_find(const Binary *binary, const ProbePlace *place, GError **error);
 
-/* The sorted, distinct "sdt_PROVIDER:NAME" of them all. Free it with g_strfreev. */
+/* The distinct "sdt_PROVIDER:NAME" of them all. Free it with g_strfreev. */
 char **markers_names(const Binary *binary);
 
 /* The kernel raises a semaphore in the first writable mapping of its page of the file. While a

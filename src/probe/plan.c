@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "probe/markers.h"
 #include "probe/names.h"
-#include "probe/types.h"
 #include "probe/viewpoint.h"
 
 #include <errno.h>

@@ -82,10 +82,7 @@ typedef struct {
 /* Link-time optimisation puts many files in one unit, and each DIE refers to its own file's. */
 static Dwarf_CU *source_of(Dwarf_Die *die)
 {
-    Dwarf_Die origin = *die;
-    for (int i = 0; i < TYPE_DEPTH_LIMIT && die_follow(&origin, DW_AT_abstract_origin, &origin);)
-        i++;
-    return origin.cu;
+    return die_origin(die).cu;
 }
 
 static bool supersedes(const Gathering *gathering, Dwarf_Die *die, Dwarf_Die *known)

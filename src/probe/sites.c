@@ -4,7 +4,6 @@
 #include "probe/functions.h"
 #include "probe/markers.h"
 #include "probe/statements.h"
-#include "probe/types.h"
 
 #include <inttypes.h>
 

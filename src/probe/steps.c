@@ -14,15 +14,6 @@ guint steps_find(const GArray *steps, uint64_t address)
     return step ? (guint)(step - step_at(steps, 0)) : NO_STEP;
 }
 
-static bool falls_through(const Decoded *decoded)
-{
-    const char *name = decoded->mnemonic;
-    if (decoded->flow == FLOW_JUMP)
-        return !g_str_has_suffix(name, "jmp") && !g_str_has_suffix(name, "jmpq") &&
-               !g_str_equal(name, "b") && !g_str_equal(name, "br");
-    return decoded->flow != FLOW_RETURN;
-}
-
 static bool has_effect(const Decoded *decoded)
 {
     return decoded->flow == FLOW_CALL || g_str_has_prefix(decoded->mnemonic, "st") ||
@@ -41,7 +32,7 @@ static bool add_steps(Body *body, Instructions *code, const Range *range)
             .first_row = line_rows_search(body->rows, at),
             .end_row = line_rows_search(body->rows, at + 1),
             .mnemonic = g_str_hash(decoded.mnemonic),
-            .falls_through = falls_through(&decoded) && at + decoded.size < range->end,
+            .falls_through = instruction_falls_through(&decoded) && at + decoded.size < range->end,
             .has_effect = has_effect(&decoded),
             .is_padding = strstr(decoded.mnemonic, "nop") || g_str_equal(decoded.mnemonic, "int3"),
         };

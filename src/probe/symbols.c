@@ -1,9 +1,8 @@
 #include "probe/symbols.h"
 
 #include "object/go_table.h"
+#include "object/kallsyms.h"
 #include "object/symbol_rank.h"
-
-#include <stdlib.h>
 
 enum {
     MADE_UP_SPACING = 1 << 20
@@ -133,37 +132,29 @@ guint symbols_count_named(const GArray *symbols, const char *name)
     return count;
 }
 
-static bool parse_line(char *line, ListedSymbol *listed)
+/* The others name the padding before a function, or are Arm's mapping symbols. */
+static bool is_function(const KernelSymbol *symbol)
 {
-    char *at;
-    *listed = (ListedSymbol){.symbol.address = strtoull(line, &at, 16)};
-    if (at[0] != ' ' || at[1] == '\0' || at[2] != ' ')
-        return false;
-    char *name = at + 3;
-    listed->symbol.name = name;
-    /* These name the padding before a function, and Arm's mapping symbols. */
-    listed->is_code = strchr("tTwW", at[1]) && !g_str_has_prefix(name, "__pfx_") && *name != '$';
-    at = name + strcspn(name, "\t \r");
-    char *bracket = strchr(at, '[');
-    *at = '\0';
-    if (bracket) {
-        bracket[strcspn(bracket, "]")] = '\0';
-        listed->module = bracket + 1;
-    }
-    /* Generated code is listed as if it were a module's. */
-    return !bracket ||
-           !(g_str_equal(listed->module, "bpf") || g_str_has_prefix(listed->module, "__builtin__"));
+    return strchr("tTwW", symbol->type) && !g_str_has_prefix(symbol->name, "__pfx_") &&
+           symbol->name[0] != '$';
+}
+
+/* Such code is listed as if it were a module's. */
+static bool is_generated(const KernelSymbol *symbol)
+{
+    return symbol->module &&
+           (g_str_equal(symbol->module, "bpf") || g_str_has_prefix(symbol->module, "__builtin__"));
 }
 
 KernelListing *kernel_listing_load(const char *path)
 {
     KernelListing *listing = g_new(KernelListing, 1);
     *listing = (KernelListing){NULL, g_array_new(FALSE, FALSE, sizeof(ListedSymbol)), true};
-    g_file_get_contents(path ? path : "/proc/kallsyms", &listing->text, NULL, NULL);
-    for (char *rest = listing->text, *line; (line = strsep(&rest, "\n"));) {
-        ListedSymbol listed;
-        if (!parse_line(line, &listed))
+    char *rest = listing->text = kallsyms_read(path ? path : "/proc/kallsyms", &listing->trouble);
+    for (KernelSymbol symbol; rest && kallsyms_next(&rest, &symbol);) {
+        if (is_generated(&symbol))
             continue;
+        ListedSymbol listed = {{symbol.name, symbol.address}, symbol.module, is_function(&symbol)};
         listing->is_hidden &= !listed.symbol.address;
         g_array_append_val(listing->symbols, listed);
     }
@@ -177,5 +168,6 @@ void kernel_listing_free(KernelListing *listing)
 {
     g_array_unref(listing->symbols);
     g_free(listing->text);
+    g_clear_error(&listing->trouble);
     g_free(listing);
 }

@@ -39,10 +39,9 @@ typedef struct {
     char *text;
     GArray *symbols; /* Of ListedSymbol. */
     bool is_hidden;
+    GError *trouble; /* Why the file could not be read, or NULL. */
 } KernelListing;
 
 /* It is empty if the file cannot be read. NULL stands for the running kernel's. */
 KernelListing *kernel_listing_load(const char *path);
 void kernel_listing_free(KernelListing *listing);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelListing, kernel_listing_free)

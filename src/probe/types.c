@@ -1,26 +1,5 @@
 #include "probe/types.h"
 
-bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
-{
-    Dwarf_Attribute found;
-    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target) != NULL;
-}
-
-uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
-{
-    Dwarf_Attribute found;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) == 0 ? number
-                                                                                       : otherwise;
-}
-
-bool die_flag(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute found;
-    bool flag;
-    return dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &flag) == 0 && flag;
-}
-
 bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
     Dwarf_Die found;

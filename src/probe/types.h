@@ -1,25 +1,14 @@
 /* The types of DWARF: their sizes, members, elements and names. */
 #pragma once
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "object/die.h"
 
-/* Broken DWARF can refer in circles, or nest without end. */
+#include <glib.h>
+
+/* Of types within types, which in broken DWARF may have no end. */
 enum {
     TYPE_DEPTH_LIMIT = 32,
 };
-
-#define FOREACH_CHILD(child, parent)                                                               \
-    for (Dwarf_Die child, *more_ = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL; more_;    \
-         more_ = dwarf_siblingof(&(child), &(child)) == 0 ? &(child) : NULL)
-
-/* These look through to a DIE's origin and its specification. */
-bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
-uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
-bool die_flag(Dwarf_Die *die, unsigned attribute);
 
 /* The type of a variable, a member, a result or a pointer's target, without typedefs and
  * qualifiers. False for void. */

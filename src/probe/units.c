@@ -1,12 +1,6 @@
 #include "probe/units.h"
 
-#include "probe/types.h"
-
 #include <fnmatch.h>
-
-enum {
-    DEEPEST_NESTING = 256
-};
 
 static void unit_free(void *data)
 {
@@ -22,23 +16,7 @@ Cursor units_section(const Units *units, const char *name)
     const ElfFile *file = units->binary->dwarf_holder;
     g_autofree char *old_name = g_strconcat(".z", name + 1, NULL);
     const ElfSection *section = elf_file_section(file, name);
-    section = section ? section : elf_file_section(file, old_name);
-    const Elf_Data *data = section ? elf_getdata(section->handle, NULL) : NULL;
-    return data && data->d_buf ? cursor_make(data->d_buf, data->d_size, file->swap) : (Cursor){0};
-}
-
-/* The linker moves what it discards to address 0, 1 or the highest, where there is no code. */
-static Span code_span(const ElfFile *file)
-{
-    Span code = {.start = UINT64_MAX};
-    for (size_t i = 0; i < file->section_count; i++) {
-        const GElf_Shdr *header = &file->sections[i].header;
-        if (header->sh_flags & SHF_EXECINSTR) {
-            code.start = MIN(code.start, header->sh_addr);
-            code.end = MAX(code.end, header->sh_addr + header->sh_size);
-        }
-    }
-    return code;
+    return elf_file_inflated(file, section ? section : elf_file_section(file, old_name));
 }
 
 static void list_units(Units *units)
@@ -49,8 +27,8 @@ static void list_units(Units *units)
         .lines = units_section(units, ".debug_line"),
         .line_strings = units_section(units, ".debug_line_str"),
         .strings = units_section(units, ".debug_str"),
-        .code = code_span(binary->file),
     };
+    elf_file_code_bounds(binary->file, &units->sections.code.start, &units->sections.code.end);
     Dwarf_Die die;
     uint8_t type;
     for (Dwarf_CU *at = NULL; !dwarf_get_units(binary->dwarf, at, &at, NULL, &type, &die, NULL);) {
@@ -156,7 +134,7 @@ static void add_functions(Unit *unit, Dwarf_Die *parent, bool is_c, int depth)
         if (tag == DW_TAG_subprogram &&
             index_spans(unit, &child, &unit->function_ranges, unit->functions->len))
             g_array_append_val(unit->functions, child);
-        if (depth < DEEPEST_NESTING && may_hold_functions(tag, is_c))
+        if (depth < DIE_NESTING_LIMIT && may_hold_functions(tag, is_c))
             add_functions(unit, &child, is_c, depth + 1);
     }
 }
@@ -205,8 +183,7 @@ LineTable *unit_lines(Unit *unit)
 /* A relative folder, as in reproducible builds, leads nowhere and may be in `path` already. */
 static const char *keep_path(Unit *unit, const char *path)
 {
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->skeleton, DW_AT_comp_dir, &attribute));
+    const char *folder = die_string(&unit->skeleton, DW_AT_comp_dir);
     if (path[0] != '/' && (!folder || folder[0] != '/'))
         return units_keep(unit->units, path + (g_str_has_prefix(path, "./") ? 2 : 0));
     g_autofree char *whole = g_canonicalize_filename(path, path[0] == '/' ? "/" : folder);

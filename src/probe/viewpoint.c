@@ -1,7 +1,6 @@
 #include "probe/viewpoint.h"
 
 #include "core/cfi_program.h"
-#include "probe/types.h"
 
 static uint64_t entry_of(Unit *unit, Dwarf_Die *function)
 {

@@ -188,6 +188,7 @@ def test_a_syntax_error_is_pointed_at(sonde, orders, option, text, offset):
     (["-m", "no_such_module", "-F"], "no module named"),
     (["-m", "/bin/sh", "-F"], "not a kernel module"),
     (["-k", "missing", "-F"], "cannot read missing"),
+    (["--kallsyms", "missing", "-F"], "cannot read missing"),
     (["-n", "%sdt_libc:setjmp"], "-x"),
 ])
 def test_bad_options(sonde, arguments, cause):

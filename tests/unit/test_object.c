@@ -94,6 +94,20 @@ static void test_live_file_has_source(void **state)
     assert_true(count && g_str_has_suffix(levels[count - 1].file, "test_object.c"));
 }
 
+static void test_file_is_reopened_by_its_other_path(void **state)
+{
+    Fixture *fixture = *state;
+    g_autofree char *link = g_strconcat(fixture->path, "-link", NULL);
+    assert_int_equal(symlink(fixture->path, link), 0);
+    g_autoptr(ElfFile) file = elf_file_open(link, ELF_ACCESS_COPY);
+    assert_true(g_file_set_contents(link, "another file", -1, NULL));
+    int descriptor = elf_file_reopen(file, fixture->path);
+    assert_true(elf_file_is_at(file, descriptor));
+    assert_int_equal(elf_file_reopen(file, link), -1);
+    close(descriptor);
+    unlink(link);
+}
+
 static void test_deleted_program_is_reached_through_procfs(void **state)
 {
     Fixture *fixture = *state;
@@ -173,6 +187,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_live_file_may_be_truncated),
         TEST(test_live_file_has_source),
+        TEST(test_file_is_reopened_by_its_other_path),
         TEST(test_deleted_program_is_reached_through_procfs),
         TEST(test_fingerprint_overrules_inode),
         TEST(test_vdso_needs_its_build_id),
