@@ -1,5 +1,6 @@
 #include "cli/browse.h"
 #include "cli/table.h"
+#include "cli/terminal.h"
 #include "profile/chronicle.h"
 #include "query/timeline_sheets.h"
 #include "query/views.h"
@@ -283,20 +284,26 @@ static bool check_options(const ReportSettings *settings, GError **error)
     if (settings->tui && wants_printing(settings))
         return error_set(error, "--tui does not go with options that print, such as --stdio or "
                                 "--format; leave out one or the other");
-    if (settings->stats + settings->tasks + settings->marks + settings->counters + settings->list +
-            (settings->shown.view != NULL) >
-        1)
-        return error_set(error, "--view, --callers, --list, --stats, --tasks, --marks and "
-                                "--counters each choose what to show; give one");
-    if (settings->header_only && settings->shown.format != FORMAT_TEXT)
-        return error_set(error, "--header-only prints only text; leave out --format");
     return true;
+}
+
+/* Not errors, since perf's scripts may give such lines. */
+static void warn_of_unused_options(const ReportSettings *settings)
+{
+    int views_asked = settings->stats + settings->tasks + settings->marks + settings->counters +
+                      settings->list + (settings->shown.view != NULL);
+    if (views_asked > 1)
+        terminal_say("warning: --view, --callers, --list, --stats, --tasks, --marks and --counters "
+                     "each choose what to show, and only one is shown; give one");
+    if (settings->header_only && settings->shown.format != FORMAT_TEXT)
+        terminal_say("warning: --header-only prints only text; leave out --format");
 }
 
 static bool report(ReportSettings *settings, Output *output, GError **error)
 {
     if (!check_options(settings, error))
         return false;
+    warn_of_unused_options(settings);
     if (settings->header_only)
         return report_header(settings, output, error);
     if (settings->stats)

@@ -30,6 +30,14 @@ def test_a_recording_on_standard_input_is_not_written_over(sonde, recording, com
     ("report --list --marks", "give one"),
     ("report --counters --callers main", "give one"),
     ("report --header-only --format json", "leave out --format"),
+])
+def test_what_has_no_effect_is_warned_of(sonde, line, complaint):
+    result = sonde(*line.split())
+    assert complaint in result.stderr and result.stdout
+
+
+@pytest.mark.usefixtures("recording")
+@pytest.mark.parametrize("line, complaint", [
     ("report perf.data", "name a recording with -i"),
     ("buildid-cache app", "'app'; see"),
     ("archive -i perf.data other.data", "give one recording"),
