@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "perfdata/encode.h"
+#include "stream/host.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ enum {
     STAT_USER_TICKS = 11,
     STAT_CHILDREN_USER_TICKS = 13,
     STAT_THREADS = 17,
+    STAT_START_TICKS = 19,
 };
 
 /* `tid` 0 reads the process's file, not a thread's. */
@@ -28,21 +30,38 @@ static char *read_task_file(int32_t pid, int32_t tid, const char *name)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
-static CpuTime cpu_time_at(char **ticks)
-{
-    uint64_t tick_ns = UINT64_C(1000000000) / (uint64_t)sysconf(_SC_CLK_TCK);
-    return (CpuTime){strtoull(ticks[0], NULL, 10) * tick_ns,
-                     strtoull(ticks[1], NULL, 10) * tick_ns};
-}
-
-bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status)
+/* NULL if the task has gone. */
+static GStrv read_stat(int32_t pid, int32_t tid)
 {
     g_autofree char *text = read_task_file(pid, tid, "stat");
     const char *name_end = text ? strrchr(text, ')') : NULL;
     if (!name_end || !name_end[1])
-        return false;
-    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", STAT_THREADS + 2);
-    if (g_strv_length(fields) <= STAT_THREADS)
+        return NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", STAT_START_TICKS + 2);
+    return g_strv_length(fields) > STAT_START_TICKS ? g_steal_pointer(&fields) : NULL;
+}
+
+static uint64_t ticks_as_ns(const char *ticks)
+{
+    return strtoull(ticks, NULL, 10) * (UINT64_C(1000000000) / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static CpuTime cpu_time_at(char **ticks)
+{
+    return (CpuTime){ticks_as_ns(ticks[0]), ticks_as_ns(ticks[1])};
+}
+
+int64_t procfs_start_ns(int32_t pid)
+{
+    g_auto(GStrv) fields = read_stat(pid, 0);
+    uint64_t boot_ns = host_clock(CLOCK_REALTIME) - host_clock(CLOCK_BOOTTIME);
+    return fields ? (int64_t)(boot_ns + ticks_as_ns(fields[STAT_START_TICKS])) : 0;
+}
+
+bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status)
+{
+    g_auto(GStrv) fields = read_stat(pid, tid);
+    if (!fields)
         return false;
     /* A leader that has exited shows as a zombie while its other threads run on. */
     bool others_run = tid == 0 && strtoull(fields[STAT_THREADS], NULL, 10) > 1;
@@ -61,6 +80,24 @@ static int64_t status_number(int32_t tid, const char *label)
     g_autofree char *status = read_task_file(tid, 0, "status");
     const char *line = status ? strstr(status, label) : NULL;
     return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) : -1;
+}
+
+static int64_t last_status_number(int32_t pid, const char *label, int64_t fallback)
+{
+    g_autofree char *status = read_task_file(pid, 0, "status");
+    const char *line = status ? strstr(status, label) : NULL;
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return tab ? g_ascii_strtoll(tab, NULL, 10) : fallback;
+}
+
+int32_t procfs_inner_pid(int32_t pid)
+{
+    return (int32_t)last_status_number(pid, "\nNSpid:", pid);
+}
+
+uid_t procfs_file_user(int32_t pid)
+{
+    return (uid_t)last_status_number(pid, "\nUid:", 0);
 }
 
 int32_t procfs_process_of(int32_t tid)

@@ -18,6 +18,15 @@ typedef struct {
 /* Of one thread, or with `tid` 0 of the whole process. False if it has gone. */
 bool procfs_status(int32_t pid, int32_t tid, TaskStatus *status);
 
+/* When it began, on the wall clock; 0 if it has gone. */
+int64_t procfs_start_ns(int32_t pid);
+
+/* Its id in its own pid namespace; `pid` if it has gone. */
+int32_t procfs_inner_pid(int32_t pid);
+
+/* Who owns the files that it makes; 0 if it has gone. */
+uid_t procfs_file_user(int32_t pid);
+
 /* The process that a thread belongs to, or 0 if it has gone. */
 int32_t procfs_process_of(int32_t tid);
 

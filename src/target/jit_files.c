@@ -1,43 +1,13 @@
 #include "target/jit_files.h"
 
+#include "base/descriptor.h"
 #include "base/owner.h"
+#include "stream/procfs.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-enum {
-    STAT_FIELDS_BEFORE_START = 19, /* Counted from the state. */
-};
-
-static char *read_proc(int32_t pid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
-}
-
-/* Of NSpid, the innermost id; of Uid, the owner of new files. */
-static int64_t last_number(const char *status, const char *label, int64_t fallback)
-{
-    const char *line = strstr(status, label);
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    return tab ? g_ascii_strtoll(tab, NULL, 10) : fallback;
-}
-
-static int64_t read_start(int32_t pid)
-{
-    g_autofree char *text = read_proc(pid, "stat");
-    const char *field = strrchr(text, ')');
-    for (int i = 0; field && i <= STAT_FIELDS_BEFORE_START; i++)
-        field = strchr(field + 1, ' ');
-    struct timespec up;
-    if (!field || clock_gettime(CLOCK_BOOTTIME, &up) != 0)
-        return 0;
-    int64_t start = g_ascii_strtoll(field, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
-    return g_get_real_time() * 1000 - (up.tv_sec * 1000000000 + up.tv_nsec) + start;
-}
 
 /* An archive holds the files that its recording used, and this machine's are not those. */
 static const char *recorded_root(const Search *search)
@@ -49,13 +19,12 @@ void jit_home_open(JitHome *home, int32_t pid, const ObjectStoreOptions *options
 {
     *home = (JitHome){.root = -1, .inner_pid = pid};
     if (options->live) {
-        g_autofree char *status = read_proc(pid, "status");
         g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
         home->root = open(root, O_PATH | O_CLOEXEC);
-        home->user = (uid_t)last_number(status, "\nUid:", 0);
-        home->start_ns = read_start(pid);
+        home->user = procfs_file_user(pid);
+        home->start_ns = procfs_start_ns(pid);
         if (home->root >= 0)
-            home->inner_pid = (int32_t)last_number(status, "\nNSpid:", pid);
+            home->inner_pid = procfs_inner_pid(pid);
     }
     if (home->root < 0)
         home->root = open(recorded_root(&options->search), O_PATH | O_CLOEXEC);
@@ -127,11 +96,7 @@ bool jit_is_raw_code(const char *path, const FileId *file)
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_ino != file->inode)
         return false;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
+    g_auto(Descriptor) fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char magic[SELFMAG];
-    bool raw = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
-    close(fd);
-    return raw;
+    return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }

@@ -4,6 +4,7 @@ sources += files(
   'jit.c',
   'jit_dump.c',
   'jit_files.c',
+  'jit_image.c',
   'jit_map.c',
   'jit_stored.c',
   'jit_table.c',
