@@ -116,6 +116,11 @@ SplitResult directory_next(Directory *directory, RawRecord *record)
     return SPLIT_RECORD;
 }
 
+Splitter *directory_last_splitter(const Directory *directory)
+{
+    return ((Part *)g_ptr_array_index(directory->spent, 0))->splitter;
+}
+
 uint64_t directory_size(const Directory *directory)
 {
     return directory->size;

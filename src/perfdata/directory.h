@@ -13,6 +13,9 @@ void directory_free(Directory *directory);
 /* As `splitter_next`. A file that is cut or damaged ends alone, and the last result says so. */
 SplitResult directory_next(Directory *directory, RawRecord *record);
 
+/* That of the file which gave the last record. */
+Splitter *directory_last_splitter(const Directory *directory);
+
 /* Of the `data.N` files together. */
 uint64_t directory_size(const Directory *directory);
 uint64_t directory_position(const Directory *directory);

@@ -151,22 +151,29 @@ static bool take_extension(Reader *reader, Record *record)
                         "%s was made by a newer sonde, and part of it was passed over; upgrade to "
                         "see all of it",
                         reader->name);
-    if (extension.kind == EXTENSION_NOTICE)
-        diagnostics_add(reader->diagnostics, "%s", cursor_string(&extension.payload));
+    const char *notice =
+        extension.kind == EXTENSION_NOTICE ? cursor_string(&extension.payload) : "";
+    if (*notice)
+        diagnostics_add(reader->diagnostics, "%s", notice);
     return extension_decode_header(reader->header, extension);
+}
+
+static Splitter *last_splitter(const Reader *reader)
+{
+    return reader->directory ? directory_last_splitter(reader->directory) : reader->splitter;
 }
 
 static bool take_tracing_data(Reader *reader, Record *record)
 {
     GByteArray *data = g_byte_array_new();
-    splitter_take_tail(reader->splitter, cursor_u32(&record->payload), data);
+    splitter_take_tail(last_splitter(reader), cursor_u32(&record->payload), data);
     header_set_tracing_data(reader->header, g_byte_array_free_to_bytes(data));
     return true;
 }
 
 static bool take_auxtrace(Reader *reader, Record *record)
 {
-    splitter_take_tail(reader->splitter, cursor_u64(&record->payload), NULL);
+    splitter_take_tail(last_splitter(reader), cursor_u64(&record->payload), NULL);
     return true;
 }
 

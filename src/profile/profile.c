@@ -5,7 +5,8 @@
 
 static uint64_t hash_task(Task task)
 {
-    return hash_pair((uintptr_t)task.comm, (uint64_t)task.tid);
+    return hash_pair((uintptr_t)task.comm + (uintptr_t)task.cgroup,
+                     (uint64_t)task.pid << 32 | (uint32_t)task.tid);
 }
 
 static bool same_task(Task a, Task b)
@@ -162,24 +163,28 @@ static const char **find_name(Profile *profile, LastNames *names, int32_t id, ui
     return slot->value;
 }
 
-/* A process whose main thread has no samples takes the name of another of its threads. */
-static TaskId look_up_task(Profile *profile, Task task)
+static TaskId add_task(Profile *profile, Task task)
 {
     struct ProfileIndex *index = profile->index;
-    bool added;
-    TaskIdsSlot *slot = task_ids_insert(&index->task_ids, task, &added);
-    if (!added)
-        return slot->value;
-    const char **thread = find_name(profile, &index->threads, task.tid, &profile->thread_count);
-    const char **process = find_name(profile, &index->processes, task.pid, &profile->process_count);
-    *thread = task.comm;
-    if (!*process || task.tid == task.pid)
-        *process = task.comm;
-    task.thread_name = thread;
-    task.process_name = process;
-    slot->value = profile->tasks->len;
+    task.thread_name = find_name(profile, &index->threads, task.tid, &profile->thread_count);
+    task.process_name = find_name(profile, &index->processes, task.pid, &profile->process_count);
     g_array_append_val(profile->tasks, task);
-    return slot->value;
+    return profile->tasks->len - 1;
+}
+
+/* A thread may go back to an earlier name. A process whose main thread has no samples takes the
+ * name of another of its threads. */
+static TaskId look_up_task(Profile *profile, Task task)
+{
+    bool added;
+    TaskId *id = &task_ids_insert(&profile->index->task_ids, task, &added)->value;
+    if (added)
+        *id = add_task(profile, task);
+    const Task *known = profile_task(profile, *id);
+    *known->thread_name = task.comm;
+    if (!*known->process_name || task.tid == task.pid)
+        *known->process_name = task.comm;
+    return *id;
 }
 
 static TaskId intern_task(Profile *profile, const Task *task)

@@ -26,8 +26,8 @@ typedef struct {
     const char *comm;   /* Both are untrusted, and equal names are the same pointer. */
     const char *cgroup; /* NULL when not recorded. */
     /* The profile sets these to the last names that the thread and its process had. */
-    const char *const *thread_name;
-    const char *const *process_name;
+    const char **thread_name;
+    const char **process_name;
 } Task;
 
 /* The core types of a hybrid CPU are one event, as is the same event in several recordings. */

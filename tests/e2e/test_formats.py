@@ -13,7 +13,7 @@ from harness.stage import Stage
 BASE = 0x400000
 KERNEL = 0xffffffff81000000
 MISC_HYPERVISOR, MISC_GUEST_KERNEL, MISC_GUEST_USER = 3, 4, 5
-READ, RAW, BRANCH_STACK = 1 << 4, 1 << 10, 1 << 11
+READ = 1 << 4
 
 
 def demo(*events, **options):
@@ -57,7 +57,7 @@ def test_the_old_magic(sonde, order):
     assert chains(sonde) == [[BASE]]
 
 
-def test_a_32_bit_big_endian_powerpc_file(sonde, program, tool):
+def test_a_32_bit_big_endian_powerpc_file(sonde, tool):
     Path("ppc.s").write_text("".join(
         f".globl {name}\n.type {name}, @function\n{name}: nop\nnop\nblr\n.size {name}, 12\n"
         for name in ("_start", "work")))
@@ -137,16 +137,22 @@ def test_a_directorys_files_are_merged(sonde, folder):
     assert "no recording in it" in sonde.error("script")
 
 
-@pytest.mark.parametrize("pipe", [False, True])
-def test_records_with_a_tail(sonde, pipe):
+@pytest.mark.parametrize("form", ["file", "pipe", "directory"])
+def test_records_with_a_tail(sonde, form):
     data = demo()
     data.raw(71, data.pack("3Q4I", 1000, 0, 0, 0, 0, 0, 0))
     data.records.append(b"\xff" * 1000)
     data.raw(66, data.pack("2I", 16, 0))
     data.records.append(b"\xff" * 16)
     data.sample(BASE)
-    data.write(pipe=pipe)
-    assert chains(sonde) == [[BASE]]
+    if form == "directory":
+        Path("perf.data").mkdir()
+        demo().write("perf.data/data")
+        Path("perf.data/data.0").write_bytes(b"".join(data.records[2:]))
+    else:
+        data.write(pipe=form == "pipe")
+    assert [(sample.comm, sample.frames[0].dso) for sample in sonde.samples()] == [
+        ("demo", "/no/such/demo")]
 
 
 def large(count):
@@ -216,7 +222,7 @@ def test_read_values_with_lost_counts(sonde):
 
 def test_branch_counters_and_the_later_sample_fields(sonde):
     weight_to_page_sizes = 1 << 15 | 1 << 17 | 1 << 19 | 1 << 21 | 1 << 22 | 1 << 23 | 1 << 24
-    data = demo(Event(fields=USUAL_FIELDS | BRANCH_STACK | weight_to_page_sizes))
+    data = demo(Event(fields=USUAL_FIELDS | Field.BRANCH_STACK | weight_to_page_sizes))
     data.sample(BASE, tail=data.pack("10Q", 2, 99, 1, 2, 0, 3, 4, 0, 5, 6) + bytes(7 * 8))
     index_and_counters = 1 << 17 | 1 << 19
     Path("perf.data").write_bytes(patch_attribute(data.as_file(), 0, 72, index_and_counters))
@@ -225,7 +231,7 @@ def test_branch_counters_and_the_later_sample_fields(sonde):
 
 
 def test_a_call_stack_from_the_last_branches(sonde):
-    data = demo(Event(fields=USUAL_FIELDS | BRANCH_STACK))
+    data = demo(Event(fields=USUAL_FIELDS | Field.BRANCH_STACK))
     data.sample(BASE + 1, tail=data.pack("7Q", 2, BASE + 20, BASE, 0, BASE + 40, BASE + 16, 0))
     Path("perf.data").write_bytes(patch_attribute(data.as_file(), 0, 72, 1 << 11))
     assert chains(sonde) == [[BASE + 1, BASE + 20, BASE + 40]]
@@ -263,7 +269,7 @@ def test_totals_of_time_off_the_cpu_do_not_stretch_the_recording(sonde):
 
 
 def test_a_sample_of_time_off_the_cpu_inside_a_payload(sonde):
-    fields = Field.IDENTIFIER | Field.IP | Field.TID | Field.TIME | Field.PERIOD | RAW
+    fields = Field.IDENTIFIER | Field.IP | Field.TID | Field.TIME | Field.PERIOD | Field.RAW
     data = demo(Event("offcpu-time", config=10, fields=fields))
     inner = data.pack("2i6Q4x", PID, 101, 5000, 3, CONTEXT_USER, BASE, BASE + 9, 0)
     data.sample(kernel=[KERNEL], pid=0, tail=data.pack("I", len(inner)) + inner)
@@ -324,8 +330,18 @@ def test_tracepoints_that_perf_recorded_here(sonde, each_perf, output):
 
 
 def test_a_tracepoint_without_its_format(sonde):
-    data = demo(Event("sched:lost", type=2, config=9, fields=Field.TID | Field.TIME | RAW))
+    data = demo(Event("sched:lost", type=2, config=9, fields=Field.TID | Field.TIME | Field.RAW))
     data.sample(BASE, tail=data.pack("I4x", 4))
     data.raw(Type.SAMPLE, b"")
     data.write()
     assert "sched:lost: [no format" in sonde("script").stdout
+
+
+def test_a_thread_that_goes_back_to_a_name_is_known_by_it(sonde):
+    data = demo()
+    for name in "idle", "busy", "idle":
+        data.comm(name)
+        data.sample(BASE)
+    data.write()
+    table = sonde("report", "-q", "-g", "none", "--sort", "thread,process").stdout
+    assert table.split()[-2:] == [f"{PID}:idle"] * 2
