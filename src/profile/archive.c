@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "base/library.h"
 #include "base/owner.h"
+#include "perfdata/destination.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -39,15 +39,12 @@ typedef struct {
     } call;
     struct archive *handle;
     const char *path;
-    int descriptor;
 } Tar;
 
 static void tar_clear(Tar *tar)
 {
     if (tar->handle)
         tar->call.archive_free(tar->handle);
-    if (tar->descriptor >= 0)
-        close(tar->descriptor);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tar, tar_clear)
 
@@ -107,14 +104,14 @@ static bool write_member(Tar *tar, const ArchiveMember *member, GError **error)
     return true;
 }
 
-static bool write_members(Tar *tar, const ArchiveMember *members, size_t count, Progress *progress,
-                          GError **error)
+static bool write_members(Tar *tar, int descriptor, const ArchiveMember *members, size_t count,
+                          Progress *progress, GError **error)
 {
     tar->handle = tar->call.archive_write_new();
     /* Only pax keeps times to the nanosecond, by which JIT maps and replaced files are judged. */
     if (tar->call.archive_write_add_filter_zstd(tar->handle) != ARCHIVE_OK ||
         tar->call.archive_write_set_format_pax(tar->handle) != ARCHIVE_OK ||
-        tar->call.archive_write_open_fd(tar->handle, tar->descriptor) != ARCHIVE_OK)
+        tar->call.archive_write_open_fd(tar->handle, descriptor) != ARCHIVE_OK)
         return tar_fail(tar, "write", error);
     for (size_t i = 0; i < count; i++) {
         progress_update(progress, "Packing", i, count);
@@ -128,21 +125,20 @@ static bool write_members(Tar *tar, const ArchiveMember *members, size_t count, 
 bool archive_pack(const char *path, const ArchiveMember *members, size_t count, Progress *progress,
                   GError **error)
 {
-    g_auto(Tar) tar = {.path = path, .descriptor = -1};
+    g_auto(Tar) tar = {.path = path};
     if (!tar_load(&tar, error))
         return false;
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file; name another with -o", path);
-    g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
-    tar.descriptor = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0600);
-    if (tar.descriptor < 0)
-        return error_set(error, "cannot write %s: %s", path, g_strerror(errno));
-    bool written = write_members(&tar, members, count, progress, error) &&
-                   (rename(partial, path) == 0 ||
-                    error_set(error, "cannot write %s: %s", path, g_strerror(errno)));
-    if (!written)
-        unlink(partial);
+    Destination destination;
+    if (!destination_open(&destination, path, error))
+        return false;
+    bool written = write_members(&tar, destination.fd, members, count, progress, error) &&
+                   destination_replace(&destination, 0600, error);
+    /* After a failure, this still writes. */
+    tar.call.archive_free(g_steal_pointer(&tar.handle));
+    destination_clear(&destination);
     progress_end(progress);
     return written;
 }
@@ -226,16 +222,17 @@ static bool unpack_members(Tar *tar, uint64_t packed_size, const char *folder, P
 bool archive_unpack(const char *path, bool force, const char *folder, Progress *progress,
                     GError **error)
 {
-    g_auto(Tar) tar = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    g_auto(Descriptor) descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_auto(Tar) tar = {.path = path};
     struct stat status;
-    if (tar.descriptor < 0 || fstat(tar.descriptor, &status) != 0)
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
         return error_set(error, "cannot open %s: %s", path, g_strerror(errno));
     if ((!force && !owner_check(&status, path, error)) || !tar_load(&tar, error))
         return false;
     tar.handle = tar.call.archive_read_new();
     if (tar.call.archive_read_support_filter_zstd(tar.handle) != ARCHIVE_OK ||
         tar.call.archive_read_support_format_tar(tar.handle) != ARCHIVE_OK ||
-        tar.call.archive_read_open_fd(tar.handle, tar.descriptor, BLOCK_SIZE) != ARCHIVE_OK)
+        tar.call.archive_read_open_fd(tar.handle, descriptor, BLOCK_SIZE) != ARCHIVE_OK)
         return tar_fail(&tar, "unpack", error);
     bool unpacked = unpack_members(&tar, (uint64_t)status.st_size, folder, progress, error);
     progress_end(progress);
