@@ -158,6 +158,7 @@ static void build_pipeline(LiveSource *live, Naming naming)
 {
     RunNotes *run = &live->header.run;
     run->version = EXTENSION_VERSION;
+    run->is_polled = true;
     run->call_graph = CALL_GRAPH_DWARF;
     run->stack_copy_size = header_event(&live->header, 0)->attr.sample_stack_user;
     ObjectStoreOptions store = {

@@ -4,8 +4,8 @@
 #include "base/folder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,7 +28,7 @@ Scratch *scratch_new(GError **error)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "sonde-XXXXXX", NULL);
     int ends[2];
-    if (!g_mkdtemp(path) || pipe2(ends, O_CLOEXEC) != 0) {
+    if (!g_mkdtemp(path) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         error_format(error, 0, "cannot make a folder in %s: %s; name another place in TMPDIR",
                      g_get_tmp_dir(), g_strerror(errno));
         return NULL;
@@ -45,6 +45,8 @@ Scratch *scratch_new(GError **error)
 void scratch_free(Scratch *scratch)
 {
     folder_remove(scratch->path);
+    /* Closing would not do: a child that the caller has forked since holds a copy. */
+    shutdown(scratch->lifeline, SHUT_WR);
     close(scratch->lifeline);
     if (scratch->janitor > 0)
         waitpid(scratch->janitor, NULL, 0);

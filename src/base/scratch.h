@@ -5,10 +5,10 @@
 
 typedef struct {
     char *path;
-    int lifeline; /* A child process waits for this pipe to close, and removes the folder. */
+    int lifeline; /* A child process waits for this socket to end, and removes the folder. */
     GPid janitor;
 } Scratch;
 
-/* Call it while the process has one thread. */
+/* It forks. The child takes no lock but malloc's, so other threads may be running. */
 Scratch *scratch_new(GError **error);
 void scratch_free(Scratch *scratch);

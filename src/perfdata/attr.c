@@ -74,6 +74,18 @@ bool attr_measures_cpu_time(const struct perf_event_attr *attr)
            (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES);
 }
 
+bool attr_cpu_ns(const struct perf_event_attr *attr, uint64_t samples, uint64_t period,
+                 uint64_t *ns)
+{
+    if (attr_is_cpu_clock(attr))
+        *ns = period;
+    else if (attr_measures_cpu_time(attr) && attr->freq && attr->sample_freq)
+        *ns = (uint64_t)((double)samples * 1e9 / (double)attr->sample_freq);
+    else
+        return false;
+    return true;
+}
+
 static const char *const hardware_names[] = {
     "cycles",
     "instructions",

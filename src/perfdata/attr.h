@@ -26,5 +26,9 @@ static inline bool attr_is_timer(const struct perf_event_attr *attr)
 /* Whether its samples stand for CPU time: a clock's, or those of the cycle counter. */
 bool attr_measures_cpu_time(const struct perf_event_attr *attr);
 
+/* The CPU time that samples with this total period stand for. False if they cannot tell it. */
+bool attr_cpu_ns(const struct perf_event_attr *attr, uint64_t samples, uint64_t period,
+                 uint64_t *ns);
+
 /* perf's name for the event, with its modifiers. Free it with g_free. */
 char *attr_name(const struct perf_event_attr *attr);

@@ -46,6 +46,7 @@ typedef struct {
     CallGraphMode call_graph;
     uint32_t stack_copy_size;
     const char *target; /* The command or the processes that were profiled, for people to read. */
+    bool is_polled; /* A live stream of the library's, which has none of the commands' options. */
 
     bool finished; /* The recorder ended properly, and wrote the rest. */
     uint64_t elapsed_ns;

@@ -42,10 +42,11 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
                "it cannot unwind, such as a JIT's";
     if (end == UNWIND_END_STACK_COPY && copied >= NEARLY_LARGEST_COPY)
         return "they go on beyond the 64 KB that the kernel can copy, or on another stack; as "
-               "root, "
-               "sonde record --call-graph bpf has neither limit";
+               "root, sonde record --call-graph bpf has neither limit";
     if (end == UNWIND_END_STACK_COPY)
-        return "they are deeper than the stack copy; record with --call-graph dwarf,65528";
+        return header->run.is_polled
+                   ? "they are deeper than the stack copy; give the event the term stack-size=65528"
+                   : "they are deeper than the stack copy; record with --call-graph dwarf,65528";
     if (end == UNWIND_END_NOT_COPIED)
         return "the kernel could not copy their top frame, as happens in page faults on the stack "
                "and in assembly that keeps its frame below the stack pointer";
@@ -141,9 +142,11 @@ static void assess_instruments(const Header *header, const Tally *tally, Diagnos
     assess_waits(header, tally, diagnostics);
 }
 
-static const char *cure_for_rate(const Header *header)
+static const char *advise_fewer_samples(const Header *header)
 {
-    return header_event(header, 0)->attr.freq ? "lower -F" : "raise -c";
+    if (header_event(header, 0)->attr.freq)
+        return header->run.is_polled ? "lower the frequency" : "lower -F";
+    return header->run.is_polled ? "raise the period" : "raise -c";
 }
 
 static void assess_losses(Health *health, const Header *header, const Tally *tally,
@@ -153,10 +156,11 @@ static void assess_losses(Health *health, const Header *header, const Tally *tal
     if (health->samples_lost)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " samples (%.1f%%) were lost because the recorder fell behind; "
-                        "%s or raise -m",
+                        "%s or %s",
                         health->samples_lost,
                         percent(health->samples_lost, health->samples_lost + health->samples),
-                        cure_for_rate(header));
+                        advise_fewer_samples(header),
+                        header->run.is_polled ? "poll more often" : "raise -m");
     uint64_t dropped = header->run.dropped_samples;
     if (dropped >= NOTABLE_DROPPED_SAMPLES &&
         exceeds(dropped, health->samples, NOTABLE_DROPPED_SHARE))
@@ -164,26 +168,19 @@ static void assess_losses(Health *health, const Header *header, const Tally *tal
                         "the kernel dropped %" PRIu64 " samples (%.1f%%) although the recorder "
                         "had room for them; %s",
                         dropped, percent(dropped, dropped + health->samples),
-                        cure_for_rate(header));
+                        advise_fewer_samples(header));
     if (header->run.lost_map_records)
         diagnostics_add(diagnostics,
                         "%" PRIu64 " records of processes and their maps were lost, so some code "
-                        "may be unknown or misnamed; raise -m",
-                        header->run.lost_map_records);
+                        "may be unknown or misnamed%s",
+                        header->run.lost_map_records, header->run.is_polled ? "" : "; raise -m");
 }
 
 /* False when the samples cannot be turned into time. */
 static bool sampled_ns(const Header *header, const Tally *tally, uint64_t *ns)
 {
-    const struct perf_event_attr *attr = &header_event(header, 0)->attr;
     EventTally event = tally_event(tally, 0);
-    if (attr_is_cpu_clock(attr))
-        *ns = event.period;
-    else if (attr_measures_cpu_time(attr) && attr->freq && attr->sample_freq)
-        *ns = (uint64_t)((double)event.samples * NS_PER_SECOND / (double)attr->sample_freq);
-    else
-        return false;
-    return true;
+    return attr_cpu_ns(&header_event(header, 0)->attr, event.samples, event.period, ns);
 }
 
 static bool waited_for_counter(const Header *header)
@@ -208,7 +205,7 @@ static void assess_counters(const Header *header, const Tally *tally, Diagnostic
         diagnostics_add(diagnostics,
                         "the kernel throttled the sampling, so counts are too low and shares may "
                         "be skewed; %s",
-                        cure_for_rate(header));
+                        advise_fewer_samples(header));
 }
 
 /* Where a recorder is refused the kernel, it adds :u to the name itself. */
@@ -233,8 +230,7 @@ static const char *explain_uncovered(const Health *health, const Header *header,
         return asked_for_user_mode(header)
                    ? "it was spent in the kernel, which the event's :u leaves out"
                    : "it was spent in the kernel, which this user may not sample; record as root, "
-                     "or "
-                     "after: sudo sysctl kernel.perf_event_paranoid=1";
+                     "or after: sudo sysctl kernel.perf_event_paranoid=1";
     if (exceeds(health->samples_lost, health->samples, NOTABLE_UNCOVERED_SHARE / 2))
         return "its samples were lost";
     if (waited_for_counter(header))

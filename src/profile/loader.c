@@ -10,8 +10,6 @@ enum {
     WORDS_PER_BRANCH = 3,
 };
 
-#define NS_PER_SECOND 1e9
-
 struct Loader {
     Profile *profile;
     const Header *header;
@@ -186,15 +184,6 @@ static bool add_branches(void *data, const Hit *hit, const FrameId *frames, uint
     return true;
 }
 
-static uint64_t cpu_ns_of(const struct perf_event_attr *attr, EventTally tally)
-{
-    if (attr_is_cpu_clock(attr))
-        return tally.period;
-    if (attr_measures_cpu_time(attr) && attr->freq && attr->sample_freq)
-        return (uint64_t)((double)tally.samples * NS_PER_SECOND / (double)attr->sample_freq);
-    return 0;
-}
-
 /* Of several events that could tell the CPU time, the first does. */
 void loader_finish(Loader *loader, const Tally *tally)
 {
@@ -202,7 +191,9 @@ void loader_finish(Loader *loader, const Tally *tally)
     ProfileEvent *timer = NULL;
     for (uint32_t i = 0; i < loader->event_ids->len; i++) {
         ProfileEvent *event = profile_event(loader->profile, event_id(loader, i));
-        uint64_t ns = cpu_ns_of(&header_event(loader->header, i)->attr, tally_event(tally, i));
+        EventTally counted = tally_event(tally, i);
+        uint64_t ns = 0;
+        attr_cpu_ns(&header_event(loader->header, i)->attr, counted.samples, counted.period, &ns);
         if (ns && !timer)
             timer = event;
         if (timer && event == timer)

@@ -194,6 +194,29 @@ class TestRecords:
             table = profile.query(metric="samples", sort="comm", where=f'comm == "{name}"')
             assert (list(table["comm"]), list(table["samples.self"])) == ([name], [3])
 
+    def test_a_damaged_notice_hides_no_other(self, run, stage):
+        stage.data.raw(65, b"SOND" + stage.data.pack("2H", 1, 10) + b"unending")
+        stage.data.lost(5)
+        stage.data.write()
+
+        @run
+        def script(sonde):
+            damaged, lost = sonde.load("perf.data").notices
+            assert "damaged" in damaged and "lost" in lost
+
+    def test_closing_an_archive_waits_for_no_child(self, sonde, run, stage):
+        sonde("archive", "-o", "packed")
+
+        @run
+        def script(sonde):
+            read_end, write_end = os.pipe()
+            with sonde.load("packed"):
+                if (child := os.fork()) == 0:
+                    os.close(write_end)
+                    os._exit(len(os.read(read_end, 1)))
+            os.close(write_end)
+            assert os.waitpid(child, 0)[1] == 0
+
     def test_failures(self, run, stage):
         @run
         def script(sonde):
@@ -330,6 +353,26 @@ class TestOwnProcess:
                 stream.stop()
                 list(stream)
                 assert stream.ended
+
+    @pytest.mark.slow
+    def test_notices_give_cures_that_a_caller_has(self, run):
+        @run
+        def script(sonde):
+            import mmap
+
+            def fault_below(depth):
+                if depth:
+                    return list(map(fault_below, [depth - 1]))
+                for _ in range(20000):  # With their copies, more than the queue holds.
+                    mmap.mmap(-1, 1)[0] = 1
+
+            with sonde.sample("page-faults/stack-size=16384/u", period=1) as stream:
+                fault_below(200)
+                stream.stop()
+                list(stream)
+                notices = " ".join(stream.notices)
+            assert "raise the period or poll more often" in notices, notices
+            assert "stack-size=65528" in notices and " -" not in notices, notices
 
     def test_a_wait_ends_by_timeout_thread_or_signal(self, run):
         @run
