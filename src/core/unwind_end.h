@@ -11,9 +11,8 @@ typedef enum {
     UNWIND_END_NO_OBJECT = 4,  /* The address is not mapped, or its file could not be read. */
     UNWIND_END_BAD_FRAME = 5,  /* The rule could not be run, or led nowhere. */
     UNWIND_END_DEPTH = 6,      /* The limit on frames was reached. */
-    UNWIND_END_NOT_COPIED =
-        7,                    /* The copy is empty, or the frame is below it or on another stack. */
-    UNWIND_END_NOT_TAKEN = 8, /* There is no stack at all, as for a wait that was only timed. */
+    UNWIND_END_NOT_COPIED = 7, /* The copy is empty, or the frame is below it or off its stack. */
+    UNWIND_END_NOT_TAKEN = 8,  /* There is no stack at all, as for a wait that was only timed. */
     UNWIND_END_COUNT,
 } UnwindEnd;
 

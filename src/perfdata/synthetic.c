@@ -54,7 +54,7 @@ const Event *synthetic_add_event(Header *header, SyntheticKind kind)
         .sample_id_all = true,
         .use_clockid = first->use_clockid,
         .clockid = first->clockid,
-        .sample_max_stack = UINT16_MAX,
+        .sample_max_stack = MAX_STACK_OF_SONDES_CHAINS,
     };
     Event *event = header_add_event(header, &attr);
     header_name_event(header, event, synthetic_events[kind].name);
@@ -66,24 +66,19 @@ void synthetic_encode_sample(GByteArray *out, const Event *event, const Syntheti
 {
     bool has_leaf = sample->chain_length > 1;
     bool in_kernel = has_leaf && sample->chain[0] == PERF_CONTEXT_KERNEL;
-    uint16_t mode = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    size_t start =
-        encode_begin(out, PERF_RECORD_SAMPLE, mode | sample->end << MISC_UNWIND_END_SHIFT);
-    encode_u64(out, g_array_index(event->ids, uint64_t, 0));
-    encode_u64(out, has_leaf ? sample->chain[1] : 0);
-    encode_u32(out, (uint32_t)sample->pid);
-    encode_u32(out, (uint32_t)sample->tid);
-    encode_u64(out, sample->time);
-    if (event->attr.sample_type & PERF_SAMPLE_ADDR)
-        encode_u64(out, sample->details);
-    if (event->attr.sample_type & PERF_SAMPLE_CPU)
-        encode_u64(out, 0);
-    encode_u64(out, sample->amount);
-    if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
-        encode_u64(out, sample->chain_length);
-        encode_bytes(out, sample->chain, sample->chain_length * sizeof(uint64_t));
-    }
-    encode_end(out, start);
+    Record record = {
+        .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+        .event = event,
+        .time = sample->time,
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .sample = {.ip = has_leaf ? sample->chain[1] : 0,
+                   .address = sample->details,
+                   .period = sample->amount,
+                   .chain = {(const uint8_t *)sample->chain, (uint32_t)sample->chain_length},
+                   .end = sample->end},
+    };
+    encode_plain_sample(out, &record);
 }
 
 uint64_t synthetic_encode_details(GByteArray *out, WrittenDetails *written, const Details *details)

@@ -20,11 +20,8 @@ static bool count_leaf(void *data, const Hit *hit, GError **error)
     Counts *counts = data;
     counts->total++;
     Object *object = hit->stack->frames[0].object;
-    if (object) {
-        bool added;
-        HitCountsSlot *slot = hit_counts_insert(&counts->by_object, object, &added);
-        slot->value = added ? 1 : slot->value + 1;
-    }
+    if (object)
+        hit_counts_insert(&counts->by_object, object, NULL)->value++;
     return true;
 }
 

@@ -208,11 +208,6 @@ Sites frame_table_sites(FrameTable *table, FrameId id)
     return entry->sites;
 }
 
-uint32_t frame_table_function_count(const FrameTable *table)
-{
-    return table->functions->len;
-}
-
 const Function *frame_table_function(const FrameTable *table, FunctionId id)
 {
     return g_ptr_array_index(table->functions, id);

@@ -64,8 +64,7 @@ Frame frame_table_frame(const FrameTable *table, FrameId id);
 /* Names the frame if that has not been done. The sites last as long as the table. */
 Sites frame_table_sites(FrameTable *table, FrameId id);
 
-/* Of the frames named so far. A function lasts as long as the table. */
-uint32_t frame_table_function_count(const FrameTable *table);
+/* It lasts as long as the table. */
 const Function *frame_table_function(const FrameTable *table, FunctionId id);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameTable, frame_table_free)
