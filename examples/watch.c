@@ -1,4 +1,4 @@
-/* Samples itself, and prints its own stacks between spells of work:
+/* Samples itself, and between spells of work prints what share of its time that work takes:
  *
  *     cc -O2 watch.c $(pkg-config --cflags --libs sonde) -o watch
  *     ./watch
@@ -6,6 +6,7 @@
 #include <sonde/sonde.h>
 
 #include <stdio.h>
+#include <string.h>
 
 __attribute__((noinline)) static void work(void)
 {
@@ -13,20 +14,22 @@ __attribute__((noinline)) static void work(void)
         continue;
 }
 
-/* Takes what has come, without waiting for more, and returns the number of samples. */
-static int print_samples(SondeStream *stream, SondeError **error)
+typedef struct {
+    int samples;
+    int in_work;
+} Tally;
+
+/* Takes what has come, without waiting for more. */
+static void catch_up(SondeStream *stream, Tally *tally, SondeError **error)
 {
-    int count = 0;
     const SondeRecord *record;
     while (sonde_stream_next(stream, 0, &record, error) == SONDE_NEXT_RECORD) {
-        if (!record->sample)
-            continue;
-        for (size_t i = 0; i < record->sample->frame_count; i++)
-            printf("%s%s", i ? " < " : "", record->sample->frames[i]->function);
-        printf("\n");
-        count++;
+        if (record->sample) {
+            tally->samples++;
+            tally->in_work += strcmp(record->sample->frames[0]->function, "work") == 0;
+        }
     }
-    return count;
+    printf("%d of %d samples in work\n", tally->in_work, tally->samples);
 }
 
 int main(void)
@@ -35,10 +38,13 @@ int main(void)
     SondeError *error = NULL;
     SondeStream *stream = sonde_stream_sample(&options, &error);
     if (stream) {
-        for (int count = 0; count < 20 && !error; count += print_samples(stream, &error))
+        Tally tally = {0, 0};
+        while (tally.samples < 30 && !error) {
             work();
+            catch_up(stream, &tally, &error);
+        }
         sonde_stream_stop(stream);
-        print_samples(stream, &error);
+        catch_up(stream, &tally, &error);
         for (size_t i = 0; sonde_stream_notice(stream, i); i++)
             fprintf(stderr, "%s\n", sonde_stream_notice(stream, i));
         sonde_stream_free(stream);

@@ -216,8 +216,9 @@ def test_sampling(embedded, scope, callers):
 
 @pytest.mark.usefixtures("perf_events")
 def test_the_watch_example(example):
-    stacks = [line.split(" < ") for line in example("watch")().stdout.splitlines()]
-    assert {(stack[1], stack[-1]) for stack in stacks if stack[0] == "work"} == {("main", "_start")}
+    last = example("watch")().stdout.splitlines()[-1]
+    in_work, samples = map(int, re.findall(r"\d+", last))
+    assert samples >= 30 and in_work > samples / 2
 
 
 @pytest.mark.parametrize("name", ["watch", "count"])
