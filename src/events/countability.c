@@ -6,7 +6,6 @@
 #include "events/tracefs.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 /* The errno, or 0. The event is never enabled. */
 static int try_opening(const EventSpec *spec, const EventEncoding *encoding, bool user_mode,
@@ -18,17 +17,7 @@ static int try_opening(const EventSpec *spec, const EventEncoding *encoding, boo
     bool has_cpus = spec->per_cpu_only && encoding->cpus && encoding->cpus->len;
     EventSite site =
         has_cpus ? event_site(-1, g_array_index(encoding->cpus, int, 0)) : event_site(0, -1);
-    g_clear_error(error);
-    int fd = event_open(&attr, spec->name, NULL, site, error);
-    if (fd < 0)
-        return (*error)->code;
-    close(fd);
-    return 0;
-}
-
-static bool is_refusal(int cause)
-{
-    return cause == EACCES || cause == EPERM || cause == ENOSYS;
+    return event_try(&attr, spec->name, site, error);
 }
 
 /* An event that stands for its whole PMU may be invalid on its own, as some need a group. */
@@ -39,7 +28,7 @@ static Countability probe_encoding(const EventSpec *spec, const EventEncoding *e
         return COUNTABLE;
     g_autoptr(GError) error = NULL;
     int cause = try_opening(spec, encoding, false, &error);
-    if (is_refusal(cause) && !event_fires_only_in_kernel(spec)) {
+    if (event_is_refusal(cause) && !event_fires_only_in_kernel(spec)) {
         g_autoptr(GError) second = NULL;
         int in_user_mode = try_opening(spec, encoding, true, &second);
         /* Some PMUs cannot tell the modes apart, which leaves the refusal as the answer. */
@@ -49,7 +38,7 @@ static Countability probe_encoding(const EventSpec *spec, const EventEncoding *e
             error = g_steal_pointer(&second);
         }
     }
-    if (!is_refusal(cause))
+    if (!event_is_refusal(cause))
         return !cause || (cause == EINVAL && stands_for_pmu) ? COUNTABLE : NOT_SUPPORTED;
     diagnostics_add(diagnostics, "%s", error->message);
     return NOT_PERMITTED;

@@ -139,3 +139,14 @@ int event_open(const struct perf_event_attr *attr, const char *name, const char 
                  filter, name);
     return -1;
 }
+
+int event_try(const struct perf_event_attr *attr, const char *name, EventSite site, GError **error)
+{
+    GError *failure = NULL;
+    g_auto(Descriptor) fd = event_open(attr, name, NULL, site, &failure);
+    if (fd >= 0)
+        return 0;
+    int cause = failure->code;
+    g_propagate_error(error, failure);
+    return cause;
+}

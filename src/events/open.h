@@ -3,7 +3,9 @@
 
 #include "perfdata/format.h"
 
+#include <errno.h>
 #include <glib.h>
+#include <stdbool.h>
 
 /* Lets the cgroups take events on a machine where nothing has set them up. */
 #define CGROUP_ENABLING_COMMAND "echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control"
@@ -25,3 +27,22 @@ static inline EventSite event_site(int32_t tid, int cpu)
  * setting or limit at fault and the cure. `name` is the event's, and `filter` may be NULL. */
 int event_open(const struct perf_event_attr *attr, const char *name, const char *filter,
                EventSite site, GError **error);
+
+/* Opens it and closes it again. Returns the code of the error, or 0. `error` may be NULL. */
+int event_try(const struct perf_event_attr *attr, const char *name, EventSite site, GError **error);
+
+/* What any user may open who may open an event at all. */
+static inline struct perf_event_attr event_modest_attr(void)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .disabled = true,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true};
+}
+
+/* Whether the code of an error blames a setting or a policy, and not the event. */
+static inline bool event_is_refusal(int cause)
+{
+    return cause == EACCES || cause == EPERM || cause == ENOSYS;
+}

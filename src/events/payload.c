@@ -12,7 +12,7 @@ const PayloadField *payload_field(const PayloadLayout *layout, const char *name)
     return NULL;
 }
 
-static Cursor find_data(const Payload *payload, const PayloadField *field)
+Cursor payload_data(const Payload *payload, const PayloadField *field)
 {
     Cursor whole = cursor_make(payload->bytes, payload->size, payload->layout->swap);
     Cursor place = whole;
@@ -25,7 +25,7 @@ static Cursor find_data(const Payload *payload, const PayloadField *field)
     return cursor_slice(origin, extent >> 16);
 }
 
-static uint64_t take_word(Cursor *data, uint32_t size)
+uint64_t payload_take_word(Cursor *data, size_t size)
 {
     switch (size) {
     case sizeof(uint8_t):
@@ -84,7 +84,7 @@ static Datum read_number(const PayloadField *field, Cursor *data, uint32_t size,
     const FieldNote *note = &field->note;
     uint32_t bits = note->bits && note->bits < size * CHAR_BIT ? note->bits : size * CHAR_BIT;
     uint64_t mask = UINT64_MAX >> (64 - bits);
-    uint64_t word = take_word(data, size) & mask;
+    uint64_t word = payload_take_word(data, size) & mask;
     if (note->form == FORM_FLOAT && (bits == 32 || bits == 64))
         return read_real(word, bits == 32, text);
     bool is_negative = field->is_signed && word >> (bits - 1);
@@ -114,7 +114,7 @@ static void append_array(GString *text, const PayloadField *field, Cursor data)
 
 Datum payload_read(const Payload *payload, const PayloadField *field, GString *text)
 {
-    Cursor data = find_data(payload, field);
+    Cursor data = payload_data(payload, field);
     size_t size = cursor_remaining(&data);
     /* Even an empty string has its terminator. */
     if (data.failed || (size == 0 && !field->element_size)) {

@@ -44,6 +44,12 @@ typedef struct {
 /* `name` is interned. NULL if there is none such. */
 const PayloadField *payload_field(const PayloadLayout *layout, const char *name);
 
+/* The field's bytes; failed if the payload is too short for them. */
+Cursor payload_data(const Payload *payload, const PayloadField *field);
+
+/* Takes an unsigned number of 1, 2 or 4 bytes, or with any other size of 8. */
+uint64_t payload_take_word(Cursor *data, size_t size);
+
 /* Appends the value to `text`, unless that is NULL. The text is untrusted. */
 Datum payload_read(const Payload *payload, const PayloadField *field, GString *text);
 

@@ -218,15 +218,20 @@ static ValueForm implied_form(const struct tep_format_field *field)
     return field->flags & TEP_FIELD_IS_SIGNED ? FORM_SIGNED : FORM_UNSIGNED;
 }
 
-static PayloadField describe_field(const struct tep_format_field *from, const FieldNote *note)
+static PayloadField locate_field(const struct tep_format_field *from)
 {
-    PayloadField field = {
-        .note = note ? *note : (FieldNote){.form = implied_form(from)},
+    return (PayloadField){
         .offset = (uint32_t)from->offset,
         .size = (uint32_t)from->size,
         .is_dynamic = from->flags & TEP_FIELD_IS_DYNAMIC,
         .is_relative = from->flags & TEP_FIELD_IS_RELATIVE,
     };
+}
+
+static PayloadField describe_field(const struct tep_format_field *from, const FieldNote *note)
+{
+    PayloadField field = locate_field(from);
+    field.note = note ? *note : (FieldNote){.form = implied_form(from)};
     field.note.name = g_intern_string(from->name);
     ValueForm form = field.note.form;
     field.is_signed = form == FORM_SIGNED || ((form == FORM_ENUM || form == FORM_CHARACTER) &&
@@ -297,29 +302,15 @@ static Cursor find_field(TraceFormats *formats, const Record *sample, const char
     const struct tep_format_field *field = format ? tep_find_any_field(format, name) : NULL;
     if (!field || !sample->sample.raw)
         return (Cursor){.failed = true};
-    Cursor payload = cursor_make(sample->sample.raw, sample->sample.raw_size, formats->swap);
-    Cursor place = payload;
-    cursor_bytes(&place, (uint32_t)field->offset);
-    if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
-        return cursor_slice(&place, (uint32_t)field->size);
-    uint32_t extent = cursor_u32(&place);
-    cursor_bytes(&payload, extent & UINT16_MAX);
-    return cursor_slice(&payload, extent >> 16);
+    PayloadLayout layout = {.swap = formats->swap};
+    PayloadField place = locate_field(field);
+    return payload_data(&(Payload){&layout, sample->sample.raw, sample->sample.raw_size}, &place);
 }
 
 uint64_t trace_formats_number(TraceFormats *formats, const Record *sample, const char *field)
 {
     Cursor value = find_field(formats, sample, field);
-    switch (cursor_remaining(&value)) {
-    case sizeof(uint8_t):
-        return cursor_u8(&value);
-    case sizeof(uint16_t):
-        return cursor_u16(&value);
-    case sizeof(uint32_t):
-        return cursor_u32(&value);
-    default:
-        return cursor_u64(&value);
-    }
+    return payload_take_word(&value, cursor_remaining(&value));
 }
 
 bool trace_formats_text(TraceFormats *formats, const Record *sample, const char *field, char *text,

@@ -75,8 +75,12 @@ void extension_encode_label(GByteArray *out, const char *label)
     extension_end(out, start);
 }
 
-void extension_encode_notice(GByteArray *out, const char *notice)
+void extension_encode_notice(GByteArray *out, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *notice = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     size_t start = extension_begin(out, EXTENSION_NOTICE);
     encode_text(out, notice);
     extension_end(out, start);

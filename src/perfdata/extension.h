@@ -78,7 +78,7 @@ void extension_encode_run_start(GByteArray *out, const RunNotes *run);
 void extension_encode_run_end(GByteArray *out, const RunNotes *run);
 void extension_encode_label(GByteArray *out, const char *label);
 /* A warning for whoever reads the recording, with its cause and cure. */
-void extension_encode_notice(GByteArray *out, const char *notice);
+void extension_encode_notice(GByteArray *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void extension_encode_feature(GByteArray *out, uint32_t feature, const GByteArray *section);
 void extension_encode_object(GByteArray *out, const StoredObject *object);
 void extension_encode_symbol(GByteArray *out, const StoredSymbol *symbol);

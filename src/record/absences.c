@@ -326,10 +326,10 @@ void absences_observe(Absences *absences, const Record *record, const Hit *hit, 
 
 static void note_loss(GByteArray *out, uint64_t count, const char *what)
 {
-    g_autofree char *notice = g_strdup_printf(
-        "%" PRIu64 " %s; give sonde a CPU of its own, or record fewer threads", count, what);
     if (count)
-        extension_encode_notice(out, notice);
+        extension_encode_notice(
+            out, "%" PRIu64 " %s; give sonde a CPU of its own, or record fewer threads", count,
+            what);
 }
 
 void absences_finish(Absences *absences, GByteArray *out)

@@ -118,8 +118,7 @@ bool attach_to_threads(const Scope *scope, const Attacher *attacher, GError **er
 {
     g_autoptr(GHashTable) sentinels = g_hash_table_new_full(NULL, NULL, NULL, close_sentinel);
     Attachment attachment = {scope, attacher, sentinels, g_get_monotonic_time() + PATIENCE_US};
-    g_autoptr(GArray) processes =
-        scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
+    g_autoptr(GArray) processes = scope_processes(scope);
     for (guint i = 0; i < processes->len; i++) {
         if (!attach_to_process(&attachment, g_array_index(processes, int32_t, i), error))
             return false;

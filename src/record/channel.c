@@ -1,5 +1,7 @@
 #include "record/channel.h"
 
+#include "stream/host.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -110,13 +112,6 @@ void channel_free(CollectorChannel *channel)
     g_free(channel);
 }
 
-static uint64_t read_clock(const CollectorChannel *channel)
-{
-    struct timespec now = {0};
-    clock_gettime(channel->clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static Batch *batch_new(CollectorChannel *channel, int32_t pid, uint32_t size)
 {
     Batch *batch = g_malloc(sizeof *batch + size);
@@ -159,7 +154,7 @@ static void announce_gone(CollectorChannel *channel, int32_t pid)
 {
     Batch *batch = batch_new(channel, pid, sizeof(MessageHeader));
     *(MessageHeader *)batch->bytes =
-        (MessageHeader){MESSAGE_GONE, sizeof(MessageHeader), pid, read_clock(channel)};
+        (MessageHeader){MESSAGE_GONE, sizeof(MessageHeader), pid, host_clock(channel->clock)};
     hand_over(channel, batch);
 }
 
@@ -169,7 +164,7 @@ static uint64_t read_rings(CollectorChannel *channel)
 {
     SharedChannel *shared = channel->shared;
     g_mutex_lock(&channel->reading);
-    uint64_t now = read_clock(channel);
+    uint64_t now = host_clock(channel->clock);
     bool reaps = now - channel->last_reaping > REAP_INTERVAL_NS;
     if (reaps)
         channel->last_reaping = now;

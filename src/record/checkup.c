@@ -39,20 +39,10 @@ typedef struct {
 
 typedef Finding Check(const Machine *machine);
 
-static const struct perf_event_attr modest = {
-    .type = PERF_TYPE_SOFTWARE,
-    .config = PERF_COUNT_SW_CPU_CLOCK,
-    .disabled = true,
-    .exclude_kernel = true,
-    .exclude_hv = true,
-};
-
 /* The errno, or 0. */
 static int try_event(struct perf_event_attr attr)
 {
-    g_autoptr(GError) failure = NULL;
-    g_auto(Descriptor) fd = event_open(&attr, "", NULL, event_site(0, -1), &failure);
-    return fd < 0 ? failure->code : 0;
+    return event_try(&attr, "", event_site(0, -1), NULL);
 }
 
 static Finding yes(char *detail)
@@ -116,7 +106,7 @@ static Finding check_own_programs(const Machine *machine)
 static Finding check_kernel(const Machine *machine)
 {
     Finding finding = judge_by_paranoia(machine, PARANOID_FOR_KERNEL);
-    struct perf_event_attr attr = modest;
+    struct perf_event_attr attr = event_modest_attr();
     attr.exclude_kernel = false;
     if (finding.verdict == VERDICT_YES && try_event(attr))
         return no("a security policy forbids it; look for a denial in the system's log", NULL);
@@ -224,7 +214,7 @@ static Finding check_payloads(const Machine *machine)
 /* On a hybrid CPU, the first type of core answers for all. */
 static struct perf_event_attr cycles_attr(void)
 {
-    struct perf_event_attr attr = modest;
+    struct perf_event_attr attr = event_modest_attr();
     attr.type = PERF_TYPE_HARDWARE;
     attr.config = PERF_COUNT_HW_CPU_CYCLES;
     return attr;
@@ -368,14 +358,14 @@ static const struct {
 static void examine(Machine *machine)
 {
     machine->paranoid = (int)limits_setting("perf_event_paranoid", PARANOID_FOR_OWN_PROGRAMS);
-    machine->refusal = try_event(modest);
+    machine->refusal = try_event(event_modest_attr());
     /* Docker's filter gives EPERM, and does so before the kernel looks at its setting. */
     bool by_setting =
         machine->paranoid > PARANOID_FOR_OWN_PROGRAMS &&
         (machine->refusal == EACCES || (machine->refusal == EPERM && prctl(PR_GET_SECCOMP) <= 0));
     machine->blocked = machine->refusal && !by_setting;
     /* Only the privileged may ask for these records, whatever the setting. */
-    struct perf_event_attr attr = modest;
+    struct perf_event_attr attr = event_modest_attr();
     attr.namespaces = true;
     machine->privileged = try_event(attr) == 0;
 }

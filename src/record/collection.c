@@ -315,15 +315,6 @@ static bool precede(Instrument *self, const Record *record, Outlet *outlet)
     return !is_tick(record);
 }
 
-G_GNUC_PRINTF(2, 3) static void add_notice(GByteArray *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *notice = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    extension_encode_notice(out, notice);
-}
-
 static void explain_gaps(const Collection *collection, GByteArray *out)
 {
     static const char *const explanations[GAP_COUNT] = {
@@ -343,16 +334,18 @@ static void explain_gaps(const Collection *collection, GByteArray *out)
             g_string_append_printf(list, "%s%s", i ? ", " : "",
                                    i < NAMES_IN_NOTICE ? (char *)names->pdata[i] : "and more");
         if (names->len)
-            add_notice(out, "%s has no %s for %s, %s",
-                       gap == GAP_OWN_ALLOCATOR ? "--heap" : collection->flags,
-                       gap == GAP_NO_UNWINDER ? "stacks" : "results", list->str, explanations[gap]);
+            extension_encode_notice(out, "%s has no %s for %s, %s",
+                                    gap == GAP_OWN_ALLOCATOR ? "--heap" : collection->flags,
+                                    gap == GAP_NO_UNWINDER ? "stacks" : "results", list->str,
+                                    explanations[gap]);
     }
     uint32_t foreigners = channel_foreigners(collection->channel);
     if (foreigners)
-        add_notice(out,
-                   "%s has no results for processes in another pid namespace (%u); run sonde "
-                   "inside it",
-                   collection->flags, foreigners);
+        extension_encode_notice(
+            out,
+            "%s has no results for processes in another pid namespace (%u); run sonde "
+            "inside it",
+            collection->flags, foreigners);
 }
 
 static void explain_drops(const Collection *collection, GByteArray *out)
@@ -361,13 +354,14 @@ static void explain_drops(const Collection *collection, GByteArray *out)
         const Listener *listener = collection->listeners[topic];
         uint64_t dropped = channel_dropped(collection->channel, topic);
         if (dropped)
-            add_notice(out,
-                       "%" G_GUINT64_FORMAT " event%s of %s %s dropped, %s; the recorder was held "
-                       "up for seconds, or more than %d threads ran at once",
-                       dropped, dropped == 1 ? "" : "s",
-                       listener ? listener->flag : "the collector", dropped == 1 ? "was" : "were",
-                       listener && listener->loss ? listener->loss : "so results are incomplete",
-                       CHANNEL_RINGS);
+            extension_encode_notice(
+                out,
+                "%" G_GUINT64_FORMAT " event%s of %s %s dropped, %s; the recorder was held "
+                "up for seconds, or more than %d threads ran at once",
+                dropped, dropped == 1 ? "" : "s", listener ? listener->flag : "the collector",
+                dropped == 1 ? "was" : "were",
+                listener && listener->loss ? listener->loss : "so results are incomplete",
+                CHANNEL_RINGS);
     }
 }
 

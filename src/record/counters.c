@@ -119,11 +119,6 @@ void counters_free(Counters *counters)
     g_free(counters);
 }
 
-static bool is_refusal(const GError *error)
-{
-    return error->code == EACCES || error->code == EPERM || error->code == ENOSYS;
-}
-
 static bool is_absence(const GError *error)
 {
     return error->code == ENOENT || error->code == ENODEV || error->code == ENXIO;
@@ -162,8 +157,8 @@ static int open_conceding(const Counters *counters, Channel *channel, const Even
     int fd = event_open(&attr, spec->name, spec->filter, site, &failure);
     if (fd >= 0)
         return fd;
-    if (is_refusal(failure) && site.tid > 0 && !attr.exclude_kernel && !spec->modes_given &&
-        channel->counters->len == 0) {
+    if (event_is_refusal(failure->code) && site.tid > 0 && !attr.exclude_kernel &&
+        !spec->modes_given && channel->counters->len == 0) {
         event->user_only = true;
         fd = open_conceding(counters, channel, encoding, site, error);
         /* Such a counter opens, and then sits at 0. */
@@ -173,7 +168,7 @@ static int open_conceding(const Counters *counters, Channel *channel, const Even
             return fd;
         close(fd);
     }
-    if (site.group_fd >= 0 && spec->weak_group && !is_refusal(failure)) {
+    if (site.group_fd >= 0 && spec->weak_group && !event_is_refusal(failure->code)) {
         site.group_fd = -1;
         return open_conceding(counters, channel, encoding, site, error);
     }
@@ -184,7 +179,7 @@ static int open_conceding(const Counters *counters, Channel *channel, const Even
 /* Whether the fault is the event's alone, so that the others can go on. */
 static bool spares_others(const Counters *counters, const GError *failure)
 {
-    if (is_refusal(failure))
+    if (event_is_refusal(failure->code))
         return counters->scope->kind == SCOPE_OF_COMMAND;
     return is_absence(failure) || failure->code == EINVAL || failure->code == EOPNOTSUPP ||
            failure->code == ENOSPC || failure->code == EBUSY;
@@ -314,7 +309,7 @@ static void judge(Counters *counters, const Channel *channel)
         event->user_only ? event_name_in_user_mode(event->spec) : g_strdup(event->spec->name);
     const GError *failure = channel->failure;
     bool is_open = channel->counters->len > 0;
-    if (!failure || (is_refusal(failure) && !is_open))
+    if (!failure || (event_is_refusal(failure->code) && !is_open))
         return;
     event->unsupported = !is_open;
     if (is_open)
@@ -462,7 +457,7 @@ void counters_read(Counters *counters)
 bool counters_forbidden(const Counters *counters, guint event, const char **reason)
 {
     const Channel *channel = &counters->channels[event];
-    if (channel->counters->len || !channel->failure || !is_refusal(channel->failure))
+    if (channel->counters->len || !channel->failure || !event_is_refusal(channel->failure->code))
         return false;
     *reason = channel->failure->message;
     return true;

@@ -6,6 +6,7 @@
 #include "record/counters.h"
 #include "record/rerun.h"
 #include "record/rusage.h"
+#include "stream/host.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -44,9 +45,7 @@ struct Counting {
 
 static int64_t now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
+    return (int64_t)host_clock(CLOCK_MONOTONIC);
 }
 
 static void label_cgroups(CountTable *table, const char *list)

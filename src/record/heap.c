@@ -181,19 +181,17 @@ static void warn_of(const Programs *programs, const char *before, const char *af
     if (programs->count == 0)
         return;
     g_autofree char *others = g_strdup_printf(" and %u more", programs->count - 1);
-    g_autofree char *notice =
-        g_strconcat(before, programs->first, programs->count > 1 ? others : "", after, NULL);
-    extension_encode_notice(out, notice);
+    extension_encode_notice(out, "%s%s%s%s", before, programs->first,
+                            programs->count > 1 ? others : "", after);
 }
 
 static void finish(Listener *self, GByteArray *out)
 {
     const Heap *heap = (Heap *)self;
     if (!is_exact(heap) && heap->has_listened && heap->picks < FEWEST_PICKS) {
-        g_autofree char *notice = g_strdup_printf(
-            "--heap sampled only %u block%s, so its totals are rough; use --heap=exact",
+        extension_encode_notice(
+            out, "--heap sampled only %u block%s, so its totals are rough; use --heap=exact",
             (unsigned)heap->picks, heap->picks == 1 ? "" : "s");
-        extension_encode_notice(out, notice);
     }
     warn_of(&heap->running, "the recording ended before ",
             " did, so 'leaked' includes all that was still in use", out);

@@ -1,10 +1,8 @@
 #include "record/keeper.h"
 
-#include "object/file_identity.h"
 #include "record/programs.h"
 #include "record/prompt.h"
-
-#include <time.h>
+#include "stream/host.h"
 
 enum {
     /* In an MMAP2 record: the header, two ids, the range and offset, the device and the inode. */
@@ -31,12 +29,10 @@ struct Keeper {
 /* The clocks are read in the order that can only make it late. */
 static int64_t wall_time(const Record *record)
 {
-    struct timespec now;
-    struct timespec wall;
-    if (!record->time || clock_gettime(record->event->attr.clockid, &now) != 0 ||
-        clock_gettime(CLOCK_REALTIME, &wall) != 0)
+    if (!record->time)
         return 0;
-    return file_time_ns(wall) - (file_time_ns(now) - (int64_t)record->time);
+    uint64_t age = host_clock(record->event->attr.clockid) - record->time;
+    return (int64_t)(host_clock(CLOCK_REALTIME) - age);
 }
 
 static void keep_mapped_file(Keeper *keeper, uint8_t *bytes)
@@ -107,7 +103,7 @@ Keeper *keeper_new(const Header *live, Holds *holds, bool command_lines, Rounds 
 void keeper_send(Keeper *keeper, GByteArray *round)
 {
     Round sent = {round, keeper->last_sent};
-    keeper->last_sent = programs_now(keeper->programs);
+    keeper->last_sent = host_clock(header_event(keeper->live, 0)->attr.clockid);
     *keeper->backlog += round->len;
     g_async_queue_push(keeper->rounds, g_memdup2(&sent, sizeof sent));
 }

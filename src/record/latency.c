@@ -103,9 +103,9 @@ void latencies_finish(Latencies *latencies, GByteArray *out)
 {
     if (latencies->returned == latencies->entered)
         return;
-    g_autofree char *notice = g_strdup_printf(
+    extension_encode_notice(
+        out,
         "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " calls have no latency, since no return "
         "was seen: they were left by an exception, longjmp or exit, or outlasted the recording",
         latencies->entered - latencies->returned, latencies->entered);
-    extension_encode_notice(out, notice);
 }

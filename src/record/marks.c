@@ -88,11 +88,11 @@ static void take(Marks *marks, SondeMarkSlot *shared, GByteArray *round)
 
 static void note_drops(const Marks *marks, GByteArray *round)
 {
-    g_autofree char *notice = g_strdup_printf(
+    extension_encode_notice(
+        round,
         "%" PRIu64 " of the program's marks were dropped, as they came faster than sonde took "
         "them; mark longer spans, or fewer",
         marks->dropped);
-    extension_encode_notice(round, notice);
 }
 
 static void drain(Instrument *self, bool is_last, GByteArray *round)

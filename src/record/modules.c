@@ -3,8 +3,6 @@
 #include "perfdata/encode.h"
 #include "stream/host.h"
 
-#include <time.h>
-
 enum {
     LOOK_INTERVAL_US = 50 * 1000,
     OVERDUE_NS = 2 * LOOK_INTERVAL_US * 1000,
@@ -32,9 +30,7 @@ void module_change_free(ModuleChange *change)
 
 static uint64_t read_clock(const ModuleWatch *watch)
 {
-    struct timespec now = {0};
-    clock_gettime(watch->event->attr.clockid, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return host_clock(watch->event->attr.clockid);
 }
 
 static void publish(ModuleWatch *watch, ModuleChange change)

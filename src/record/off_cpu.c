@@ -33,8 +33,7 @@ static GArray *list_running_threads(const Scope *scope)
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(ScopeThread));
     if (scope->kind == SCOPE_OF_COMMAND)
         return threads;
-    g_autoptr(GArray) processes =
-        scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
+    g_autoptr(GArray) processes = scope_processes(scope);
     for (guint i = 0; i < processes->len; i++) {
         int32_t pid = g_array_index(processes, int32_t, i);
         /* Of a user's processes, those that refused the events would seem to sleep for ever. */
@@ -43,7 +42,7 @@ static GArray *list_running_threads(const Scope *scope)
         g_autoptr(GArray) tids = procfs_threads(pid);
         for (guint j = 0; j < tids->len; j++) {
             ScopeThread thread = {pid, g_array_index(tids, int32_t, j)};
-            if (scope->kind == SCOPE_OF_CPUS || subjects_include_thread(scope->subjects, pid, 0) ||
+            if (scope->kind == SCOPE_OF_CPUS ||
                 subjects_include_thread(scope->subjects, pid, thread.tid))
                 g_array_append_val(threads, thread);
         }

@@ -1,9 +1,8 @@
 #include "record/programs.h"
 
 #include "perfdata/extension.h"
+#include "stream/host.h"
 #include "stream/procfs.h"
-
-#include <time.h>
 
 enum {
     LONGEST_COMMAND_LINE = 16 * 1024,
@@ -49,13 +48,6 @@ void programs_free(Programs *programs)
     g_free(programs);
 }
 
-uint64_t programs_now(const Programs *programs)
-{
-    struct timespec now = {0};
-    clock_gettime(programs->clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void note_rename(Programs *programs, int32_t pid)
 {
     for (guint i = 0; i < programs->changes->len; i++) {
@@ -78,7 +70,7 @@ void programs_observe(Programs *programs, const Record *record)
         .pid = record->pid,
         .parent = record->time ? 0 : procfs_parent_of(record->pid),
         .time = record->time,
-        .seen_at = programs_now(programs),
+        .seen_at = host_clock(programs->clock),
         .wants_words = begins && programs->command_lines,
     };
     if (begins)
@@ -89,7 +81,7 @@ void programs_observe(Programs *programs, const Record *record)
 static void read_words(Programs *programs, Change *change)
 {
     ssize_t size = procfs_command_line(change->pid, programs->buffer, sizeof programs->buffer);
-    uint64_t now = programs_now(programs);
+    uint64_t now = host_clock(programs->clock);
     change->wants_words = size == 0 && change->time && now - change->seen_at < PATIENCE_NS;
     if (size > 0) {
         change->words = g_bytes_new(programs->buffer, (size_t)size);

@@ -19,6 +19,3 @@ void programs_observe(Programs *programs, const Record *record);
 /* Call it after each round. Every record up to the time `complete` must have been observed. Appends
  * a record for each program that is now certain. */
 void programs_settle(Programs *programs, uint64_t complete, GByteArray *out);
-
-/* The time, on the records' clock. Any thread may ask. */
-uint64_t programs_now(const Programs *programs);

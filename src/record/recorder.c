@@ -207,8 +207,7 @@ static void describe_what_runs(Recorder *recorder)
         return;
     }
     GByteArray *round = g_byte_array_new();
-    g_autoptr(GArray) processes =
-        scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
+    g_autoptr(GArray) processes = scope_processes(scope);
     bool described = true;
     for (guint i = 0; i < processes->len; i++)
         described &= procfs_describe_process(g_array_index(processes, int32_t, i),
@@ -375,7 +374,7 @@ static void begin_pass(const Recorder *recorder, bool is_last)
         instrument->drain(instrument, is_last, round);
     }
     for (const char *notice; (notice = diagnostics_next_lasting(recorder->diagnostics));)
-        extension_encode_notice(round, notice);
+        extension_encode_notice(round, "%s", notice);
 }
 
 static void make_pass(Recorder *recorder)

@@ -9,10 +9,9 @@
 #include "record/takeover.h"
 #include "record/tap.h"
 #include "record/timer.h"
+#include "stream/host.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 enum {
     SHORTEST_CLOCK_PERIOD_NS = 10000,
@@ -317,16 +316,11 @@ static void complete_request(SamplingRequest *request, const Scope *scope, const
         scope->kind == SCOPE_OF_TASKS || specs->len > 1 || event_spec_at(specs, 0)->reads_group;
 }
 
-static bool is_refusal(const GError *error)
-{
-    return error->code == EACCES || error->code == EPERM;
-}
-
 /* sonde's own events are opened first and need the least privilege, so the cure for their refusal
  * may not be enough for the user's. */
 static void refuse_by_first_event(const Sampler *sampler, GError **error)
 {
-    if (!error || !is_refusal(*error) || (sampler->refused && sampler->refused->spec))
+    if (!error || !event_is_refusal((*error)->code) || (sampler->refused && sampler->refused->spec))
         return;
     const EventSpec *first = event_spec_at(sampler->specs, 0);
     struct perf_event_attr attr = sampling_attr(&sampler->request, sampler->specs, 0,
@@ -334,10 +328,7 @@ static void refuse_by_first_event(const Sampler *sampler, GError **error)
     EventSite site = event_site(sampler->request.system_wide ? -1 : 0,
                                 g_array_index(sampler->scope->cpus, int, 0));
     g_autoptr(GError) refusal = NULL;
-    int fd = event_open(&attr, first->name, NULL, site, &refusal);
-    if (fd >= 0) {
-        close(fd);
-    } else if (is_refusal(refusal)) {
+    if (event_is_refusal(event_try(&attr, first->name, site, &refusal))) {
         g_clear_error(error);
         *error = g_steal_pointer(&refusal);
     }
@@ -464,11 +455,9 @@ void sampler_stop(Sampler *sampler, GByteArray *out, RunNotes *run)
         else
             run->dropped_samples += tap_lost(tap);
     }
-    struct timespec now;
-    clock_gettime(sampler->request.clock, &now);
     Record record = {
         .event = header_event(sampler->header, 0),
-        .time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+        .time = host_clock(sampler->request.clock),
         .lost = lost - MIN(lost, sampler->lost[RING_SAMPLES]),
     };
     if (record.lost)

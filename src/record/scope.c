@@ -144,6 +144,11 @@ int scope_cgroup_fd(const Scope *scope, guint event)
     return index < fds->len ? g_array_index(fds, int, index) : -1;
 }
 
+GArray *scope_processes(const Scope *scope)
+{
+    return scope->kind == SCOPE_OF_CPUS ? procfs_processes() : subjects_processes(scope->subjects);
+}
+
 bool scope_passes_over(const Scope *scope, int32_t pid, const GError *failure)
 {
     bool refused = failure->code == EACCES || failure->code == EPERM;
@@ -168,15 +173,14 @@ static bool visit_process(const Scope *scope, int32_t pid, ScopeVisitor *visitor
                           GError **error)
 {
     g_auto(ThreadSet) seen = {0};
-    bool whole = subjects_include_thread(scope->subjects, pid, 0);
     for (uint32_t pass = 0, known = UINT32_MAX; pass < MOST_ATTACH_PASSES && seen.count != known;
          pass++) {
         known = seen.count;
         g_autoptr(GArray) threads = procfs_threads(pid);
         for (guint i = 0; i < threads->len; i++) {
             int32_t tid = g_array_index(threads, int32_t, i);
-            ScopeThread thread = {
-                pid, tid, whole || subjects_include_thread(scope->subjects, pid, tid), pass > 0};
+            ScopeThread thread = {pid, tid, subjects_include_thread(scope->subjects, pid, tid),
+                                  pass > 0};
             bool is_new;
             thread_set_insert(&seen, tid, &is_new);
             if (is_new && !visit(scope, &thread, visitor, data, error))

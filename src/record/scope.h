@@ -54,6 +54,9 @@ bool scope_take_charge(Scope *scope, GError **error);
 /* The cgroup that the event at this place in the list is limited to, or -1. */
 int scope_cgroup_fd(const Scope *scope, guint event);
 
+/* The running processes that it covers, as an array of int32_t: for CPUs, all the system's. */
+GArray *scope_processes(const Scope *scope);
+
 typedef struct {
     int32_t pid;
     int32_t tid;

@@ -1,6 +1,5 @@
 #include "record/switches.h"
 
-#include "base/descriptor.h"
 #include "base/error.h"
 #include "core/cpu.h"
 #include "events/limits.h"
@@ -12,6 +11,7 @@
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     SMALLEST_RING = 64 * 1024,
@@ -61,8 +61,7 @@ typedef struct {
 static bool may_see_kernel(void)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-    g_auto(Descriptor) fd = event_open(&attr, "dummy", NULL, event_site(0, -1), NULL);
-    return fd >= 0;
+    return event_try(&attr, "dummy", event_site(0, -1), NULL) == 0;
 }
 
 static size_t ring_size(const Switches *switches, size_t wanted, uint64_t budget)

@@ -263,11 +263,11 @@ static void finish(Listener *self, GByteArray *out)
     uint64_t untimed = ((Timers *)self)->untimed_threads;
     if (untimed == 0)
         return;
-    g_autofree char *notice = g_strdup_printf(
-        "%" G_GUINT64_FORMAT " thread%s could not have a CPU timer, so that time is under [no "
-        "stack]; raise ulimit -i",
-        untimed, untimed == 1 ? "" : "s");
-    extension_encode_notice(out, notice);
+    extension_encode_notice(out,
+                            "%" G_GUINT64_FORMAT
+                            " thread%s could not have a CPU timer, so that time is under [no "
+                            "stack]; raise ulimit -i",
+                            untimed, untimed == 1 ? "" : "s");
 }
 
 static void free_timers(Listener *self)

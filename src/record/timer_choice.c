@@ -1,11 +1,8 @@
 /* When timers take the place of perf events, and at what rate. */
-#include "base/descriptor.h"
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "record/preload.h"
 #include "record/timer.h"
-
-#include <errno.h>
 
 enum {
     NS_PER_SECOND = 1000 * 1000 * 1000,
@@ -23,16 +20,10 @@ static bool names_timer(const GPtrArray *specs)
 /* Why the kernel refuses even the most modest event, with the cure. NULL if it does not. */
 static char *find_refusal(void)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .config = PERF_COUNT_SW_CPU_CLOCK,
-                                   .disabled = true,
-                                   .exclude_kernel = true,
-                                   .exclude_hv = true};
+    struct perf_event_attr attr = event_modest_attr();
     g_autoptr(GError) failure = NULL;
-    g_auto(Descriptor) fd = event_open(&attr, "cpu-clock", NULL, event_site(0, -1), &failure);
-    bool is_refused =
-        fd < 0 && (failure->code == EACCES || failure->code == EPERM || failure->code == ENOSYS);
-    return is_refused ? g_strdup(failure->message) : NULL;
+    int cause = event_try(&attr, "cpu-clock", event_site(0, -1), &failure);
+    return event_is_refusal(cause) ? g_strdup(failure->message) : NULL;
 }
 
 /* The first thing asked for that timers cannot give, or NULL. */
