@@ -30,6 +30,7 @@ sources += files(
   'off_cpu.c',
   'ongoing.c',
   'peek.c',
+  'preamble.c',
   'preload.c',
   'probe_map.c',
   'probe_objects.c',

@@ -1,10 +1,9 @@
 #include "record/recorder.h"
 
 #include "core/cpu.h"
-#include "perfdata/attr.h"
-#include "perfdata/encode.h"
 #include "perfdata/extension.h"
 #include "record/control.h"
+#include "record/preamble.h"
 #include "record/prompt.h"
 #include "record/scribe.h"
 #include "record/subject.h"
@@ -130,106 +129,6 @@ static void close_sampler(Recorder *recorder)
         instrument->disarm(instrument);
 }
 
-static void describe_events(Header *stored, const Header *live)
-{
-    for (guint i = 0; i < live->events->len; i++) {
-        const Event *sampled = header_event(live, i);
-        if (sampled->is_helper)
-            continue;
-        struct perf_event_attr attr = sampling_stored_attr(&sampled->attr, i == 0);
-        Event *event = header_add_event(stored, &attr);
-        header_name_event(stored, event, sampled->name);
-        event->group_size = sampled->group_size;
-        for (guint j = 0; j < sampled->ids->len; j++)
-            header_add_event_id(stored, event, g_array_index(sampled->ids, uint64_t, j));
-    }
-    if (live->tracing_data)
-        header_set_tracing_data(stored, g_bytes_ref(live->tracing_data));
-}
-
-static CallGraphMode call_graph_of(const struct perf_event_attr *attr)
-{
-    if ((attr->sample_type & PERF_SAMPLE_STACK_USER) ||
-        (attr_is_timer(attr) && (attr->sample_type & PERF_SAMPLE_CALLCHAIN)))
-        return CALL_GRAPH_DWARF;
-    if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
-        return CALL_GRAPH_BRANCHES;
-    return attr->sample_type & PERF_SAMPLE_CALLCHAIN ? CALL_GRAPH_FRAME_POINTER : CALL_GRAPH_NONE;
-}
-
-static void describe_run(Recorder *recorder)
-{
-    const RecorderOptions *options = recorder->options;
-    Header *header = &recorder->stored;
-    describe_events(header, &recorder->live);
-    for (char **word = options->invocation; *word; word++) {
-        g_ptr_array_add(header->command_line, *word);
-        if (options->no_command_lines && options->scope.command && *word == *options->scope.command)
-            break;
-    }
-    if (options->labels)
-        g_ptr_array_extend(header->labels, options->labels, NULL, NULL);
-    header->compression_level = options->compression_level;
-    const struct perf_event_attr *first = &header_event(&recorder->live, 0)->attr;
-    header->clock =
-        (ClockReference){first->clockid, host_clock(CLOCK_REALTIME), host_clock(first->clockid)};
-    g_autofree char *target = scope_describe(&recorder->scope);
-    bool hides_target = options->no_command_lines && recorder->scope.kind == SCOPE_OF_COMMAND;
-    header->run.target =
-        arena_string(&header->arena, hides_target ? options->scope.command[0] : target);
-    header->run.call_graph = call_graph_of(first);
-    header->run.stack_copy_size = first->sample_stack_user;
-    takeover_describe(options->sampler.takeover, &header->run);
-}
-
-/* A hardware counter takes its first samples inside exec, before the kernel names the task. */
-static void name_command(Recorder *recorder)
-{
-    g_autofree char *file = g_path_get_basename(recorder->options->scope.command[0]);
-    char name[16];
-    g_strlcpy(name, file, sizeof name);
-    int32_t pid = recorder->scope.workload.pid;
-    const Event *event = header_event(&recorder->live, 0);
-    /* Without a time, it would stand for a program that was already running. */
-    uint64_t now = host_clock(event->attr.clockid);
-    GByteArray *round = g_byte_array_new();
-    encode_comm(round,
-                &(Record){.event = event, .time = now, .pid = pid, .tid = pid, .comm = name});
-    scribe_send(recorder->scribe, round);
-}
-
-/* Tracking is on by now, so whatever changes after this is reported by the kernel. */
-static void describe_what_runs(Recorder *recorder)
-{
-    const Scope *scope = &recorder->scope;
-    if (scope->kind == SCOPE_OF_COMMAND) {
-        name_command(recorder);
-        return;
-    }
-    GByteArray *round = g_byte_array_new();
-    g_autoptr(GArray) processes = scope_processes(scope);
-    bool described = true;
-    for (guint i = 0; i < processes->len; i++)
-        described &= procfs_describe_process(g_array_index(processes, int32_t, i),
-                                             header_event(&recorder->live, 0), round);
-    if (!described && scope->kind == SCOPE_OF_CPUS)
-        diagnostics_add_lasting(
-            recorder->diagnostics,
-            "other users' processes that were already running have no names and no "
-            "stacks, since their maps cannot be read; use sudo");
-    scribe_send(recorder->scribe, round);
-}
-
-static void describe_cgroups(Recorder *recorder)
-{
-    const Event *event = header_event(&recorder->live, 0);
-    if (!(event->attr.sample_type & PERF_SAMPLE_CGROUP))
-        return;
-    GByteArray *round = g_byte_array_new();
-    host_describe_cgroups(event, round);
-    scribe_send(recorder->scribe, round);
-}
-
 static void start_scribe(Recorder *recorder, Diagnostics *diagnostics)
 {
     const RecorderOptions *options = recorder->options;
@@ -274,7 +173,7 @@ static bool open_all(Recorder *recorder, Diagnostics *diagnostics, GError **erro
     }
     if (recorder->sampling)
         enable_instruments(recorder, true);
-    describe_run(recorder);
+    preamble_fill_header(&recorder->stored, &recorder->live, options, &recorder->scope);
     if (options->recent)
         return true;
     recorder->writer = writer_new(&recorder->destination, &recorder->stored, error);
@@ -297,8 +196,10 @@ Recorder *recorder_start(const RecorderOptions *options, Diagnostics *diagnostic
     if (!open_all(recorder, diagnostics, error))
         return NULL;
     start_scribe(recorder, diagnostics);
-    describe_cgroups(recorder);
-    describe_what_runs(recorder);
+    GByteArray *present = g_byte_array_new();
+    preamble_describe_present(&recorder->scope, header_event(&recorder->live, 0), diagnostics,
+                              present);
+    scribe_send(recorder->scribe, present);
 
     if (options->delay_us > 0)
         recorder->delay_end_us = g_get_monotonic_time() + options->delay_us;
@@ -432,20 +333,8 @@ static void drain_until_done(Recorder *recorder)
     }
 }
 
-bool recorder_run(Recorder *recorder, GError **error)
+static bool finish_file(Recorder *recorder, GError **error)
 {
-    prompt_this_thread();
-    recorder->round = scribe_begin_round(recorder->scribe);
-    drain_until_done(recorder);
-    set_sampling(recorder, false, NULL);
-    begin_pass(recorder, true);
-    sampler_stop(recorder->sampler, recorder->round, &recorder->accounts);
-    scribe_send(recorder->scribe, g_steal_pointer(&recorder->round));
-    CounterWait wait = sampler_longest_wait(recorder->sampler);
-    close_sampler(recorder);
-    if (recorder->options->recent)
-        return scribe_finish(recorder->scribe, error);
-
     if (recorder->runtimes && recorder->scope.stop_signal)
         jit_runtimes_expect_exit(recorder->runtimes);
     /* A pipe's reader may have stalled, and then a further signal has to get the user out. */
@@ -456,7 +345,7 @@ bool recorder_run(Recorder *recorder, GError **error)
     run->elapsed_ns = recorder->accounts.elapsed_ns;
     run->lost_map_records = recorder->accounts.lost_map_records;
     run->dropped_samples = recorder->accounts.dropped_samples;
-    run->counter_wait = wait;
+    run->counter_wait = recorder->accounts.counter_wait;
     takeover_describe(recorder->options->sampler.takeover, run);
     /* What the user chose to leave out must not be reported as missing. */
     if (!recorder->options->follow && !recorder->options->scope.cpus) {
@@ -471,6 +360,21 @@ bool recorder_run(Recorder *recorder, GError **error)
         cache_keep_objects(&recorder->options->cache, objects, recorder->diagnostics);
     }
     return finished;
+}
+
+bool recorder_run(Recorder *recorder, GError **error)
+{
+    prompt_this_thread();
+    recorder->round = scribe_begin_round(recorder->scribe);
+    drain_until_done(recorder);
+    set_sampling(recorder, false, NULL);
+    begin_pass(recorder, true);
+    sampler_stop(recorder->sampler, recorder->round, &recorder->accounts);
+    scribe_send(recorder->scribe, g_steal_pointer(&recorder->round));
+    recorder->accounts.counter_wait = sampler_longest_wait(recorder->sampler);
+    close_sampler(recorder);
+    return recorder->options->recent ? scribe_finish(recorder->scribe, error)
+                                     : finish_file(recorder, error);
 }
 
 void recorder_stop(Recorder *recorder)
