@@ -11,6 +11,8 @@ enum {
     /* A program that began this shortly before the recording ended may not have loaded yet. */
     LOADING_NS = 100 * 1000 * 1000,
     NAMES_IN_NOTICE = 5,
+    /* The kernel writes this type for none of sonde's events. */
+    RECORD_GATHERED = PERF_RECORD_ITRACE_START,
 };
 
 /* Why a program's results are missing or partial. */
@@ -106,18 +108,15 @@ static void watch(const Instrument *self, GArray *poll_fds)
     g_array_append_val(poll_fds, urgency);
 }
 
-/* Messages do not pass through the merger. A loss of nothing does, and tells the scribe's thread
+/* Messages do not pass through the merger. This record does, and tells the scribe's thread
  * how far it may go with them when the kernel has nothing to say. */
 static void drain(Instrument *self, bool is_last, GByteArray *round)
 {
     Collection *collection = (Collection *)self;
-    encode_lost(round, &(Record){.event = collection->first_event,
-                                 .time = channel_gather(collection->channel, is_last)});
-}
-
-static bool is_tick(const Record *record)
-{
-    return record->type == PERF_RECORD_LOST && record->lost == 0;
+    Record gathered = {.type = RECORD_GATHERED,
+                       .event = collection->first_event,
+                       .time = channel_gather(collection->channel, is_last)};
+    encode_kernel_record(round, &gathered, NULL, 0);
 }
 
 static Tracked *find(const Collection *collection, int32_t pid)
@@ -312,7 +311,7 @@ static bool precede(Instrument *self, const Record *record, Outlet *outlet)
     if (record->type == PERF_RECORD_MMAP2)
         note_map(collection, record);
     collection->is_busy = was_busy;
-    return !is_tick(record);
+    return record->type != RECORD_GATHERED;
 }
 
 static void explain_gaps(const Collection *collection, GByteArray *out)

@@ -192,8 +192,14 @@ void probe_map_add(ProbeMap *map, const Binary *binary, const GPtrArray *definit
     map->request_count++;
 }
 
+static int shown_first(const void *first, const void *second)
+{
+    return (*(Carrier *const *)second)->is_shown - (*(Carrier *const *)first)->is_shown;
+}
+
 bool probe_map_place(ProbeMap *map, Registry *registry, GError **error)
 {
+    g_ptr_array_sort(map->carriers, shown_first);
     if (!registry_add(registry, map->definitions, error))
         return false;
     const char *root = registry_root(registry);

@@ -58,7 +58,8 @@ void probe_map_clear(ProbeMap *map);
 void probe_map_add(ProbeMap *map, const Binary *binary, const GPtrArray *definitions, bool is_timed,
                    const char *group);
 
-/* Defines the carriers in the kernel. */
+/* Defines the carriers in the kernel, and puts those that are shown first: the first event of a
+ * recording owns its maps and losses, and so must be stored. */
 bool probe_map_place(ProbeMap *map, Registry *registry, GError **error);
 
 /* The format of a shown probe, made from its carrier's. Free it with g_free. */

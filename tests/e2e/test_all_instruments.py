@@ -1,5 +1,7 @@
 """Real programs give their usual output under all instruments at once."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import exports
@@ -46,3 +48,14 @@ def test_exports_keep_every_total(sonde, program):
         for format, read in readers.items():
             sonde("export", "--format", format, "--metric", metric, "-o", "out")
             assert sum(read("out").values()) == total, (metric, format)
+
+
+@pytest.mark.parametrize("options", [[], ["--locks"]], ids=["alone", "with the collector"])
+def test_a_probe_on_a_function_that_only_makes_a_long_tail_call(prober, program, options):
+    Path("slow.c").write_text("""#include <unistd.h>
+        __attribute__((noipa)) int inner(int n) { usleep(200000); return n; }
+        __attribute__((noipa)) int outer(int n) { return inner(n + 1); }
+        int main(void) { return outer(6) != 7; }""")
+    prober.sonde("record", *options, "--probe", "outer%return", program(Path("slow.c").resolve()))
+    script = prober.sonde("script").stdout
+    assert script.count("outer__return") == 1 and " main" in script
