@@ -54,7 +54,8 @@ struct Thread {
     uint32_t checkpoint; /* The head may go this far without a look at the tail. */
 
     Walker *walker;
-    Timer *timer; /* Only with TOPIC_TIMER. */
+    Walker *former_walker; /* May be NULL: see `walker_replace`. */
+    Timer *timer;          /* Only with TOPIC_TIMER. */
 };
 
 /* The kernel zeroes this in the child of any kind of fork. */
@@ -118,6 +119,9 @@ static inline void collector_leave(const Thread *thread)
     atomic_signal_fence(memory_order_seq_cst);
     is_in_collector = false;
 }
+
+/* Sets up the calling thread, and its process, without waiting for a wrapper to do so. */
+void collector_announce(void);
 
 /* `size` is padded to a multiple of 8, and with the header is at most LARGEST_MESSAGE. If the ring
  * is full it waits for the recorder, but not for long. False if it was dropped, which is counted.

@@ -283,6 +283,11 @@ bool heap_is_allocators_call(const void *return_address)
     return heap_thread.is_in_allocator || (!libc_malloc && heap_is_in_allocator(return_address));
 }
 
+void heap_leave_allocator(void)
+{
+    heap_thread.is_in_allocator = false;
+}
+
 /* Whatever is recorded, the wrappers stand in the program's way, and must cost it little. */
 __attribute__((constructor)) static void open_quick_path(void)
 {

@@ -31,6 +31,9 @@ bool walker_is_supported(void);
 void walker_load(void);
 /* Readies `thread->walker`, which may be NULL or another thread's, for the calling thread. */
 bool walker_adopt(Thread *thread);
+/* For when a walk may have been cut short. The old walker is left as it is, since a jump that stays
+ * within a signal handler lets that walk go on. False if there is no memory for another. */
+bool walker_replace(Thread *thread);
 /* Goes around anything that may unmap code, so that no rule and no stack's key outlives it. */
 void walker_begin_unloading(void);
 void walker_end_unloading(void);

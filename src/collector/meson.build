@@ -16,6 +16,7 @@ collector_sources = core_sources + files(
   'thread.c',
   'timer.c',
   'timer_code.c',
+  'timer_launch.c',
   'timer_signal.c',
   'wrappers.c',
 )

@@ -180,13 +180,6 @@ Thread *process_start(void)
     return thread;
 }
 
-static void announce(void)
-{
-    Thread *thread = collector_enter(TOPIC_CORE);
-    if (thread)
-        collector_leave(thread);
-}
-
 static void end_process(void *unused)
 {
     Thread *thread = collector_enter(TOPIC_CORE);
@@ -204,8 +197,8 @@ __attribute__((constructor)) static void start(void)
     if (!collector_load())
         return;
     is_in_collector = true;
-    pthread_atfork(NULL, NULL, announce);
+    pthread_atfork(NULL, NULL, collector_announce);
     __cxa_atexit(end_process, NULL, NULL);
     is_in_collector = false;
-    announce();
+    collector_announce();
 }

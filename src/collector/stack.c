@@ -92,6 +92,18 @@ bool walker_adopt(Thread *thread)
     return true;
 }
 
+bool walker_replace(Thread *thread)
+{
+    Thread next = {.walker = thread->former_walker};
+    if (!walker_adopt(&next))
+        return false;
+    thread->former_walker = thread->walker;
+    thread->walker = next.walker;
+    /* A cached rule may be half written. */
+    code_epoch++;
+    return true;
+}
+
 static uintptr_t page_of(uintptr_t address)
 {
     return address & -(uintptr_t)PROBE_SIZE;

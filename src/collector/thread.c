@@ -1,9 +1,9 @@
 /* Each thread's state, the guard against re-entry, and the wrappers that the core itself needs. */
+#include "collector/heap.h"
 #include "collector/internal.h"
 #include "collector/wrappers.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 THREAD_LOCAL Thread *current_thread;
 THREAD_LOCAL volatile bool is_in_collector;
@@ -89,8 +89,11 @@ Thread *thread_adopt(void)
         thread = current_thread ? current_thread : collector_map(sizeof *thread);
         if (!thread)
             return NULL;
-        *thread = (Thread){
-            .tid = tid, .walker = thread->walker, .timer = thread->timer, .next = process->threads};
+        *thread = (Thread){.tid = tid,
+                           .walker = thread->walker,
+                           .former_walker = thread->former_walker,
+                           .timer = thread->timer,
+                           .next = process->threads};
         while (!atomic_compare_exchange_weak(&process->threads, &thread->next, thread))
             continue;
     }
@@ -151,53 +154,34 @@ Thread *collector_enter(Topic topic)
     return NULL;
 }
 
-typedef void *Routine(void *argument);
-typedef int Create(pthread_t *id, const pthread_attr_t *attributes, Routine *routine,
-                   void *argument);
-
-typedef struct {
-    Routine *routine;
-    void *argument;
-} Launch;
-
-static void *launch_thread(void *data)
+void collector_announce(void)
 {
-    Launch launch = *(Launch *)data;
-    is_in_collector = true;
-    free(data);
-    is_in_collector = false;
     Thread *thread = collector_enter(TOPIC_CORE);
     if (thread)
         collector_leave(thread);
-    return launch.routine(launch.argument);
 }
 
-/* Only a timer has to be there before the thread calls anything. */
-static int create_thread(Create *create, pthread_t *id, const pthread_attr_t *attributes,
-                         Routine *routine, void *argument)
+/* Only a signal handler can jump while a guard is up, and what it stopped will not lower that. */
+static void precede_jump(void)
 {
-    Launch *launch = NULL;
-    Thread *thread = collector_enter(TOPIC_TIMER);
-    if (thread) {
-        launch = malloc(sizeof *launch);
-        collector_leave(thread);
-    }
-    if (!launch)
-        return create(id, attributes, routine, argument);
-    *launch = (Launch){routine, argument};
-    int failure = create(id, attributes, launch_thread, launch);
-    if (failure)
-        free(launch);
-    return failure;
+    heap_leave_allocator();
+    if (LIKELY(!is_in_collector))
+        return;
+    int saved_errno = errno;
+    is_in_collector = current_thread && !walker_replace(current_thread);
+    errno = saved_errno;
 }
 
-#define DEFINE_CREATE(id, ...)                                                                     \
-    static int wrap_##id(pthread_t *thread, const pthread_attr_t *attributes, Routine *routine,    \
-                         void *argument)                                                           \
+#define DEFINE_JUMP(id)                                                                            \
+    static void wrap_##id(void *place, int value)                                                  \
     {                                                                                              \
-        return create_thread(REAL(id), thread, attributes, routine, argument);                     \
+        precede_jump();                                                                            \
+        REAL(id)(place, value);                                                                    \
     }
-CREATE_WRAPPERS(DEFINE_CREATE, DEFINE_CREATE)
+DEFINE_JUMP(longjmp)
+DEFINE_JUMP(_longjmp)
+DEFINE_JUMP(siglongjmp)
+DEFINE_JUMP(__longjmp_chk)
 
 /* dlopen has no wrapper, because where it searches depends on who calls it. */
 static int wrap_dlclose(void *library)

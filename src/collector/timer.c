@@ -5,11 +5,9 @@
 #include "collector/wrappers.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <threads.h>
 
 enum {
     NS_PER_SECOND = 1000 * 1000 * 1000,
@@ -190,40 +188,6 @@ static void wrap__Exit(int status)
 {
     end_abruptly();
     REAL(_Exit)(status);
-}
-
-typedef struct {
-    thrd_start_t routine;
-    void *argument;
-} Launch;
-
-static int launch_thread(void *data)
-{
-    Launch launch = *(Launch *)data;
-    Thread *thread = collector_enter(TOPIC_CORE);
-    if (thread) {
-        free(data);
-        collector_leave(thread);
-    }
-    return launch.routine(launch.argument);
-}
-
-/* It does not go through the pthread_create that the core wraps. */
-static int wrap_thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
-{
-    Launch *launch = NULL;
-    Thread *thread = collector_enter(TOPIC_TIMER);
-    if (thread) {
-        launch = malloc(sizeof *launch);
-        collector_leave(thread);
-    }
-    if (!launch)
-        return REAL(thrd_create)(id, routine, argument);
-    *launch = (Launch){routine, argument};
-    int result = REAL(thrd_create)(id, launch_thread, launch);
-    if (result != thrd_success)
-        free(launch);
-    return result;
 }
 
 WRAPPERS_EXPORT(TIMER_WRAPPERS)

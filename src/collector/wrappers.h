@@ -93,8 +93,12 @@
     PLAIN(pthread_create)
 #endif
 
-#define CORE_WRAPPERS(PLAIN, VERSIONED) \
+#define LAUNCH_WRAPPERS(PLAIN, VERSIONED) \
     CREATE_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(thrd_create)
+
+#define CORE_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(longjmp) PLAIN(_longjmp) PLAIN(siglongjmp) PLAIN(__longjmp_chk) \
     PLAIN(dlclose)
 
 #ifdef LIBC_CONDITIONS
@@ -151,8 +155,7 @@
 
 #define TIMER_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(_exit) \
-    PLAIN(_Exit) \
-    PLAIN(thrd_create)
+    PLAIN(_Exit)
 
 #define SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(sigaction) \
@@ -168,6 +171,7 @@
     TIMER_WRAPPERS(PLAIN, VERSIONED) \
     SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
     EXIT_WRAPPERS(PLAIN, VERSIONED) \
+    LAUNCH_WRAPPERS(PLAIN, VERSIONED) \
     CORE_WRAPPERS(PLAIN, VERSIONED) \
     EXEC_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */

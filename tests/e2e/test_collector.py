@@ -58,6 +58,14 @@ def test_stacks_of_coroutines_handlers_and_deep_recursion(sonde, heap):
     assert "_start" in stacks["briefly"] and stacks["briefly"].count("recurse") == 1501
 
 
+@pytest.mark.parametrize("way, flags", [
+    ("siglongjmp", []), ("longjmp", ["-m32"]), ("_longjmp", []),
+    ("longjmp", ["-D_FORTIFY_SOURCE=2"]), ("inside", [])])
+def test_a_thread_is_still_recorded_after_a_handler_jumps(sonde, program, way, flags):
+    sonde("record", "--heap=exact", program("jumps.c", "-U_FORTIFY_SOURCE", *flags), way)
+    assert_amounts(sonde, "allocated", afterwards=1000)
+
+
 def test_its_own_frames_never_show(sonde, heap):
     sonde("record", "--heap=exact", "-F", "5000", heap, "repeated", "500000")
     script = sonde("script").stdout
