@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_COMMAND = 4096,
+    /* Of commands, so that an endless stream of them cannot hold up the caller. */
+    BYTES_AT_ONCE = 4096,
 };
 
 /* For reading and writing both, so that it neither waits for the other side nor ends with it. */
@@ -41,7 +42,7 @@ static int copy_descriptor(const char *number, GError **error)
 
 bool control_open(Control *control, const char *address, GError **error)
 {
-    *control = (Control){.fd = -1, .ack_fd = -1, .pending = g_string_new(NULL)};
+    *control = (Control){.fd = -1, .ack_fd = -1, .is_open = true};
     if (!address)
         return true;
     bool is_fifo = g_str_has_prefix(address, "fifo:");
@@ -68,59 +69,63 @@ static void close_end(int *fd)
 
 void control_clear(Control *control)
 {
-    if (!control->pending)
+    if (!control->is_open)
         return;
     close_end(&control->fd);
     close_end(&control->ack_fd);
-    g_string_free(g_steal_pointer(&control->pending), TRUE);
 }
 
-static void read_available(Control *control)
+static size_t read_available(Control *control, char bytes[BYTES_AT_ONCE])
 {
     if (control->fd < 0 || poll(&(struct pollfd){.fd = control->fd, .events = POLLIN}, 1, 0) <= 0)
-        return;
-    char bytes[LONGEST_COMMAND];
-    ssize_t size = read(control->fd, bytes, sizeof bytes);
-    if (size > 0)
-        g_string_append_len(control->pending, bytes, size);
-    else if (size == 0 || errno != EAGAIN)
+        return 0;
+    ssize_t size = read(control->fd, bytes, BYTES_AT_ONCE);
+    if (size == 0 || (size < 0 && errno != EAGAIN))
         close_end(&control->fd);
-}
-
-ControlVerb control_take(Control *control, char **event)
-{
-    static const char *const verbs[] = {
-        [CONTROL_ENABLE] = "enable",
-        [CONTROL_DISABLE] = "disable",
-        [CONTROL_STOP] = "stop",
-    };
-    GString *pending = control->pending;
-    if (pending->len == 0)
-        read_available(control);
-    gssize blanks = 0;
-    while ((gsize)blanks < pending->len &&
-           (!pending->str[blanks] || g_ascii_isspace(pending->str[blanks])))
-        blanks++;
-    g_string_erase(pending, 0, blanks);
-    if (pending->len == 0)
-        return CONTROL_NOTHING;
-    /* Clients write a command at once, and end it with a newline, a zero byte or nothing. */
-    size_t length = strcspn(pending->str, "\n");
-    g_autofree char *line = g_strndup(pending->str, length);
-    g_string_erase(pending, 0, (gssize)MIN(length + 1, pending->len));
-    g_auto(GStrv) words = g_strsplit(g_strstrip(line), " ", 2);
-    *event = g_strdup(words[1]);
-    for (ControlVerb verb = CONTROL_ENABLE; verb <= CONTROL_STOP; verb++) {
-        if (g_str_equal(words[0], verbs[verb]))
-            return verb;
-    }
-    return CONTROL_OTHER;
+    return (size_t)MAX(size, 0);
 }
 
 /* perf sends the zero byte too, and its clients wait for all five. */
-void control_acknowledge(const Control *control)
+static void acknowledge(const Control *control)
 {
     if (control->ack_fd >= 0 &&
         poll(&(struct pollfd){.fd = control->ack_fd, .events = POLLOUT}, 1, 0) > 0)
         write(control->ack_fd, "ack\n", sizeof "ack\n");
+}
+
+/* Returns what is wrong with it, or NULL. */
+static char *carry_out(const char *verb, const char *event, ControlSwitch *set_enabled, void *data)
+{
+    bool enables = g_str_equal(verb, "enable");
+    if (enables || g_str_equal(verb, "disable"))
+        return set_enabled(data, enables, event)
+                   ? NULL
+                   : g_strdup_printf("no event '%s'; name it as -e does, or name none", event);
+    return g_str_equal(verb, "ping") || g_str_equal(verb, "stop")
+               ? NULL
+               : g_strdup_printf("no command '%s'; send enable, disable, stop or ping", verb);
+}
+
+bool control_obey(Control *control, ControlSwitch *set_enabled, void *data,
+                  Diagnostics *diagnostics)
+{
+    char bytes[BYTES_AT_ONCE + 1];
+    char *end = bytes + read_available(control, bytes);
+    *end = '\0';
+    /* Clients write a command at once, and end it with a newline, a zero byte or nothing. */
+    for (char *line = bytes, *line_end; line < end; line = line_end + 1) {
+        line_end = strchrnul(line, '\n');
+        *line_end = '\0';
+        g_auto(GStrv) words = g_strsplit(g_strstrip(line), " ", 2);
+        if (!words[0])
+            continue;
+        g_autofree char *fault = carry_out(words[0], words[1], set_enabled, data);
+        if (fault && !control->has_complained)
+            diagnostics_add(diagnostics, "--control knows %s", fault);
+        control->has_complained |= fault != NULL;
+        acknowledge(control);
+        if (g_str_equal(words[0], "stop"))
+            return false;
+    }
+    return true;
 }

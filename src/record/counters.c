@@ -389,8 +389,9 @@ static void enable_group(Counters *counters, guint leader, bool enabled)
     }
 }
 
-void counters_enable(Counters *counters, bool enabled, const char *name)
+bool counters_enable(Counters *counters, bool enabled, const char *name)
 {
+    bool is_known = !name;
     const CountTable *table = counters->table;
     for (guint leader = 0; leader < table->event_count; leader += group_size(counters, leader)) {
         bool chosen = !name;
@@ -398,7 +399,9 @@ void counters_enable(Counters *counters, bool enabled, const char *name)
             chosen = g_str_equal(name, table->events[i].spec->name);
         if (chosen)
             enable_group(counters, leader, enabled);
+        is_known |= chosen;
     }
+    return is_known;
 }
 
 bool counters_any_enabled(const Counters *counters)

@@ -18,8 +18,8 @@ bool counters_open(Counters *counters, bool enabled, GError **error);
 /* Closes them, in a way that makes the next opening quick. */
 void counters_close(Counters *counters);
 
-/* `name` limits it to that event and its group; NULL for all. */
-void counters_enable(Counters *counters, bool enabled, const char *name);
+/* `name` limits it to that event and its group; NULL for all. False if there is no such event. */
+bool counters_enable(Counters *counters, bool enabled, const char *name);
 bool counters_any_enabled(const Counters *counters);
 
 /* Adds to the table what has been counted since the last call. */

@@ -163,10 +163,13 @@ static void update_clock(Counting *counting)
     counting->enabled_since_ns = counters_any_enabled(counting->counters) ? now : 0;
 }
 
-static void set_enabled(Counting *counting, bool enabled, const char *name)
+/* A ControlSwitch. */
+static bool set_enabled(void *data, bool enabled, const char *name)
 {
-    counters_enable(counting->counters, enabled, name);
+    Counting *counting = data;
+    bool is_known = counters_enable(counting->counters, enabled, name);
     update_clock(counting);
+    return is_known;
 }
 
 static void take_reading(Counting *counting)
@@ -195,16 +198,8 @@ static bool obey(Counting *counting)
 {
     for (; counting->toggles_seen < counting->scope.toggles; counting->toggles_seen++)
         set_enabled(counting, !counters_any_enabled(counting->counters), NULL);
-    while (!counting->stopped) {
-        g_autofree char *event = NULL;
-        ControlVerb verb = control_take(&counting->control, &event);
-        if (verb == CONTROL_NOTHING)
-            break;
-        if (verb == CONTROL_ENABLE || verb == CONTROL_DISABLE)
-            set_enabled(counting, verb == CONTROL_ENABLE, event);
-        control_acknowledge(&counting->control);
-        counting->stopped = verb == CONTROL_STOP;
-    }
+    counting->stopped =
+        !control_obey(&counting->control, set_enabled, counting, counting->diagnostics);
     return !counting->stopped;
 }
 

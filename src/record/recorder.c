@@ -90,9 +90,12 @@ static void enable_instruments(const Recorder *recorder, bool enabled)
         instrument->enable(instrument, enabled);
 }
 
-/* With `event`, only that one changes. */
-static void set_sampling(Recorder *recorder, bool on, const char *event)
+/* A ControlSwitch. */
+static bool set_sampling(void *data, bool on, const char *event)
 {
+    Recorder *recorder = data;
+    if (event && !sampler_has_event(recorder->sampler, event))
+        return false;
     if (on && !recorder->sampling) {
         subjects_restart_clocks(recorder->scope.subjects);
         begin_spell(recorder);
@@ -102,6 +105,7 @@ static void set_sampling(Recorder *recorder, bool on, const char *event)
         enable_instruments(recorder, on);
     if (!on && !event && recorder->sampling)
         end_spell(recorder);
+    return true;
 }
 
 static bool open_sampler(Recorder *recorder, SamplerOptions options, Diagnostics *diagnostics,
@@ -233,17 +237,7 @@ static bool obey(Recorder *recorder)
 {
     for (; recorder->toggles_seen < recorder->scope.toggles; recorder->toggles_seen++)
         set_sampling(recorder, !recorder->sampling, NULL);
-    for (;;) {
-        g_autofree char *event = NULL;
-        ControlVerb verb = control_take(&recorder->control, &event);
-        if (verb == CONTROL_NOTHING)
-            return true;
-        if (verb == CONTROL_ENABLE || verb == CONTROL_DISABLE)
-            set_sampling(recorder, verb == CONTROL_ENABLE, event);
-        control_acknowledge(&recorder->control);
-        if (verb == CONTROL_STOP)
-            return false;
-    }
+    return control_obey(&recorder->control, set_sampling, recorder, recorder->diagnostics);
 }
 
 static void wait_for_records(const Recorder *recorder, GArray *watched, int64_t wait_us)

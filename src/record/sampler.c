@@ -382,6 +382,15 @@ void sampler_free(Sampler *sampler)
     g_free(sampler);
 }
 
+bool sampler_has_event(const Sampler *sampler, const char *name)
+{
+    for (guint i = 0; i < sampler->specs->len; i++) {
+        if (g_str_equal(name, event_spec_at(sampler->specs, i)->name))
+            return true;
+    }
+    return false;
+}
+
 /* Members go first, so that a group starts whole. */
 void sampler_enable(Sampler *sampler, bool enabled, const char *name)
 {

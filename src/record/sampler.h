@@ -25,6 +25,8 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
                      Diagnostics *diagnostics, GError **error);
 void sampler_free(Sampler *sampler);
 
+bool sampler_has_event(const Sampler *sampler, const char *name);
+
 /* All events, or with `name` only that one. They start disabled, but for `enable_on_exec`. */
 void sampler_enable(Sampler *sampler, bool enabled, const char *name);
 

@@ -163,6 +163,18 @@ def test_control_of_one_event(sonde, puppet, remote):
     assert by_event(samples, "in_main")["cpu-clock"] == about(100)
 
 
+@pytest.mark.parametrize("command", ["record", "stat"])
+@pytest.mark.parametrize("order, words", [("enable cs", "no event 'cs'"),
+                                          ("enabel", "no command 'enabel'")])
+def test_an_order_that_does_nothing_is_named(sonde, puppet, remote, command, order, words):
+    running = Puppet.start(sonde, command, "-e", "faults", "--control", "fifo:ctl,ack", puppet)
+    remote.tell("ping\n")
+    remote.tell(order)
+    running.exit()
+    said = running.process.finish().stderr
+    assert words in said and "'ping'" not in said
+
+
 @pytest.mark.parametrize("address, cure", [("fifo:missing", "mkfifo"), ("fd:99", "descriptor"),
                                            ("socket:x", "fifo:")])
 def test_a_bad_control(sonde, address, cure):
