@@ -1,6 +1,7 @@
 #include "record/gauges.h"
 
 #include "perfdata/tracks.h"
+#include "stream/host.h"
 #include "stream/usage.h"
 
 #include <math.h>
@@ -11,6 +12,9 @@ enum {
     TICK_NS = 10 * 1000 * 1000,
     /* Over less than this, a rate would be noise. */
     SHORTEST_INTERVAL_NS = 20 * 1000 * 1000,
+    /* A time that is older than this does not go with a reading. */
+    STALE_NS = 1000 * 1000,
+    MOST_ATTEMPTS = 3,
     SIGNIFICANT_BITS = 10,
     /* The files of so many processes stay open. */
     MOST_OPEN = 8,
@@ -34,6 +38,8 @@ typedef struct {
 TABLE_DEFINE(Processes, processes, int32_t, Process, hash_u64, TABLE_SAME)
 
 struct Gauges {
+    clockid_t clock;
+    uint64_t now; /* Readings share it for as long as they can, which compresses well. */
     Processes processes;
     uint32_t open_count;
     bool with_machine;
@@ -43,9 +49,10 @@ struct Gauges {
     bool is_defined[COUNTER_FIRST_FREE];
 };
 
-Gauges *gauges_new(bool with_machine)
+Gauges *gauges_new(clockid_t clock, bool with_machine)
 {
     Gauges *gauges = g_new0(Gauges, 1);
+    gauges->clock = clock;
     gauges->with_machine = with_machine;
     gauges->readings = g_array_new(FALSE, FALSE, sizeof(StoredReading));
     return gauges;
@@ -155,15 +162,30 @@ static bool read_usage(Gauges *gauges, Process *process, ProcessUsage *usage)
     return is_read;
 }
 
+/* Makes `now` the time of the reading, however long this thread has been without a CPU. */
+static bool read_cpu_time(Gauges *gauges, int32_t pid, uint64_t *cpu_ns)
+{
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        if (!usage_cpu_time(pid, cpu_ns))
+            return false;
+        uint64_t after = host_clock(gauges->clock);
+        if (after <= gauges->now + STALE_NS)
+            break;
+        gauges->now = after;
+    }
+    return true;
+}
+
 /* False if it has gone. One that has not run has nothing new in procfs. */
-static bool read_process(Gauges *gauges, Process *process, uint64_t now)
+static bool read_process(Gauges *gauges, Process *process)
 {
     Dial *dial = &process->dial;
-    if (dial->time && now < dial->time + SHORTEST_INTERVAL_NS)
+    if (dial->time && gauges->now < dial->time + SHORTEST_INTERVAL_NS)
         return true;
     uint64_t cpu_ns;
-    if (!usage_cpu_time(dial->pid, &cpu_ns) || cpu_ns < process->cpu_ns)
+    if (!read_cpu_time(gauges, dial->pid, &cpu_ns) || cpu_ns < process->cpu_ns)
         return false;
+    uint64_t now = gauges->now;
     ProcessUsage usage = process->usage;
     if ((cpu_ns != process->cpu_ns || !dial->time) && !read_usage(gauges, process, &usage))
         return false;
@@ -219,15 +241,16 @@ static void write_readings(Gauges *gauges, GByteArray *out)
     g_array_set_size(gauges->readings, 0);
 }
 
-void gauges_read(Gauges *gauges, uint64_t now, GByteArray *out)
+void gauges_read(Gauges *gauges, GByteArray *out)
 {
+    gauges->now = host_clock(gauges->clock);
     if (gauges->with_machine)
-        read_machine(gauges, now);
+        read_machine(gauges, gauges->now);
     g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(int32_t));
     TABLE_FOREACH(slot, &gauges->processes) {
-        if (read_process(gauges, &slot->value, now))
+        if (read_process(gauges, &slot->value))
             continue;
-        end_dial(gauges, &slot->value.dial, now);
+        end_dial(gauges, &slot->value.dial, gauges->now);
         close_files(gauges, &slot->value);
         g_array_append_val(gone, slot->key);
     }
@@ -236,8 +259,9 @@ void gauges_read(Gauges *gauges, uint64_t now, GByteArray *out)
     write_readings(gauges, out);
 }
 
-void gauges_pause(Gauges *gauges, uint64_t now, GByteArray *out)
+void gauges_pause(Gauges *gauges, GByteArray *out)
 {
+    uint64_t now = host_clock(gauges->clock);
     end_dial(gauges, &gauges->machine, now);
     TABLE_FOREACH(slot, &gauges->processes)
         end_dial(gauges, &slot->value.dial, now);

@@ -55,7 +55,7 @@ static void send_order(Metering *metering, Order order)
 static void read_gauges(Metering *metering, GByteArray *out)
 {
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
-    gauges_read(metering->gauges, host_clock(metering->clock), out);
+    gauges_read(metering->gauges, out);
     int64_t work_us = (int64_t)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before) / 1000;
     metering->due_us =
         g_get_monotonic_time() + CLAMP(work_us * REST_FACTOR, INTERVAL_US, LONGEST_INTERVAL_US);
@@ -75,7 +75,7 @@ static void obey(Metering *metering, const Order *order, GByteArray *out)
     } else if (order->kind != ORDER_RESUME && metering->resumed) {
         metering->resumed = 0;
         read_gauges(metering, out);
-        gauges_pause(metering->gauges, host_clock(metering->clock), out);
+        gauges_pause(metering->gauges, out);
     }
 }
 
@@ -107,7 +107,7 @@ static bool start(Instrument *self, const Scope *scope, Header *live, GError **e
     const struct perf_event_attr *attr = &header_event(live, 0)->attr;
     metering->clock = attr->clockid;
     metering->sees_processes = procfs_shares_our_ids();
-    metering->gauges = gauges_new(scope->kind == SCOPE_OF_CPUS);
+    metering->gauges = gauges_new(metering->clock, scope->kind == SCOPE_OF_CPUS);
     /* Until its exec, the command is a copy of sonde, which a first reading must not show. */
     if (metering->sees_processes && scope->kind == SCOPE_OF_COMMAND && attr->enable_on_exec)
         metering->command = scope->workload.pid;

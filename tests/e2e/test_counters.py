@@ -14,6 +14,18 @@ from harness.timeline import counters
 records = pytest.mark.usefixtures("perf_events")
 
 
+def await_counter(name):
+    """A counter is named in an uncompressed file once it has been other than zero."""
+    output = Path("perf.data")
+    wait_until(lambda: output.exists() and name in output.read_bytes(), "a reading")
+
+
+def finish_once_all_is_read(recorder, reader):
+    await_counter(b"Written")
+    reader.popen.stdin.close()
+    recorder.finish()
+
+
 def assert_consumed(found):
     """What tests/programs/consume.c does."""
     assert 40e6 <= float(found["Resident memory"]["peak"]) < 45e6
@@ -26,7 +38,9 @@ def assert_consumed(found):
 
 @records
 def test_a_descendant_is_measured_and_its_parent_is_not_charged(sonde, perf, program):
-    sonde("record", "sh", "-c", f"{program('consume.c')}; sleep 0.2; true")
+    recorder = sonde.start("record", "-z0", "sh", "-c", f"{program('consume.c')}; sleep 0.2; true",
+                           stdin=subprocess.PIPE)
+    finish_once_all_is_read(recorder, recorder)
     assert_consumed(counters(sonde, "consume"))
     shell = counters(sonde, "sh")
     assert "Resident memory" in shell and "Written" not in shell
@@ -38,10 +52,9 @@ def test_a_descendant_is_measured_and_its_parent_is_not_charged(sonde, perf, pro
 def test_a_running_process(sonde, tool, program):
     target = tool(program("consume.c")).start("wait", stdin=subprocess.PIPE)
     recorder = sonde.start("record", "-z0", "-p", target.pid)
-    output = Path("perf.data")
-    wait_until(lambda: output.exists() and b"Resident memory" in output.read_bytes(), "a reading")
-    target.popen.stdin.close()
-    recorder.finish()
+    await_counter(b"Resident memory")
+    os.write(target.popen.stdin.fileno(), b"g")
+    finish_once_all_is_read(recorder, target)
     assert_consumed(counters(sonde, "consume"))
 
 

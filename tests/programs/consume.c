@@ -1,9 +1,8 @@
-/* Uses known amounts of memory, CPU time and I/O, and then pauses for longer than a reading of the
- * counters. With an argument, it first waits for its input to end. */
+/* Uses known amounts of memory, CPU time and I/O, and then waits for its input to end. With an
+ * argument, it first waits for a byte of input. */
 #include "burn.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -11,13 +10,13 @@
 
 enum {
     BLOCK = 40 * 1000 * 1000,
-    PAUSE_US = 400 * 1000,
 };
 
 int main(int argc, char **argv)
 {
-    while (argc > 1 && getchar() != EOF)
-        continue;
+    char byte;
+    if (argc > 1 && read(STDIN_FILENO, &byte, 1) != 1)
+        return 1;
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     char *block = malloc(BLOCK);
     memset(block, 1, BLOCK);
@@ -25,7 +24,7 @@ int main(int argc, char **argv)
     int zero = open("/dev/zero", O_RDWR);
     int failed =
         read(zero, block, BLOCK / 4) != BLOCK / 4 || write(zero, block, BLOCK / 2) != BLOCK / 2;
-    usleep(PAUSE_US);
+    failed |= read(STDIN_FILENO, &byte, 1) != 0;
     free(block);
     return failed;
 }
