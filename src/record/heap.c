@@ -150,6 +150,12 @@ static void flush(Listener *self, Image *image)
     heap_curve_flush(&account_of(image)->curve, image->outlet->out);
 }
 
+static void end_thread(Listener *self, Image *image, int32_t tid)
+{
+    if (image->topics[TOPIC_HEAP])
+        ledger_end_thread(account_of(image)->ledger, tid);
+}
+
 static void note_program(Programs *programs, const char *name)
 {
     if (programs->count++ == 0)
@@ -217,6 +223,7 @@ Listener *heap_listener_new(uint64_t interval)
         .start = start,
         .receive = receive,
         .flush = flush,
+        .end_thread = end_thread,
         .end = end,
         .finish = finish,
         .free = free_heap,

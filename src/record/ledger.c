@@ -232,6 +232,12 @@ void ledger_unmap(Ledger *ledger, int32_t tid, uint64_t start, uint64_t size)
     habit->unmapped_a_region = cut_regions(ledger, start, size);
 }
 
+void ledger_end_thread(Ledger *ledger, int32_t tid)
+{
+    habit_table_remove(&ledger->habits, tid);
+    ledger->habit = NULL;
+}
+
 uint64_t ledger_in_use(const Ledger *ledger)
 {
     return ledger->in_use;

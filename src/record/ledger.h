@@ -27,6 +27,8 @@ void ledger_take_back(Ledger *ledger, int32_t tid, uint64_t address);
 void ledger_map(Ledger *ledger, const Allocation *allocation, bool is_move);
 void ledger_unmap(Ledger *ledger, int32_t tid, uint64_t start, uint64_t size);
 
+void ledger_end_thread(Ledger *ledger, int32_t tid);
+
 /* Memory whose pointers keep blocks reachable. */
 void ledger_add_root(Ledger *ledger, uint64_t start, uint64_t size);
 

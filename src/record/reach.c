@@ -136,11 +136,27 @@ static void search(Marker *marker, uint64_t start, uint64_t end)
     search_words(marker, start, end);
 }
 
+/* The first area that ends after `address`. */
+static guint rank_area(const Marker *marker, uint64_t address)
+{
+    guint low = 0;
+    for (guint high = marker->areas->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(marker->areas, Area, middle).end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* A root that lies in a block, as a stack may, reaches that block. */
 static void search_root(Marker *marker, uint64_t start, uint64_t end)
 {
-    for (guint i = 0; i < marker->areas->len; i++) {
+    for (guint i = rank_area(marker, start); i < marker->areas->len; i++) {
         const Area *area = &g_array_index(marker->areas, Area, i);
+        if (area->start >= end)
+            break;
         marker->in_libc = area->is_of_libc;
         uint64_t at = MAX(start, area->start);
         uint64_t stop = MIN(end, area->end);
@@ -156,11 +172,10 @@ static void search_root(Marker *marker, uint64_t start, uint64_t end)
 static void search_stack(Marker *marker, uint64_t pointer)
 {
     follow(marker, pointer);
-    for (guint i = 0; i < marker->areas->len; i++) {
-        const Area *area = &g_array_index(marker->areas, Area, i);
-        if (pointer >= area->start && pointer < area->end)
-            search_root(marker, pointer, area->end);
-    }
+    guint index = rank_area(marker, pointer);
+    const Area *area = &g_array_index(marker->areas, Area, index);
+    if (index < marker->areas->len && pointer >= area->start)
+        search_root(marker, pointer, area->end);
 }
 
 /* The file ends with a blocked thread's stack pointer and program counter, and before them has the
