@@ -61,7 +61,8 @@ def test_a_32_bit_program(forbidden, sonde, program):
 
 def test_threads_shorter_than_a_tick_keep_their_time(forbidden, sonde, timed):
     used = int(forbidden("record", timed, "brief").stdout.split()[0]) / 1e6
-    assert spent(sonde.samples()) == pytest.approx(used, rel=0.03)
+    # The program reads its clock before it exits, which takes time too.
+    assert 0.99 * used < spent(sonde.samples()) < 1.2 * used
 
 
 def test_a_lower_rate_keeps_the_total(forbidden, sonde, timed):

@@ -1,12 +1,14 @@
 /* usage: heap SCENE [ARGUMENT]...
  * Each scene allocates in functions that are named for what they do, by amounts that are plain from
- * their text. Nothing here uses stdio, which has buffers of its own. */
+ * their text. Nothing here uses a stream, which has buffers of its own. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -109,8 +111,11 @@ SITE(on_sleeping_stack, void *volatile block = malloc(800); CHECK(write(gate[1],
      pause(); use(block))
 SITE(on_dead_stack, void *volatile block = malloc(900); use(block))
 
+static _Atomic pid_t sleeper;
+
 static void *sleep_for_ever(void *unused)
 {
+    sleeper = gettid();
     on_sleeping_stack();
     return NULL;
 }
@@ -121,10 +126,21 @@ static void *leak_and_end(void *unused)
     return NULL;
 }
 
+/* While another thread runs, all memory counts as pointers. */
+static void await_sleeper(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", sleeper);
+    for (char text[256] = ""; !strstr(text, ") S "); usleep(1000)) {
+        int file = open(path, O_RDONLY);
+        CHECK(read(file, text, sizeof text - 1) > 0 && close(file) == 0);
+    }
+}
+
 SITE(lost_among_threads, pthread_t thread; char byte;
      CHECK(pipe(gate) == 0 && pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
      CHECK(read(gate[0], &byte, 1) == 1); run_thread(leak_and_end); in_thread_local();
-     usleep(50000))
+     await_sleeper())
 
 static void *exit_from_thread(void *unused)
 {
