@@ -154,9 +154,7 @@ static bool step_index(Access *access, int64_t index, GError **error)
         return false;
     if (!index)
         return true;
-    if (type_is_record(&access->type))
-        inspector_complete(access->view->inspector, &access->type);
-    uint64_t stride = type_size(&access->type);
+    uint64_t stride = inspector_type_size(access->view->inspector, &access->type);
     advance(access, index, stride);
     return stride ||
            error_set(error, "in '%s', the size of what is pointed to is not known", access->text);
@@ -171,7 +169,8 @@ static bool step_member(Access *access, const char *name, GError **error)
         return error_set(error, "in '%s', '%s' follows something that has no members", access->text,
                          name);
     const char *record = dwarf_diename(&access->type);
-    if (!inspector_complete(access->view->inspector, &access->type))
+    Dwarf_Die definition = access->type;
+    if (!inspector_complete(access->view->inspector, &definition))
         return error_set(error, "in '%s', the debug information declares %s but never defines it",
                          access->text, record ? record : "the type");
     g_auto(Nearest) nearest = {.wanted = name};
@@ -181,6 +180,12 @@ static bool step_member(Access *access, const char *name, GError **error)
                          record ? record : "the type", name,
                          nearest.best ? "; the nearest is '" : "", nearest.best ? nearest.best : "",
                          nearest.best ? "'" : "");
+    if (member.is_disputed)
+        return error_set(
+            error,
+            "in '%s', this file only declares %s, and others define it in different ways; "
+            "probe a place in the file that defines it",
+            access->text, record);
     if (member.is_virtual)
         return error_set(error,
                          "in '%s', '%s' is in a virtual base class, which the kernel cannot find",

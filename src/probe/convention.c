@@ -276,7 +276,10 @@ static Storage allocate(Allocation *taken, const Shape *shape)
 static bool returns_in_memory(const Convention *convention, const Shape *shape)
 {
     Passing passing = passing_of(convention, shape);
-    return passing == PASS_ADDRESS || (passing == PASS_STACK && shape->is_record);
+    /* It is passed on the stack, but comes back in a floating-point register. */
+    bool is_lone_float = convention->machine == EM_X86_64 && shape->size == shape->float_size &&
+                         !shape->has_any_integer && !shape->has_mixed_floats;
+    return passing == PASS_ADDRESS || (passing == PASS_STACK && shape->is_record && !is_lone_float);
 }
 
 static bool allocate_until(Allocation *taken, Dwarf_Die *parent, const char *name, Storage *storage)

@@ -18,14 +18,15 @@ struct Inspector {
     bool has_symbols;
     Globals defined;
     Globals slots;
-    GHashTable *definitions; /* From a record's qualified name to its Dwarf_Die. */
+    GHashTable *definitions; /* From a record's qualified name to an array of Dwarf_Die. */
 };
 
 Inspector *inspector_new(Binary *binary)
 {
     Inspector *inspector = g_new0(Inspector, 1);
     inspector->binary = binary;
-    inspector->definitions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    inspector->definitions =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
     return inspector;
 }
 
@@ -201,25 +202,52 @@ static bool find_definition(const SoughtRecord *sought, Dwarf_Die *parent, Dwarf
     return false;
 }
 
+/* Of Dwarf_Die. C lets each file give a name its own meaning, so there all units are read. */
+static const GArray *definitions_of(Inspector *inspector, Dwarf_Die *declaration)
+{
+    Units *units = units_of(inspector->binary);
+    SoughtRecord sought = {units->names, dwarf_diename(declaration),
+                           die_names_of_type(units->names, declaration)};
+    const char *key = sought.name ? sought.qualified : "";
+    GArray *definitions = g_hash_table_lookup(inspector->definitions, key);
+    if (definitions)
+        return definitions;
+    definitions = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+    g_hash_table_insert(inspector->definitions, (char *)key, definitions);
+    for (size_t i = 0; sought.name && i < units->all->len; i++) {
+        Dwarf_Die found;
+        if (!find_definition(&sought, unit_die(units->all->pdata[i]), &found, 0))
+            continue;
+        g_array_append_val(definitions, found);
+        if (!die_is_c(&found))
+            break;
+    }
+    return definitions;
+}
+
 bool inspector_complete(Inspector *inspector, Dwarf_Die *record)
 {
     if (!dwarf_hasattr(record, DW_AT_declaration))
         return true;
-    Units *units = units_of(inspector->binary);
-    SoughtRecord sought = {units->names, dwarf_diename(record),
-                           die_names_of_type(units->names, record)};
-    if (!sought.name)
-        return false;
-    Dwarf_Die *definition = g_hash_table_lookup(inspector->definitions, sought.qualified);
-    if (!definition) {
-        definition = g_new0(Dwarf_Die, 1);
-        g_hash_table_insert(inspector->definitions, (char *)sought.qualified, definition);
-        for (size_t i = 0; i < units->all->len && !definition->addr; i++)
-            find_definition(&sought, unit_die(units->all->pdata[i]), definition, 0);
+    const GArray *definitions = definitions_of(inspector, record);
+    if (definitions->len)
+        *record = g_array_index(definitions, Dwarf_Die, 0);
+    return definitions->len > 0;
+}
+
+uint64_t inspector_type_size(Inspector *inspector, Dwarf_Die *type)
+{
+    if (!type_is_record(type) || !dwarf_hasattr(type, DW_AT_declaration))
+        return type_size(type);
+    const GArray *definitions = definitions_of(inspector, type);
+    uint64_t size = 0;
+    for (guint i = 0; i < definitions->len; i++) {
+        uint64_t own = type_size(&g_array_index(definitions, Dwarf_Die, i));
+        if (i && own != size)
+            return 0;
+        size = own;
     }
-    if (definition->addr)
-        *record = *definition;
-    return definition->addr != NULL;
+    return size;
 }
 
 typedef struct {
@@ -259,5 +287,19 @@ bool inspector_find_member(Inspector *inspector, Dwarf_Die *record, Nearest *nea
                            Member *member)
 {
     g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
-    return find_member(&(MemberSearch){inspector, nearest, searched}, record, member, 0);
+    MemberSearch search = {inspector, nearest, searched};
+    if (!dwarf_hasattr(record, DW_AT_declaration))
+        return find_member(&search, record, member, 0);
+    const GArray *definitions = definitions_of(inspector, record);
+    bool found = false;
+    for (guint i = 0; i < definitions->len; i++) {
+        Member own;
+        if (!find_member(&search, &g_array_index(definitions, Dwarf_Die, i), &own, 0))
+            continue;
+        if (!found)
+            *member = own;
+        member->is_disputed |= own.bit_offset != member->bit_offset || own.bits != member->bits;
+        found = true;
+    }
+    return found;
 }

@@ -24,6 +24,9 @@ bool inspector_may_define(Inspector *inspector, const char *word);
 /* Replaces a record that is only declared with its definition, from any unit. */
 bool inspector_complete(Inspector *inspector, Dwarf_Die *record);
 
+/* As `type_size`, for a record that is only declared too; 0 if its definitions disagree. */
+uint64_t inspector_type_size(Inspector *inspector, Dwarf_Die *type);
+
 /* Looks in anonymous members and base classes too. `nearest` is offered the names that it passes.
  */
 bool inspector_find_member(Inspector *inspector, Dwarf_Die *record, Nearest *nearest,

@@ -69,13 +69,14 @@ static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const
     const char *name = dwarf_diename(variable);
     if (dwarf_tag(variable) != DW_TAG_formal_parameter || view->site->is_inlined || !name)
         return storage_lacking(PIECE_UNSET);
+    Storage usual = convention_parameter(view->binary->cpu, view->function, name);
+    /* Under another convention, as with ms_abi, the prologue stores registers in the caller's
+     * frame. */
     if (stated->count == 1 && is_in_callers_frame(view, &stated->pieces[0]))
-        return *stated;
+        return in_register(&usual.pieces[0]) ? storage_lacking(PIECE_UNKNOWN_CONVENTION) : *stated;
     if (view->site->address != view->entry)
         return storage_lacking(PIECE_UNSET);
-    if (!follows_convention(view))
-        return storage_lacking(PIECE_UNKNOWN_CONVENTION);
-    return convention_parameter(view->binary->cpu, view->function, name);
+    return follows_convention(view) ? usual : storage_lacking(PIECE_UNKNOWN_CONVENTION);
 }
 
 /* clang's list may have a parameter, or part of one, only after the prologue. Of several registers,

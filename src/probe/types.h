@@ -32,6 +32,7 @@ typedef struct {
     uint64_t bit_offset; /* From the start of the record, on a little-endian CPU. */
     uint64_t bits;       /* 0 unless it is a bit-field. */
     bool is_virtual;     /* It lies in a virtual base class, so the offset is not known. */
+    bool is_disputed; /* Its record is only declared, and the definitions place it differently. */
 } Member;
 
 /* Whether a child of a record takes room in it: a data member or a base class. */

@@ -248,6 +248,29 @@ def test_types_that_another_file_defines(prober, program, folder, compiler):
     assert hit.values == {"value": "3", "depth": "4", "inherited": "5"}
 
 
+def test_a_struct_that_files_define_differently(sonde, program, folder):
+    path = build_files(program, folder, "gcc",
+                       main="struct state *any; int main(void) { return !any; }",
+                       one="struct state { int shared, moved; } one;",
+                       two="struct state { int shared, own, moved; } two;")
+    assert re.search(r"shared=\+0\(.* own=\+4\(",
+                     sonde("probe", "-x", path, "-D", "main any->shared any->own").stdout)
+    assert "different ways" in sonde.error("probe", "-x", path, "-D", "main any->moved")
+    assert "size of what" in sonde.error("probe", "-x", path, "-D", "main any[1].shared")
+
+
+def test_unusual_conventions_give_no_wrong_value(sonde, program, folder):
+    (folder / "odd.c").write_text("""
+        struct lone { long double x; };
+        struct lone widen(int a) { return (struct lone){a}; }
+        __attribute__((ms_abi)) int foreign(int a) { return a; }
+        int main(void) {}
+        """)
+    path = program(folder / "odd.c", "-O0")
+    assert sonde("probe", "-x", path, "-D", "widen a").stdout.endswith(" a=%di:s32\n")
+    assert "calling convention" in sonde.error("probe", "-x", path, "-D", "foreign a")
+
+
 def test_a_name_that_several_globals_have_is_refused(sonde, program, folder):
     counter = "static volatile int hidden; int get{0}() {{ return hidden++; }}"
     path = build_files(program, folder, "g++", main="int main() {}",
