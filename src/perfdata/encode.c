@@ -51,6 +51,13 @@ void encode_text(GByteArray *out, const char *text)
     encode_padding(out, round_to_word(length + 1) - length);
 }
 
+void encode_short_text(GByteArray *out, const char *text, size_t longest)
+{
+    if (text)
+        encode_bytes(out, text, strnlen(text, longest));
+    encode_padding(out, 1);
+}
+
 size_t encode_begin(GByteArray *out, uint32_t type, uint16_t misc)
 {
     size_t start = out->len;

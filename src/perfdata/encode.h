@@ -10,6 +10,8 @@ void encode_u64(GByteArray *out, uint64_t value);
 
 /* The text, cut if no record could hold it, then zeros up to a multiple of 8 bytes. */
 void encode_text(GByteArray *out, const char *text);
+/* At most `longest` bytes of the text, then one zero. NULL is as empty. */
+void encode_short_text(GByteArray *out, const char *text, size_t longest);
 
 /* Begins a record and returns its place, for `encode_end` to pad it and fill in its size. */
 size_t encode_begin(GByteArray *out, uint32_t type, uint16_t misc);

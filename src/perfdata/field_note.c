@@ -8,24 +8,18 @@ enum {
     ENUMERATORS_END = RECORD_MAX_SIZE - 2 * LONGEST_NAME,
 };
 
-static void encode_name(GByteArray *out, const char *name)
-{
-    encode_bytes(out, name, strnlen(name, LONGEST_NAME));
-    encode_bytes(out, "", 1);
-}
-
 void field_note_encode(GByteArray *out, const FieldNote *note)
 {
     size_t start = extension_begin(out, EXTENSION_FIELD);
     encode_u32(out, note->tracepoint);
     encode_u32(out, note->form);
     encode_u32(out, note->bits);
-    encode_name(out, note->name);
+    encode_short_text(out, note->name, LONGEST_NAME);
     for (uint32_t i = 0; i < note->enumerator_count && out->len - start < ENUMERATORS_END; i++) {
-        encode_name(out, note->enumerators[i].name);
+        encode_short_text(out, note->enumerators[i].name, LONGEST_NAME);
         encode_u64(out, (uint64_t)note->enumerators[i].value);
     }
-    encode_name(out, "");
+    encode_short_text(out, "", LONGEST_NAME);
     extension_end(out, start);
 }
 

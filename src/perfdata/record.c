@@ -2,7 +2,6 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    BRANCH_WORDS = 3,
     BRANCH_SAMPLE_COUNTERS = 1 << 19,
 };
 
@@ -123,7 +122,7 @@ static Words read_branches(Cursor *body, uint64_t branch_type)
 {
     uint64_t count = cursor_u64(body);
     optional_word(body, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-    Words branches = read_words(body, MIN(count, RECORD_MAX_SIZE) * BRANCH_WORDS);
+    Words branches = read_words(body, MIN(count, RECORD_MAX_SIZE) * WORDS_PER_BRANCH);
     if (branch_type & BRANCH_SAMPLE_COUNTERS)
         read_words(body, count);
     return branches;

@@ -17,6 +17,10 @@ static inline uint64_t words_at(const Words *words, size_t index)
     return load_u64(words->bytes + index * sizeof(uint64_t), words->swap);
 }
 
+enum {
+    WORDS_PER_BRANCH = 3, /* From, to and flags. */
+};
+
 /* perf gives its totals of time off the CPU made-up times, from here on. */
 #define FIRST_MADE_UP_TIME (UINT64_MAX << 32)
 
@@ -29,7 +33,7 @@ typedef struct {
     Words chain;
     const uint8_t *raw;
     uint32_t raw_size;
-    Words branches; /* Three words a branch: from, to, flags. */
+    Words branches; /* WORDS_PER_BRANCH for each. */
     uint64_t register_abi;
     Words registers;
     const uint8_t *stack;
@@ -60,6 +64,12 @@ typedef struct {
     uint32_t protection; /* As for mmap(2); only MMAP2 has these two. */
     uint32_t flags;
 } MapRecord;
+
+/* A size that would pass the last address is cut there. */
+static inline uint64_t map_record_end(const MapRecord *map)
+{
+    return map->start + MIN(map->size, ~map->start);
+}
 
 typedef struct {
     int32_t parent_pid;

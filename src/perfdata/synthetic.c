@@ -100,10 +100,8 @@ uint64_t synthetic_encode_details(GByteArray *out, WrittenDetails *written, cons
     encode_u64(out, id);
     encode_u32(out, present);
     for (DetailKey key = 0; key < DETAIL_COUNT; key++) {
-        if (details->values[key]) {
-            encode_bytes(out, details->values[key], strnlen(details->values[key], LONGEST_DETAIL));
-            encode_bytes(out, "", 1);
-        }
+        if (details->values[key])
+            encode_short_text(out, details->values[key], LONGEST_DETAIL);
     }
     extension_end(out, start);
     return id;

@@ -83,13 +83,6 @@ bool tracks_decode_readings(Cursor payload, GArray *readings)
     return !payload.failed;
 }
 
-static void encode_mark_text(GByteArray *out, const char *text)
-{
-    if (text)
-        encode_bytes(out, text, strnlen(text, LONGEST_MARK_TEXT));
-    encode_bytes(out, "", 1);
-}
-
 void tracks_encode_mark(GByteArray *out, const StoredMark *mark)
 {
     size_t start = extension_begin(out, EXTENSION_MARK);
@@ -97,9 +90,9 @@ void tracks_encode_mark(GByteArray *out, const StoredMark *mark)
     encode_u32(out, (uint32_t)mark->tid);
     encode_u64(out, mark->start);
     encode_u64(out, mark->duration);
-    encode_mark_text(out, mark->name);
-    encode_mark_text(out, mark->group);
-    encode_mark_text(out, mark->detail);
+    encode_short_text(out, mark->name, LONGEST_MARK_TEXT);
+    encode_short_text(out, mark->group, LONGEST_MARK_TEXT);
+    encode_short_text(out, mark->detail, LONGEST_MARK_TEXT);
     extension_end(out, start);
 }
 

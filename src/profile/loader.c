@@ -7,7 +7,6 @@
 
 enum {
     FRAMES_BETWEEN_UPDATES = 64,
-    WORDS_PER_BRANCH = 3,
 };
 
 struct Loader {

@@ -13,12 +13,6 @@ enum {
     SMALLEST_LINE = 9,
 };
 
-static void encode_clipped(GByteArray *out, const char *text)
-{
-    encode_bytes(out, text, strnlen(text, LONGEST_TEXT));
-    encode_bytes(out, "", 1);
-}
-
 /* Lines that do not fit are left out, and so is the last that does, whose reach is unknown. */
 static void encode_lines(GByteArray *out, size_t start, const JitFunction *function)
 {
@@ -30,7 +24,8 @@ static void encode_lines(GByteArray *out, size_t start, const JitFunction *funct
         full = out->len - start > FULL_RECORD;
         encode_u32(out, line->offset);
         encode_u32(out, full || !*line->file ? 0 : line->line);
-        encode_clipped(out, count > 0 && line[-1].file == line->file ? "" : line->file);
+        encode_short_text(out, count > 0 && line[-1].file == line->file ? "" : line->file,
+                          LONGEST_TEXT);
     }
     memcpy(out->data + count_at, &count, sizeof count);
 }
@@ -52,7 +47,7 @@ void jit_stored_encode(JitImage *image, GByteArray *out)
         encode_u64(out, function->time);
         encode_u64(out, function->address);
         encode_u32(out, function->size);
-        encode_clipped(out, function->name ? function->name : "");
+        encode_short_text(out, function->name, LONGEST_TEXT);
         encode_lines(out, start, function);
         extension_end(out, start);
     }

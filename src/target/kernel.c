@@ -48,8 +48,7 @@ static void map_image(Kernel *kernel, const MapRecord *map)
     object_set_kernel_place(object, &place);
     kernel_names_serve_image(kernel->names, object, &place);
 
-    kernel->image =
-        (Mapping){map->start, map->start + MIN(map->size, ~map->start), map->start, object};
+    kernel->image = (Mapping){map->start, map_record_end(map), map->start, object};
     kernel->is_assumed = false;
     /* sonde's recorder names generated code too, wherever it lies. An empty map is one whose
      * addresses were hidden. */
@@ -77,7 +76,7 @@ static Object *map_module(Kernel *kernel, const MapRecord *map)
 {
     ObjectKey key = {.kind = OBJECT_MODULE, .path = map->path, .build_id = map->build_id};
     Object *object = object_store_get(kernel->store, &key, -1);
-    Mapping mapping = {map->start, map->start + MIN(map->size, ~map->start), 0, object};
+    Mapping mapping = {map->start, map_record_end(map), 0, object};
     address_space_map(&kernel->spaces[KERNEL_HOST], &mapping);
     return object;
 }
@@ -98,7 +97,7 @@ void kernel_apply_symbol(Kernel *kernel, const KernelSymbolRecord *symbol)
 {
     MapRecord map = {.start = symbol->address, .size = symbol->size, .path = symbol->name};
     if (symbol->removed) {
-        Mapping nothing = {map.start, map.start + MIN(map.size, ~map.start), map.start};
+        Mapping nothing = {map.start, map_record_end(&map), map.start};
         address_space_map(&kernel->spaces[KERNEL_HOST], &nothing);
     } else {
         object_add_symbol(map_module(kernel, &map), &(Symbol){0, symbol->size, symbol->name});

@@ -77,7 +77,7 @@ static void map_for_process(Target *target, const Record *record, const MapRecor
     ObjectKey key = {.path = map->path, .build_id = map->build_id, .file = map->file};
     Mapping mapping = {
         .start = map->start,
-        .end = map->start + MIN(map->size, ~map->start),
+        .end = map_record_end(map),
         .offset = map->offset,
     };
     if (g_str_equal(map->path, "[vdso]")) {
