@@ -42,10 +42,9 @@ static bool add_sample(void *data, const Hit *hit, GError **error)
 {
     LiveSource *live = data;
     FrameId *ids = live->stack;
-    uint32_t depth = hit->stack->depth;
-    frame_table_intern_stack(live->frames, hit->stack->frames, depth, ids);
-    if (unwind_end_is_truncated(hit->stack->end))
-        ids[depth++] = frame_table_intern(live->frames, &(Frame){.kind = FRAME_TRUNCATED});
+    const Stack *stack = hit->stack;
+    uint32_t depth =
+        frame_table_intern_stack(live->frames, stack->frames, stack->depth, stack->end, ids);
     g_array_set_size(live->samples_at, frame_table_count(live->frames));
     g_array_index(live->samples_at, uint64_t, ids[0])++;
     return records_add_sample(live->source.records, hit, ids, depth, error);

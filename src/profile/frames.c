@@ -115,17 +115,23 @@ G_GNUC_NO_INLINE static void make_recent(FrameTable *table, const StackFrame *fr
     *recent = (Recent){frame->object, frame->offset, frame->kind + 1, id};
 }
 
-void frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
-                              FrameId *ids)
+uint32_t frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
+                                  UnwindEnd end, FrameId *ids)
 {
-    for (const StackFrame *frame = frames; frame < frames + depth; frame++) {
+    for (uint32_t i = 0; i < depth; i++) {
+        const StackFrame *frame = &frames[i];
         uint64_t hash = (frame->offset + (uintptr_t)frame->object) * 0x9e3779b97f4a7c15;
         Recent *recent = &table->recent[hash >> (64 - RECENT_BITS)];
         if (G_UNLIKELY(recent->offset != frame->offset || recent->object != frame->object ||
                        recent->kind != frame->kind + 1))
             make_recent(table, frame, recent);
-        *ids++ = recent->id;
+        ids[i] = recent->id;
     }
+    if (end == UNWIND_END_NOT_TAKEN)
+        ids[0] = frame_table_intern(table, &FRAME_NO_STACK);
+    if (unwind_end_is_truncated(end))
+        ids[depth++] = frame_table_intern(table, &(Frame){.kind = FRAME_TRUNCATED});
+    return depth;
 }
 
 uint32_t frame_table_count(const FrameTable *table)

@@ -56,8 +56,10 @@ Naming frame_table_naming(const FrameTable *table);
 void frame_table_set_naming(FrameTable *table, Naming naming);
 
 FrameId frame_table_intern(FrameTable *table, const Frame *frame);
-void frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
-                              FrameId *ids);
+/* Fills `ids` with the frames and with what `end` calls for: FRAME_TRUNCATED after them, or
+ * FRAME_NO_STACK as the leaf. Returns their number, which is at most `depth` + 1. */
+uint32_t frame_table_intern_stack(FrameTable *table, const StackFrame *frames, uint32_t depth,
+                                  UnwindEnd end, FrameId *ids);
 uint32_t frame_table_count(const FrameTable *table);
 Frame frame_table_frame(const FrameTable *table, FrameId id);
 

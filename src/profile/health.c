@@ -59,20 +59,29 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
            "-fasynchronous-unwind-tables";
 }
 
+/* `by_end` has a figure for each UnwindEnd. Returns the sum of the truncated ones. */
+static uint64_t sum_truncated(const uint64_t *by_end, UnwindEnd *commonest)
+{
+    uint64_t sum = 0;
+    *commonest = UNWIND_END_STACK_COPY;
+    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++) {
+        if (!unwind_end_is_truncated(end))
+            continue;
+        sum += by_end[end];
+        if (by_end[end] > by_end[*commonest])
+            *commonest = end;
+    }
+    return sum;
+}
+
 static void assess_stacks(Health *health, const Header *header, const Tally *tally,
                           Diagnostics *diagnostics)
 {
-    UnwindEnd commonest = UNWIND_END_STACK_COPY;
-    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++) {
+    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++)
         health->samples += tally->unwind_ends[end];
-        if (!unwind_end_is_truncated(end))
-            continue;
-        health->stacks_truncated += tally->unwind_ends[end];
-        if (tally->unwind_ends[end] > tally->unwind_ends[commonest])
-            commonest = end;
-    }
-    /* Of chains that the kernel walked, only the truncated ones are known, which is no fair share.
-     */
+    UnwindEnd commonest;
+    health->stacks_truncated = sum_truncated(tally->unwind_ends, &commonest);
+    /* Of chains that the kernel walked, only the truncated ones are known: no fair share. */
     bool only_limit = tally->unwind_ends[UNWIND_END_DEPTH] == health->stacks_truncated;
     health->stacks_checked = health->stacks_truncated > 0 && only_limit
                                  ? health->samples
@@ -113,16 +122,8 @@ static const char *explain_truncated_waits(const Header *header, UnwindEnd end)
 static void assess_instrument(const Header *header, const Tally *tally, SyntheticKind kind,
                               Diagnostics *diagnostics)
 {
-    const uint64_t *amounts = tally->amounts[kind];
-    uint64_t truncated = 0;
-    UnwindEnd commonest = UNWIND_END_STACK_COPY;
-    for (UnwindEnd end = 0; end < UNWIND_END_COUNT; end++) {
-        if (!unwind_end_is_truncated(end))
-            continue;
-        truncated += amounts[end];
-        if (amounts[end] > amounts[commonest])
-            commonest = end;
-    }
+    UnwindEnd commonest;
+    uint64_t truncated = sum_truncated(tally->amounts[kind], &commonest);
     uint64_t whole = tally_amount(tally, kind);
     if (!exceeds(truncated, whole, NOTABLE_TRUNCATED_SHARE))
         return;

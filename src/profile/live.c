@@ -7,10 +7,7 @@ TABLE_DEFINE(TraceStacks, trace_stacks, const Trace *, ProfileStack, hash_pointe
 static ProfileStack intern_frames(FrameTable *table, const Trace *trace, Arena *arena)
 {
     FrameId *ids = arena_new(arena, FrameId, trace->depth + 1);
-    uint32_t depth = trace->depth;
-    frame_table_intern_stack(table, trace->frames, depth, ids);
-    if (unwind_end_is_truncated(trace->end))
-        ids[depth++] = frame_table_intern(table, &(Frame){.kind = FRAME_TRUNCATED});
+    uint32_t depth = frame_table_intern_stack(table, trace->frames, trace->depth, trace->end, ids);
     return (ProfileStack){ids, depth};
 }
 

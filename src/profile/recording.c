@@ -95,13 +95,11 @@ static bool visit_sample(void *data, const Hit *hit, GError **error)
     load_trace_formats(recording);
     const Stack *stack = hit->stack;
     uint32_t limit = recording->options.max_stack ? recording->options.max_stack : UINT32_MAX;
-    uint32_t depth = MIN(stack->depth, limit);
+    bool hides_end = stack->depth >= limit && unwind_end_is_truncated(stack->end);
     FrameId *ids = recording->stack;
-    frame_table_intern_stack(recording->frames, stack->frames, depth, ids);
-    if (stack->end == UNWIND_END_NOT_TAKEN)
-        ids[0] = frame_table_intern(recording->frames, &FRAME_NO_STACK);
-    if (unwind_end_is_truncated(stack->end) && depth < limit)
-        ids[depth++] = frame_table_intern(recording->frames, &(Frame){.kind = FRAME_TRUNCATED});
+    uint32_t depth =
+        frame_table_intern_stack(recording->frames, stack->frames, MIN(stack->depth, limit),
+                                 hides_end ? UNWIND_END_UNKNOWN : stack->end, ids);
 
     if (ids[0] >= recording->samples_at->len)
         g_array_set_size(recording->samples_at, ids[0] + 1);
