@@ -54,8 +54,7 @@ struct Thread {
     uint32_t checkpoint; /* The head may go this far without a look at the tail. */
 
     Walker *walker;
-    Walker *former_walker; /* May be NULL: see `walker_replace`. */
-    Timer *timer;          /* Only with TOPIC_TIMER. */
+    Timer *timer; /* Only with TOPIC_TIMER. */
 };
 
 /* The kernel zeroes this in the child of any kind of fork. */
@@ -80,7 +79,11 @@ typedef struct {
 
 extern Collector collector;
 extern THREAD_LOCAL Thread *current_thread;
-extern THREAD_LOCAL volatile bool is_in_collector;
+
+/* The guard against re-entry is 0 while it is down. Otherwise it is the address of the frame that
+ * raised it, or GUARD_FIXED around work that must not be begun again if a jump cuts it short. */
+extern THREAD_LOCAL volatile uintptr_t collector_guard;
+#define GUARD_FIXED UINTPTR_MAX
 
 /* Finds the real functions and the channel, unless that has been done. The constructor does it, but
  * those of other libraries may run earlier. False if there is no channel, or none yet. */
@@ -117,7 +120,7 @@ static inline void collector_leave(const Thread *thread)
 {
     errno = thread->saved_errno;
     atomic_signal_fence(memory_order_seq_cst);
-    is_in_collector = false;
+    collector_guard = 0;
 }
 
 /* Sets up the calling thread, and its process, without waiting for a wrapper to do so. */

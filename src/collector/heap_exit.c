@@ -102,7 +102,7 @@ __attribute__((constructor)) static void watch_for_exit(void)
     first_thread = pthread_self();
     if (!collector_load() || !heap_is_exact)
         return;
-    is_in_collector = true;
+    collector_guard = GUARD_FIXED;
     __cxa_thread_atexit_impl(begin_exit, NULL, &first_thread);
-    is_in_collector = false;
+    collector_guard = 0;
 }

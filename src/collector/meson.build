@@ -7,6 +7,7 @@ collector_sources = core_sources + files(
   'io.c',
   'io_calls.c',
   'io_stdio.c',
+  'jumps.c',
   'locks.c',
   'process.c',
   'ring.c',

@@ -125,11 +125,11 @@ bool collector_load(void)
     /* The loader may allocate before libc has been given the environment. */
     if (!is_claimed && environ && !atomic_exchange(&is_claimed, true)) {
         int saved_errno = errno;
-        bool was_in_collector = is_in_collector;
-        is_in_collector = true;
+        uintptr_t former_guard = collector_guard;
+        collector_guard = GUARD_FIXED;
         wrappers_resolve();
         collector.topics = set_up() ? collector.settings.topics : 0;
-        is_in_collector = was_in_collector;
+        collector_guard = former_guard;
         errno = saved_errno;
     }
     uint32_t topics = collector.topics;
@@ -196,9 +196,9 @@ __attribute__((constructor)) static void start(void)
     wrappers_resolve();
     if (!collector_load())
         return;
-    is_in_collector = true;
+    collector_guard = GUARD_FIXED;
     pthread_atfork(NULL, NULL, collector_announce);
     __cxa_atexit(end_process, NULL, NULL);
-    is_in_collector = false;
+    collector_guard = 0;
     collector_announce();
 }

@@ -69,6 +69,11 @@ void walker_end_unloading(void)
     unloading_here--;
 }
 
+void walker_forget_rules(void)
+{
+    code_epoch++;
+}
+
 void walker_after_fork(void)
 {
     forks++;
@@ -92,18 +97,6 @@ bool walker_adopt(Thread *thread)
     return true;
 }
 
-bool walker_replace(Thread *thread)
-{
-    Thread next = {.walker = thread->former_walker};
-    if (!walker_adopt(&next))
-        return false;
-    thread->former_walker = thread->walker;
-    thread->walker = next.walker;
-    /* A cached rule may be half written. */
-    code_epoch++;
-    return true;
-}
-
 static uintptr_t page_of(uintptr_t address)
 {
     return address & -(uintptr_t)PROBE_SIZE;
@@ -121,6 +114,12 @@ static void learn_own_stack(Walker *walker, uintptr_t pointer)
         }
     }
     walker->low = page_of(pointer);
+}
+
+bool walker_is_on_own_stack(Walker *walker, uintptr_t address)
+{
+    learn_own_stack(walker, address);
+    return address >= walker->low && address < walker->top;
 }
 
 /* Returns whether it is the thread's own stack. Any other, as of a coroutine or a signal handler,

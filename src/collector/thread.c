@@ -1,12 +1,11 @@
 /* Each thread's state, the guard against re-entry, and the wrappers that the core itself needs. */
-#include "collector/heap.h"
 #include "collector/internal.h"
 #include "collector/wrappers.h"
 
 #include <pthread.h>
 
 THREAD_LOCAL Thread *current_thread;
-THREAD_LOCAL volatile bool is_in_collector;
+THREAD_LOCAL volatile uintptr_t collector_guard;
 
 static pthread_key_t ending_key;
 
@@ -89,11 +88,8 @@ Thread *thread_adopt(void)
         thread = current_thread ? current_thread : collector_map(sizeof *thread);
         if (!thread)
             return NULL;
-        *thread = (Thread){.tid = tid,
-                           .walker = thread->walker,
-                           .former_walker = thread->former_walker,
-                           .timer = thread->timer,
-                           .next = process->threads};
+        *thread = (Thread){
+            .tid = tid, .walker = thread->walker, .timer = thread->timer, .next = process->threads};
         while (!atomic_compare_exchange_weak(&process->threads, &thread->next, thread))
             continue;
     }
@@ -137,20 +133,24 @@ static bool is_heard(Topic topic)
 
 Thread *collector_enter(Topic topic)
 {
-    if (is_in_collector || !collector_wants(topic))
+    if (collector_guard || !collector_wants(topic))
         return NULL;
-    is_in_collector = true;
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    collector_guard = frame;
     atomic_signal_fence(memory_order_seq_cst);
     int saved_errno = errno;
     Thread *thread = current_thread;
-    if (UNLIKELY(!thread || thread->incarnation != collector.process->incarnation))
+    if (UNLIKELY(!thread || thread->incarnation != collector.process->incarnation)) {
+        collector_guard = GUARD_FIXED;
         thread = start_thread(topic);
+        collector_guard = frame;
+    }
     if (LIKELY(thread && is_heard(topic))) {
         thread->saved_errno = saved_errno;
         return thread;
     }
     errno = saved_errno;
-    is_in_collector = false;
+    collector_guard = 0;
     return NULL;
 }
 
@@ -160,28 +160,6 @@ void collector_announce(void)
     if (thread)
         collector_leave(thread);
 }
-
-/* Only a signal handler can jump while a guard is up, and what it stopped will not lower that. */
-static void precede_jump(void)
-{
-    heap_leave_allocator();
-    if (LIKELY(!is_in_collector))
-        return;
-    int saved_errno = errno;
-    is_in_collector = current_thread && !walker_replace(current_thread);
-    errno = saved_errno;
-}
-
-#define DEFINE_JUMP(id)                                                                            \
-    static void wrap_##id(void *place, int value)                                                  \
-    {                                                                                              \
-        precede_jump();                                                                            \
-        REAL(id)(place, value);                                                                    \
-    }
-DEFINE_JUMP(longjmp)
-DEFINE_JUMP(_longjmp)
-DEFINE_JUMP(siglongjmp)
-DEFINE_JUMP(__longjmp_chk)
 
 /* dlopen has no wrapper, because where it searches depends on who calls it. */
 static int wrap_dlclose(void *library)

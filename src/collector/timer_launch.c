@@ -30,9 +30,9 @@ static Launch *launch_new(Launch wanted)
 static Launch launch_take(Launch *launch)
 {
     Launch taken = *launch;
-    is_in_collector = true;
+    collector_guard = GUARD_FIXED;
     free(launch);
-    is_in_collector = false;
+    collector_guard = 0;
     collector_announce();
     return taken;
 }

@@ -26,8 +26,9 @@ void wrappers_resolve(void)
     if (is_done || is_resolving)
         return;
     int saved_errno = errno;
-    bool was_in_collector = is_in_collector;
-    is_in_collector = is_resolving = true;
+    uintptr_t former_guard = collector_guard;
+    collector_guard = GUARD_FIXED;
+    is_resolving = true;
     for (Wrapped i = 0; i < WRAPPED_COUNT; i++) {
         const char *version = symbols[i].version;
         void *real = version ? dlvsym(RTLD_NEXT, symbols[i].name, version) : NULL;
@@ -37,6 +38,6 @@ void wrappers_resolve(void)
     (void)!dlsym(RTLD_NEXT, "malloc");
     is_done = true;
     is_resolving = false;
-    is_in_collector = was_in_collector;
+    collector_guard = former_guard;
     errno = saved_errno;
 }

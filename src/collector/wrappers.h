@@ -97,8 +97,10 @@
     CREATE_WRAPPERS(PLAIN, VERSIONED) \
     PLAIN(thrd_create)
 
+#define JUMP_WRAPPERS(PLAIN, VERSIONED) \
+    PLAIN(longjmp) PLAIN(_longjmp) PLAIN(siglongjmp) PLAIN(__longjmp_chk)
+
 #define CORE_WRAPPERS(PLAIN, VERSIONED) \
-    PLAIN(longjmp) PLAIN(_longjmp) PLAIN(siglongjmp) PLAIN(__longjmp_chk) \
     PLAIN(dlclose)
 
 #ifdef LIBC_CONDITIONS
@@ -172,6 +174,7 @@
     SIGNAL_WRAPPERS(PLAIN, VERSIONED) \
     EXIT_WRAPPERS(PLAIN, VERSIONED) \
     LAUNCH_WRAPPERS(PLAIN, VERSIONED) \
+    JUMP_WRAPPERS(PLAIN, VERSIONED) \
     CORE_WRAPPERS(PLAIN, VERSIONED) \
     EXEC_WRAPPERS(PLAIN, VERSIONED)
 /* clang-format on */

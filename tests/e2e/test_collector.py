@@ -59,10 +59,10 @@ def test_stacks_of_coroutines_handlers_and_deep_recursion(sonde, heap):
 
 
 @pytest.mark.parametrize("way, flags", [
-    ("siglongjmp", []), ("longjmp", ["-m32"]), ("_longjmp", []),
-    ("longjmp", ["-D_FORTIFY_SOURCE=2"]), ("inside", [])])
+    ("siglongjmp", []), ("longjmp", ["-m32"]), ("_longjmp alternate", []),
+    ("longjmp", ["-D_FORTIFY_SOURCE=2"]), ("inside", []), ("inside alternate", [])])
 def test_a_thread_is_still_recorded_after_a_handler_jumps(sonde, program, way, flags):
-    sonde("record", "--heap=exact", program("jumps.c", "-U_FORTIFY_SOURCE", *flags), way)
+    sonde("record", "--heap=exact", program("jumps.c", "-U_FORTIFY_SOURCE", *flags), *way.split())
     assert_amounts(sonde, "allocated", afterwards=1000)
 
 

@@ -1,8 +1,10 @@
-/* usage: jumps FUNCTION
+/* usage: jumps FUNCTION [alternate]
  * A timer's handler jumps out of a loop of allocations, by that function, wherever it stops it.
- * Then `afterwards` allocates 1000 bytes. With `inside`, the jump stays within the handler. */
+ * Then `afterwards` allocates 1000 bytes. With `inside`, the jump stays within the handler, and the
+ * program fails if the stopped call comes back with another errno. */
 #include "burn.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -24,7 +26,10 @@ static void jump_inside(void)
     sigjmp_buf here;
     if (!sigsetjmp(here, 0))
         siglongjmp(here, 1);
+    int saved_errno = errno;
+    errno = EDOM;
     munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+    errno = saved_errno;
 }
 
 static void handle(int number)
@@ -48,7 +53,10 @@ static NOINLINE void afterwards(void)
 int main(int argc, char **argv)
 {
     way = argv[1];
-    signal(SIGALRM, handle);
+    char alternate[64 * 1024];
+    if (argc > 2)
+        sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, NULL);
     sigsetjmp(home, 1);
     while (jumps < JUMPS) {
         int before = jumps;
@@ -59,6 +67,8 @@ int main(int argc, char **argv)
             held = calloc(impossible, impossible);
             held = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             munmap(held, 1);
+            if (errno == EDOM)
+                return 1;
         }
     }
     afterwards();
