@@ -61,7 +61,6 @@ struct Thread {
 typedef struct {
     _Atomic uint32_t incarnation; /* Differs from that of every ancestor; 0 until it is set up. */
     _Atomic bool is_claimed;      /* Some thread has begun to set it up. */
-    bool is_foreign;
     int32_t pid;
     Thread *_Atomic threads;
     _Atomic uint32_t thread_count;

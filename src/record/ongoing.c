@@ -13,14 +13,13 @@ void ongoing_begin(Ongoing *wait, const Charge *charge, uint64_t start)
     wait->current = (WaitProgress){start};
 }
 
-bool ongoing_settle(Ongoing *wait, Image *image, uint64_t threshold)
+void ongoing_settle(Ongoing *wait, Image *image, uint64_t threshold)
 {
     uint64_t length = time_between(wait->current.start, *image->now);
     if (!wait->current.start || length < MAX(threshold, BRIEF_NS))
-        return false;
+        return;
     image_add(image, &wait->charge, length - wait->current.charged);
     wait->current.charged = length;
-    return true;
 }
 
 uint64_t ongoing_end(Ongoing *wait, uint64_t start, uint64_t end)

@@ -18,9 +18,8 @@ typedef struct {
 
 void ongoing_begin(Ongoing *wait, const Charge *charge, uint64_t start);
 
-/* Charges what has passed, unless the wait is still brief or below the threshold. Returns whether
- * it did. */
-bool ongoing_settle(Ongoing *wait, Image *image, uint64_t threshold);
+/* Charges what has passed, unless the wait is still brief or below the threshold. */
+void ongoing_settle(Ongoing *wait, Image *image, uint64_t threshold);
 
 /* Returns how much of the wait from `start` to `end` has yet to be charged. */
 uint64_t ongoing_end(Ongoing *wait, uint64_t start, uint64_t end);

@@ -24,4 +24,4 @@ typedef struct {
 
 /* Sorts `blocks`, an array of Extent, and marks those that are reached. False if the process's
  * memory cannot be read. */
-bool reach_mark(const ReachRequest *search, GArray *blocks);
+bool reach_mark(const ReachRequest *request, GArray *blocks);

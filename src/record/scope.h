@@ -1,5 +1,5 @@
-/* What `record` and `stat` measure: a command, running processes, a user's processes, CPUs or
- * cgroups. It also runs the command and minds the signals.
+/* What `record`, `stat` and `top` measure: a command, running processes, a user's processes, CPUs
+ * or cgroups. It also runs the command and minds the signals.
  *
  * The program comes first: whatever goes wrong, and whenever measuring ends, it runs on. */
 #pragma once
@@ -97,7 +97,7 @@ typedef struct {
     int signal; /* If it died of a signal that sonde was sent as well. */
 } Outcome;
 
-/* Waits for the command. Here as before, a signal sent to sonde alone is passed on. */
+/* Waits for the command. A signal sent to sonde alone is still passed on. */
 Outcome scope_await_command(Scope *scope);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scope, scope_clear)

@@ -136,8 +136,7 @@ static bool is_still_loaded(const Saver *saver, const Object *module, uint64_t s
 /* Generated code, such as a BPF program, is a module whose name has no brackets. */
 static void describe_module(Saver *saver, Record record, const StackFrame *frame, uint64_t start)
 {
-    bool is_new = !is_mapped(&saver->modules, start + frame->offset, frame->object, start);
-    if (!is_new)
+    if (is_mapped(&saver->modules, start + frame->offset, frame->object, start))
         return;
     const ObjectKey *key = object_key(frame->object);
     const Symbol *symbol = object_find_symbol(frame->object, frame->offset);
