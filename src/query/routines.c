@@ -79,10 +79,15 @@ static char *plain_name(const char *name)
     return demangled ? demangled : g_strdup(name);
 }
 
-/* A name that has a backslash, as PHP's do, may be given as it is. */
+/* A backslash may be an escape, as in --where, or part of a name, as PHP's is in --focus. */
 static bool fits(const char *pattern, const char *name)
 {
-    return g_str_equal(pattern, name) || glob_matches(pattern, name);
+    bool found = glob_matches(pattern, name);
+    if (found || !strchr(pattern, '\\'))
+        return found;
+    g_autoptr(GString) literal = g_string_new(pattern);
+    g_string_replace(literal, "\\", "\\\\", 0);
+    return glob_matches(literal->str, name);
 }
 
 static bool name_matches(const char *pattern, const char *name)

@@ -489,3 +489,11 @@ def test_annotate_reads_a_glob_as_a_filter_does(sonde, program, tool):
     assert "no function" in sonde.error("annotate", "./odd", "*u*_end")
     rows = json.loads(sonde("annotate", "--format", "json", "./odd", r"star\*").stdout)["rows"]
     assert {row["function"] for row in rows} == {"star*"}
+
+
+def test_annotate_takes_a_backslash_as_part_of_a_name(sonde, program, tool):
+    stage = Stage(program, ["parse", "scan"])
+    tool("objcopy")(r"--redefine-sym=parse=App\parse", stage.binary, "odd")
+    for glob in r"App\parse", r"App\p*", r"App\*":
+        rows = json.loads(sonde("annotate", "--format", "json", "./odd", glob).stdout)["rows"]
+        assert {row["function"] for row in rows} == {r"App\parse"}
