@@ -238,6 +238,17 @@ void call_tree_build(CallTree *tree, const Tail *tails, uint32_t count, const Pr
     }
 }
 
+CallTree *call_tree_of_paths(const Selection *selection, const Pruning *pruning)
+{
+    g_autofree Tail *tails = g_new(Tail, selection->path_count + 1);
+    for (uint32_t i = 0; i < selection->path_count; i++)
+        tails[i] = (Tail){i, 0};
+    CallTree *tree = call_tree_new(selection, &selection->query.keys);
+    call_tree_build(tree, tails, selection->path_count, pruning);
+    tree->tails = NULL;
+    return tree;
+}
+
 uint32_t call_tree_node_count(const CallTree *tree)
 {
     return tree->nodes->len;

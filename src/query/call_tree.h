@@ -34,6 +34,9 @@ void call_tree_free(CallTree *tree);
 /* Replaces the nodes. There is at most one tail for each path. */
 void call_tree_build(CallTree *tree, const Tail *tails, uint32_t count, const Pruning *pruning);
 
+/* A built tree of all the selection's paths, whole, by the keys of its query. */
+CallTree *call_tree_of_paths(const Selection *selection, const Pruning *pruning);
+
 uint32_t call_tree_node_count(const CallTree *tree);
 const CallNode *call_tree_node(const CallTree *tree, uint32_t index);
 

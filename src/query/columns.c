@@ -94,6 +94,21 @@ void cells_add_measures(Sheet *sheet, const Selections *selections, const Cost *
     }
 }
 
+void columns_add_tree_measures(Sheet *sheet, const Selections *selections, PathOrder order)
+{
+    columns_add_measures(sheet, selections, order == PATH_FROM_ROOT ? "total" : "cost");
+    if (order == PATH_FROM_ROOT)
+        columns_add_measures(sheet, selections, "self");
+}
+
+void cells_add_tree_measures(Sheet *sheet, const Selections *selections, PathOrder order,
+                             const Cost *total, const Cost *self)
+{
+    cells_add_measures(sheet, selections, total);
+    if (order == PATH_FROM_ROOT)
+        cells_add_measures(sheet, selections, self);
+}
+
 static bool is_task(DimensionId dimension)
 {
     return dimension_of(dimension)->numbers == NUMBERS_WHOLE &&

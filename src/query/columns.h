@@ -33,6 +33,11 @@ Sheet *selections_sheet(const Selections *selections, const char *name);
 void columns_add_measures(Sheet *sheet, const Selections *selections, const char *part);
 void cells_add_measures(Sheet *sheet, const Selections *selections, const Cost *costs);
 
+/* The same for a call tree. One that grows from the leaves has no self cost. */
+void columns_add_tree_measures(Sheet *sheet, const Selections *selections, PathOrder order);
+void cells_add_tree_measures(Sheet *sheet, const Selections *selections, PathOrder order,
+                             const Cost *total, const Cost *self);
+
 void columns_add_dimension(Sheet *sheet, DimensionId dimension);
 void cells_add_value(Sheet *sheet, DimensionId dimension, const Value *value);
 

@@ -8,8 +8,6 @@ enum {
     MIN_PERCENT = 2, /* Of a function or a step of the path that is worth a line. */
 };
 
-static const Keys by_function = {1, {DIMENSION_FUNCTION}};
-
 static bool is_start_up(const Function *function)
 {
     static const char *const names[] = {
@@ -165,12 +163,7 @@ static void add_step(GArray *path, const Function *function, Cost cost)
 /* The path ends where a function spends more in itself than in any one callee. */
 static void follow_hottest_path(Digest *digest, const Selection *selection)
 {
-    g_autofree Tail *tails = g_new(Tail, selection->path_count);
-    for (uint32_t i = 0; i < selection->path_count; i++)
-        tails[i] = (Tail){i, 0};
-    g_autoptr(CallTree) tree = call_tree_new(selection, &by_function);
-    call_tree_build(tree, tails, selection->path_count, &(Pruning){.max_children = 1});
-
+    g_autoptr(CallTree) tree = call_tree_of_paths(selection, &(Pruning){.max_children = 1});
     const CallNode *node = call_tree_node(tree, CALL_TREE_ROOT);
     while (node->child_count) {
         const CallNode *child = call_tree_node(tree, node->first_child);
@@ -192,7 +185,7 @@ Digest *digest_new(const Catalog *catalog, const Metric *metric, const Lens *len
     digest->by_self = g_array_new(FALSE, FALSE, sizeof(DigestFunction));
     digest->by_total = g_array_new(FALSE, FALSE, sizeof(DigestFunction));
     digest->path = g_array_new(FALSE, FALSE, sizeof(DigestStep));
-    Query query = {metric, by_function, PATH_FROM_ROOT, *lens};
+    Query query = {metric, {1, {DIMENSION_FUNCTION}}, PATH_FROM_ROOT, *lens};
     list_commands(digest, catalog, query);
 
     g_autoptr(Selection) selection = selection_new(catalog, &query);

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-static const Keys by_function = {1, {DIMENSION_FUNCTION}};
-
 /* A row's number counts from 1, and 0 is the root. Parent and place give a child's. */
 TABLE_DEFINE(Children, children, uint64_t, uint32_t, hash_u64, TABLE_SAME)
 
@@ -63,12 +61,9 @@ static uint32_t next_row(const GArray *rows, uint32_t number)
 static void add_rows(GArray *rows, Children *children, const Selection *selection,
                      double percent_limit)
 {
-    g_autofree Tail *tails = g_new(Tail, selection->path_count + 1);
-    for (uint32_t i = 0; i < selection->path_count; i++)
-        tails[i] = (Tail){i, 0};
     double least = ceil((double)selection->total.period * percent_limit / 100);
-    g_autoptr(CallTree) tree = call_tree_new(selection, &by_function);
-    call_tree_build(tree, tails, selection->path_count, &(Pruning){(uint64_t)MIN(least, 0x1p63)});
+    g_autoptr(CallTree) tree =
+        call_tree_of_paths(selection, &(Pruning){(uint64_t)MIN(least, 0x1p63)});
 
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Visit));
     g_array_append_vals(pending, &(Visit){CALL_TREE_ROOT}, 1);
@@ -108,7 +103,7 @@ static void weigh_rows(const Selection *selection, const Children *children, siz
 Sheet *tree_sheet(const Catalog *catalog, const Question *question, PathOrder order)
 {
     Query query = question->query;
-    query.keys = by_function;
+    query.keys = (Keys){1, {DIMENSION_FUNCTION}};
     query.order = order;
     g_auto(Selections) selections;
     selections_init(&selections, catalog, &query, &question->measures);
@@ -123,21 +118,16 @@ Sheet *tree_sheet(const Catalog *catalog, const Question *question, PathOrder or
     for (uint32_t i = 0; i < selections.count; i++)
         weigh_rows(selections.selections[i], &children, width, self + i, total + i);
 
-    bool is_top_down = order == PATH_FROM_ROOT;
-    Sheet *sheet =
-        selections_sheet(&selections, views[is_top_down ? VIEW_TOP_DOWN : VIEW_BOTTOM_UP].name);
+    ViewId view = order == PATH_FROM_ROOT ? VIEW_TOP_DOWN : VIEW_BOTTOM_UP;
+    Sheet *sheet = selections_sheet(&selections, views[view].name);
     sheet_add_column(sheet, (SheetColumn){"depth", "", CELLS_INTEGER, .audience = FOR_PROGRAMS});
-    columns_add_measures(sheet, &selections, is_top_down ? "total" : "cost");
-    if (is_top_down)
-        columns_add_measures(sheet, &selections, "self");
+    columns_add_tree_measures(sheet, &selections, order);
     columns_add_function(sheet);
     for (uint32_t i = next_row(rows, 0); i; i = next_row(rows, i)) {
         TreeRow row = *row_at(rows, i);
         sheet_begin_row(sheet, row.depth);
         sheet_add_integer(sheet, row.depth);
-        cells_add_measures(sheet, &selections, &total[i * width]);
-        if (is_top_down)
-            cells_add_measures(sheet, &selections, &self[i * width]);
+        cells_add_tree_measures(sheet, &selections, order, &total[i * width], &self[i * width]);
         cells_add_function(sheet, catalog->places[row.place].function);
     }
     return sheet;

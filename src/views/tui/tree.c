@@ -83,20 +83,15 @@ static void fill(Tree *tree)
 {
     list_rows(tree);
     const Selections *selections = unfolding_selections(tree->unfolding);
-    bool is_top_down = tree->order == PATH_FROM_ROOT;
     Sheet *sheet = selections_sheet(selections, tree->grid.window.type->name);
-    columns_add_measures(sheet, selections, is_top_down ? "total" : "cost");
-    if (is_top_down)
-        columns_add_measures(sheet, selections, "self");
+    columns_add_tree_measures(sheet, selections, tree->order);
     columns_add_function(sheet);
     for (guint i = 0; i < tree->rows->len; i++) {
         const Limb *limb = row_at(tree, i)->limb;
         /* It only grows, so that the columns stay still when a row is closed. */
         tree->grid.indent_width = MAX(tree->grid.indent_width, 2 * (int)limb->depth);
         sheet_begin_row(sheet, limb->depth - 1);
-        cells_add_measures(sheet, selections, limb->total);
-        if (is_top_down)
-            cells_add_measures(sheet, selections, limb->own);
+        cells_add_tree_measures(sheet, selections, tree->order, limb->total, limb->own);
         cells_add_function(sheet, limb->function);
     }
     grid_fill(&tree->grid, sheet);
@@ -200,7 +195,6 @@ static void choose_all(Tree *tree, bool is_open)
         outermost = row_at(tree, outermost->parent);
     uint64_t identities[] = {identify(window, window->cursor), outermost->identity};
     choices_clear(&tree->choices);
-    tree->choices = (Choices){0};
     tree->open_percent = is_open ? OPEN_ALL : INFINITY;
     tree->open_depth = UINT32_MAX;
     fill(tree);
