@@ -3,6 +3,10 @@
 
 #include "query/metric.h"
 
+/* perf's thresholds, from which a share is coloured. */
+#define HOT_PERCENT 5.0
+#define WARM_PERCENT 0.5
+
 enum {
     AMOUNT_TEXT_SIZE = 32,
 };

@@ -61,7 +61,7 @@ void columns_add_measures(Sheet *sheet, const Selections *selections, const char
          measure++) {
         g_autofree char *measured = measure_name(*measure);
         g_autofree char *name = g_strconcat(measured, ".", part, NULL);
-        g_autofree char *heading = g_strdup_printf("%c%s", g_ascii_toupper(part[0]), part + 1);
+        g_autofree char *heading = capitalised(part);
         g_autofree char *full_heading =
             selections->is_brief ? g_strdup(measured) : g_strconcat(heading, " ", measured, NULL);
         sheet_add_column(
@@ -143,9 +143,7 @@ static void add_function_cells(Sheet *sheet, const char *name, bool inlined)
 void columns_add_dimension(Sheet *sheet, DimensionId dimension)
 {
     const char *word = dimension == DIMENSION_PID ? "thread" : dimension_word(dimension);
-    g_autofree char *heading = dimension == DIMENSION_CPU
-                                   ? g_strdup("CPU")
-                                   : g_strdup_printf("%c%s", g_ascii_toupper(word[0]), word + 1);
+    g_autofree char *heading = dimension == DIMENSION_CPU ? g_strdup("CPU") : capitalised(word);
     if (is_function(dimension)) {
         add_function_columns(sheet, word, heading, false);
         return;

@@ -56,7 +56,7 @@ static Sheet *begin_sheet(const Keys *keys, Unit unit)
     for (uint32_t i = 0; i < keys->count; i++) {
         DimensionId id = keys->ids[i];
         const char *word = dimension_word(id == DIMENSION_PID ? DIMENSION_THREAD : id);
-        g_autofree char *heading = g_strdup_printf("%c%s", g_ascii_toupper(word[0]), word + 1);
+        g_autofree char *heading = capitalised(word);
         sheet_add_column(sheet,
                          (SheetColumn){word, dimension_is_field(id) ? word : heading,
                                        id == DIMENSION_FUNCTION ? CELLS_FUNCTION : CELLS_TEXT});
@@ -196,7 +196,8 @@ char **comparison_describe(const Comparison *comparison)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_autofree char *whole = comparison_describe_row(comparison, &comparison->whole);
-    g_autofree char *sentence = g_strdup_printf("%c%s.", g_ascii_toupper(whole[0]), whole + 1);
+    g_autofree char *opening = capitalised(whole);
+    g_autofree char *sentence = g_strconcat(opening, ".", NULL);
     g_strv_builder_add(lines, sentence);
     uint32_t changed = describe_largest(lines, comparison, VERDICT_SLOWER);
     changed += describe_largest(lines, comparison, VERDICT_FASTER);

@@ -2,8 +2,8 @@
  * time and keeps only names, so each recording can be freed before the next is read.
  *
  * A function is known by its plain name within its component. A component is an object across
- * recordings: one of the same name, else of the same name but for a version, else the one that has
- * gone and had mostly the same functions, else the program itself. */
+ * recordings: one of the same name, else of the same build, else of the same name but for a
+ * version, else one that has gone and had mostly the same functions, else the program itself. */
 #pragma once
 
 #include "query/lens.h"

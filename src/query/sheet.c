@@ -2,6 +2,13 @@
 
 #include <math.h>
 
+char *capitalised(const char *text)
+{
+    char *copy = g_strdup(text);
+    copy[0] = g_ascii_toupper(copy[0]);
+    return copy;
+}
+
 Sheet *sheet_new(const char *name)
 {
     Sheet *sheet = g_new(Sheet, 1);

@@ -66,6 +66,9 @@ typedef struct {
     Arena arena;
 } Sheet;
 
+/* For a heading or a sentence. Free it with g_free. */
+char *capitalised(const char *text);
+
 Sheet *sheet_new(const char *name);
 Sheet *sheet_new_with_columns(const char *name, const SheetColumn *columns, size_t count);
 void sheet_free(Sheet *sheet);

@@ -1,4 +1,5 @@
-/* The page's functions, and the prefix tree of them in which each stack is one node. */
+/* The page's functions, and the prefix tree of them in which each stack is one node. Unlike a
+ * journal, it outlives a catalog, so a comparison can put all its runs in one. */
 #pragma once
 
 #include "query/catalog.h"

@@ -250,10 +250,15 @@ static void explain_marks(Output *output, const CountTable *table)
     }
 }
 
+static bool is_table(const CountsLayout *layout)
+{
+    return !layout->separator && !layout->json;
+}
+
 void counts_print(Output *output, const CountsLayout *layout, const CountTable *table,
                   const char *title)
 {
-    if (!counts_layout_is_table(layout)) {
+    if (!is_table(layout)) {
         print_rows(output, layout, table, -1);
         return;
     }
@@ -275,7 +280,7 @@ void counts_print_interval(Output *output, const CountsLayout *layout, const Cou
         [COUNTS_BY_CPU] = "CPU     ",
         [COUNTS_BY_THREAD] = "                comm-pid ",
     };
-    if (is_first && counts_layout_is_table(layout))
+    if (is_first && is_table(layout))
         output_format(output, "#           time %s%*s unit events\n", places[table->split],
                       VALUE_WIDTH, "counts");
     print_rows(output, layout, table, (double)time_ns / 1e9);

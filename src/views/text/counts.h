@@ -11,11 +11,6 @@ typedef struct {
     bool group_digits; /* In a table, as the user's locale does. */
 } CountsLayout;
 
-static inline bool counts_layout_is_table(const CountsLayout *layout)
-{
-    return !layout->separator && !layout->json;
-}
-
 /* `title` says what was counted. */
 void counts_print(Output *output, const CountsLayout *layout, const CountTable *table,
                   const char *title);

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define HOT_PERCENT 5.0
-#define WARM_PERCENT 0.5
-
 enum {
     LANES = 6,
     SHARE_WIDTH = 7,

@@ -1,5 +1,6 @@
 #include "views/tui/pen.h"
 
+#include "query/amount.h"
 #include "views/output.h"
 #include "views/text/shorten.h"
 
@@ -138,9 +139,9 @@ void pen_bar(Pen *pen, Ink ink, double percent, int width)
 
 Ink ink_of_share(double percent)
 {
-    if (percent >= 5)
+    if (percent >= HOT_PERCENT)
         return INK_HOT;
-    if (percent >= 0.5)
+    if (percent >= WARM_PERCENT)
         return INK_WARM;
     return percent > 0 ? INK_PLAIN : INK_DIM;
 }

@@ -63,7 +63,6 @@ void pen_pad(Pen *pen, Ink ink, int x);
 /* A bar that fills `percent` of `width` columns. */
 void pen_bar(Pen *pen, Ink ink, double percent, int width);
 
-/* By perf's thresholds: hot from 5%, and warm from 0.5%. */
 Ink ink_of_share(double percent);
 
 /* Where `sought` first is in `text`, or NULL. Case counts only if `sought` has a capital. */
