@@ -7,6 +7,7 @@
 
 enum {
     LINES_TEXT_LIMIT = 60,
+    HOME_AREA_SIZE = 32, /* Under ms_abi, callers leave room for the four registers. */
 };
 
 static bool is_static(const Piece *piece)
@@ -56,12 +57,40 @@ static bool follows_convention(const Viewpoint *view)
     return true;
 }
 
-static bool is_in_callers_frame(const Viewpoint *view, const Piece *piece)
+/* How far into the caller's frame the piece lies; negative if it is elsewhere. */
+static int64_t offset_in_callers_frame(const Viewpoint *view, const Piece *piece)
 {
     Operand top;
-    return piece->kind == PIECE_MEMORY && piece->operand.base == BASE_REGISTER &&
-           !piece->operand.load_count && viewpoint_frame_address(view, &top) && !top.load_count &&
-           piece->operand.number == top.number && piece->operand.addend >= top.addend;
+    if (piece->kind != PIECE_MEMORY || piece->operand.base != BASE_REGISTER ||
+        piece->operand.load_count || !viewpoint_frame_address(view, &top) || top.load_count ||
+        piece->operand.number != top.number)
+        return -1;
+    return (int64_t)((uint64_t)piece->operand.addend - (uint64_t)top.addend);
+}
+
+/* gcc does not say that a function is ms_abi. It shows where a scalar that would come in a register
+ * lies in the caller's frame, having been stored there by the prologue. */
+static bool uses_home_area(const Viewpoint *view)
+{
+    const Cpu *cpu = view->binary->cpu;
+    if (!cpu || cpu->elf_machine != EM_X86_64)
+        return false;
+    FOREACH_CHILD(parameter, view->function) {
+        const char *name = dwarf_diename(&parameter);
+        Dwarf_Die type;
+        Expression expression;
+        if (dwarf_tag(&parameter) != DW_TAG_formal_parameter || !name ||
+            !type_of(&parameter, &type) || type_is_record(&type) ||
+            !expression_find(view, &parameter, DW_AT_location, &expression))
+            continue;
+        Piece stated = expression_evaluate_at(view, &expression).pieces[0];
+        if ((uint64_t)offset_in_callers_frame(view, &stated) >= HOME_AREA_SIZE)
+            continue;
+        PieceKind usual = convention_parameter(cpu, view->function, name).pieces[0].kind;
+        if (usual == PIECE_VALUE || usual == PIECE_VECTOR)
+            return true;
+    }
+    return false;
 }
 
 static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const Storage *stated)
@@ -69,14 +98,16 @@ static Storage before_prologue(const Viewpoint *view, Dwarf_Die *variable, const
     const char *name = dwarf_diename(variable);
     if (dwarf_tag(variable) != DW_TAG_formal_parameter || view->site->is_inlined || !name)
         return storage_lacking(PIECE_UNSET);
-    Storage usual = convention_parameter(view->binary->cpu, view->function, name);
-    /* Under another convention, as with ms_abi, the prologue stores registers in the caller's
-     * frame. */
-    if (stated->count == 1 && is_in_callers_frame(view, &stated->pieces[0]))
-        return in_register(&usual.pieces[0]) ? storage_lacking(PIECE_UNKNOWN_CONVENTION) : *stated;
+    int64_t offset = stated->count == 1 ? offset_in_callers_frame(view, &stated->pieces[0]) : -1;
+    if (offset < HOME_AREA_SIZE && uses_home_area(view))
+        return storage_lacking(PIECE_UNKNOWN_CONVENTION);
+    if (offset >= 0)
+        return *stated;
     if (view->site->address != view->entry)
         return storage_lacking(PIECE_UNSET);
-    return follows_convention(view) ? usual : storage_lacking(PIECE_UNKNOWN_CONVENTION);
+    if (!follows_convention(view))
+        return storage_lacking(PIECE_UNKNOWN_CONVENTION);
+    return convention_parameter(view->binary->cpu, view->function, name);
 }
 
 /* clang's list may have a parameter, or part of one, only after the prologue. Of several registers,

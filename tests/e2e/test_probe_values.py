@@ -263,12 +263,16 @@ def test_unusual_conventions_give_no_wrong_value(sonde, program, folder):
     (folder / "odd.c").write_text("""
         struct lone { long double x; };
         struct lone widen(int a) { return (struct lone){a}; }
-        __attribute__((ms_abi)) int foreign(int a) { return a; }
+        struct pair { long x, y; };
+        __attribute__((ms_abi)) int foreign(int a, double b, struct pair c, int d, int e)
+        { return a; }
         int main(void) {}
         """)
     path = program(folder / "odd.c", "-O0")
     assert sonde("probe", "-x", path, "-D", "widen a").stdout.endswith(" a=%di:s32\n")
-    assert "calling convention" in sonde.error("probe", "-x", path, "-D", "foreign a")
+    for value in "a", "b", "c.y", "d":
+        assert "calling convention" in sonde.error("probe", "-x", path, "-D", f"foreign {value}")
+    assert sonde("probe", "-x", path, "-D", "foreign e").stdout.endswith(" e=+40(%sp):s32\n")
 
 
 def test_a_name_that_several_globals_have_is_refused(sonde, program, folder):
