@@ -169,8 +169,7 @@ static bool step_member(Access *access, const char *name, GError **error)
         return error_set(error, "in '%s', '%s' follows something that has no members", access->text,
                          name);
     const char *record = dwarf_diename(&access->type);
-    Dwarf_Die definition = access->type;
-    if (!inspector_complete(access->view->inspector, &definition))
+    if (!inspector_has_definition(access->view->inspector, &access->type))
         return error_set(error, "in '%s', the debug information declares %s but never defines it",
                          access->text, record ? record : "the type");
     g_auto(Nearest) nearest = {.wanted = name};

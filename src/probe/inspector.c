@@ -219,20 +219,16 @@ static const GArray *definitions_of(Inspector *inspector, Dwarf_Die *declaration
         if (!find_definition(&sought, unit_die(units->all->pdata[i]), &found, 0))
             continue;
         g_array_append_val(definitions, found);
-        if (!die_is_c(&found))
+        /* What dwz shares between units has no language. */
+        if (!die_is_c(&found) && die_language(&found) != -1)
             break;
     }
     return definitions;
 }
 
-bool inspector_complete(Inspector *inspector, Dwarf_Die *record)
+bool inspector_has_definition(Inspector *inspector, Dwarf_Die *record)
 {
-    if (!dwarf_hasattr(record, DW_AT_declaration))
-        return true;
-    const GArray *definitions = definitions_of(inspector, record);
-    if (definitions->len)
-        *record = g_array_index(definitions, Dwarf_Die, 0);
-    return definitions->len > 0;
+    return !dwarf_hasattr(record, DW_AT_declaration) || definitions_of(inspector, record)->len > 0;
 }
 
 uint64_t inspector_type_size(Inspector *inspector, Dwarf_Die *type)
@@ -259,8 +255,10 @@ typedef struct {
 static bool find_member(const MemberSearch *search, Dwarf_Die *record, Member *member, int depth)
 {
     /* Compilers describe a class that has virtual functions only in the unit that has its table. */
-    if (depth > TYPE_DEPTH_LIMIT || !inspector_complete(search->inspector, record) ||
-        !g_hash_table_add(search->searched, record->addr))
+    if (dwarf_hasattr(record, DW_AT_declaration) &&
+        inspector_has_definition(search->inspector, record))
+        record = &g_array_index(definitions_of(search->inspector, record), Dwarf_Die, 0);
+    if (depth > TYPE_DEPTH_LIMIT || !g_hash_table_add(search->searched, record->addr))
         return false;
     FOREACH_CHILD(child, record) {
         const char *name = dwarf_diename(&child);
@@ -294,11 +292,12 @@ bool inspector_find_member(Inspector *inspector, Dwarf_Die *record, Nearest *nea
     bool found = false;
     for (guint i = 0; i < definitions->len; i++) {
         Member own;
+        g_hash_table_remove_all(searched); /* After dwz, definitions share their parts. */
         if (!find_member(&search, &g_array_index(definitions, Dwarf_Die, i), &own, 0))
             continue;
         if (!found)
             *member = own;
-        member->is_disputed |= own.bit_offset != member->bit_offset || own.bits != member->bits;
+        member->is_disputed |= !members_agree(member, &own);
         found = true;
     }
     return found;

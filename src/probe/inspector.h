@@ -21,8 +21,8 @@ Storage inspector_place_global(Inspector *inspector, const char *symbol, const S
 /* False if the symbol table shows that no variable has `word` in its name. */
 bool inspector_may_define(Inspector *inspector, const char *word);
 
-/* Replaces a record that is only declared with its definition, from any unit. */
-bool inspector_complete(Inspector *inspector, Dwarf_Die *record);
+/* False if the record is only declared, and no unit defines it. */
+bool inspector_has_definition(Inspector *inspector, Dwarf_Die *record);
 
 /* As `type_size`, for a record that is only declared too; 0 if its definitions disagree. */
 uint64_t inspector_type_size(Inspector *inspector, Dwarf_Die *type);

@@ -128,3 +128,60 @@ Dimension type_dimension(Dwarf_Die *array, unsigned index)
     }
     return dimension;
 }
+
+static bool have_same_outline(Dwarf_Die *one, Dwarf_Die *other)
+{
+    if (dwarf_tag(one) != dwarf_tag(other) || type_encoding(one) != type_encoding(other))
+        return false;
+    if (dwarf_hasattr(one, DW_AT_declaration) || dwarf_hasattr(other, DW_AT_declaration))
+        return g_strcmp0(dwarf_diename(one), dwarf_diename(other)) == 0;
+    return type_size(one) == type_size(other);
+}
+
+/* Moves on to the first member from `child` on. `status` is what libdw said on giving `child`. */
+static bool seek_member(Dwarf_Die *child, int status, Member *member)
+{
+    while (status == 0 && !member_read(child, member))
+        status = dwarf_siblingof(child, child);
+    return status == 0;
+}
+
+static bool have_same_place(const Member *one, const Member *other)
+{
+    return one->bit_offset == other->bit_offset && one->bits == other->bits;
+}
+
+static bool have_same_members(Dwarf_Die *one, Dwarf_Die *other)
+{
+    if (dwarf_hasattr(one, DW_AT_declaration) || dwarf_hasattr(other, DW_AT_declaration))
+        return true;
+    Dwarf_Die left;
+    Dwarf_Die right;
+    Member a;
+    Member b;
+    bool has_left = seek_member(&left, dwarf_child(one, &left), &a);
+    bool has_right = seek_member(&right, dwarf_child(other, &right), &b);
+    while (has_left && has_right && have_same_place(&a, &b) &&
+           g_strcmp0(dwarf_diename(&left), dwarf_diename(&right)) == 0) {
+        has_left = seek_member(&left, dwarf_siblingof(&left, &left), &a);
+        has_right = seek_member(&right, dwarf_siblingof(&right, &right), &b);
+    }
+    return !has_left && !has_right;
+}
+
+bool members_agree(const Member *one, const Member *other)
+{
+    if (!have_same_place(one, other))
+        return false;
+    Dwarf_Die left = one->die;
+    Dwarf_Die right = other->die;
+    /* void agrees with anything. */
+    for (int depth = 0;
+         depth < TYPE_DEPTH_LIMIT && type_of(&left, &left) && type_of(&right, &right); depth++) {
+        if (!have_same_outline(&left, &right))
+            return false;
+        if (type_is_record(&left))
+            return have_same_members(&left, &right);
+    }
+    return true;
+}

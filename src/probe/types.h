@@ -32,11 +32,15 @@ typedef struct {
     uint64_t bit_offset; /* From the start of the record, on a little-endian CPU. */
     uint64_t bits;       /* 0 unless it is a bit-field. */
     bool is_virtual;     /* It lies in a virtual base class, so the offset is not known. */
-    bool is_disputed; /* Its record is only declared, and the definitions place it differently. */
+    bool is_disputed;    /* Its record is only declared, and the definitions disagree on it. */
 } Member;
 
 /* Whether a child of a record takes room in it: a data member or a base class. */
 bool member_read(Dwarf_Die *child, Member *member);
+
+/* Whether two files give a member one place and one type. Of a record that it holds or points to,
+ * only the names and places of the members are compared. */
+bool members_agree(const Member *one, const Member *other);
 
 typedef struct {
     uint64_t count;  /* 0 if it is not known. */

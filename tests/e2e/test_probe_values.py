@@ -259,6 +259,29 @@ def test_a_struct_that_files_define_differently(sonde, program, folder):
     assert "size of what" in sonde.error("probe", "-x", path, "-D", "main any[1].shared")
 
 
+def test_a_member_that_files_give_different_types(sonde, program, folder):
+    state = """struct pair {{ int {0}; }}; struct same {{ int x; }};
+        struct state {{ {1} number; struct pair held, *far; struct same *same; }} {2};"""
+    path = build_files(program, folder, "gcc",
+                       main="struct state *any; int main(void) { return !any; }",
+                       one=state.format("a, b", "int", "one"),
+                       two=state.format("b, a", "float", "two"))
+    for value in "number", "held.a", "far->a":
+        assert "different ways" in sonde.error("probe", "-x", path, "-D", f"main any->{value}")
+    assert "x=+0(+24(" in sonde("probe", "-x", path, "-D", "main any->same->x").stdout
+
+
+def test_a_dispute_shows_through_dwz(sonde, program, folder):
+    (folder / "state.h").write_text("struct state { long a, b, c, d, e, f, moved; };")
+    shared = '#include "state.h"\nstruct state '
+    shutil.copy(build_files(program, folder, "gcc",
+                            main="struct state *any; int main(void) { return !any; }",
+                            one=shared + "one;", two=shared + "two;", three=shared + "three;",
+                            other="struct state { long moved; } other;"), folder / "shrunk")
+    subprocess.run(["dwz", folder / "shrunk"], check=True)
+    assert "different ways" in sonde.error("probe", "-x", "./shrunk", "-D", "main any->moved")
+
+
 def test_unusual_conventions_give_no_wrong_value(sonde, program, folder):
     (folder / "odd.c").write_text("""
         struct lone { long double x; };
