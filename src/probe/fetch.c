@@ -53,7 +53,8 @@ static bool is_free(const Planner *planner, const char *name)
 static char *name_from(const char *text)
 {
     g_autofree char *legal = names_make_legal(text);
-    return g_strndup(g_str_equal(legal, "_") ? "arg" : legal, PROBE_VALUE_NAME_LIMIT);
+    return g_strndup(g_str_equal(legal, "_") && !strchr(text, '_') ? "arg" : legal,
+                     PROBE_VALUE_NAME_LIMIT);
 }
 
 /* The last word, else the whole text, else that with a number. */
