@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/owner.h"
+#include "object/file_identity.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,7 +75,7 @@ static void list_entries(const char *root, const char *prefix, GArray *entries)
             .folder = g_strdup(place),
             .build_id = g_strconcat(prefix, name, NULL),
             .size = size_of_folder(place),
-            .used_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec,
+            .used_ns = file_time_ns(status.st_mtim),
         };
         if (!g_file_get_contents(origin, &entry.origin, NULL, NULL))
             entry.origin = g_strdup("");

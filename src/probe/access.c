@@ -97,8 +97,7 @@ bool access_follow(Access *access, GError **error)
     return true;
 }
 
-/* Takes on the type of `typed`. A reference stands for what it refers to. */
-static bool take_type(Access *access, Dwarf_Die *typed, GError **error)
+bool access_take_type(Access *access, Dwarf_Die *typed, GError **error)
 {
     Dwarf_Die type;
     access->dimension = 0;
@@ -111,11 +110,6 @@ static bool take_type(Access *access, Dwarf_Die *typed, GError **error)
         return false;
     return type_of(&type, &access->type) ||
            error_set(error, "'%s' is a reference to nothing", access->text);
-}
-
-bool access_start(Access *access, Dwarf_Die *typed, GError **error)
-{
-    return take_type(access, typed, error);
 }
 
 static void advance(Access *access, int64_t index, uint64_t stride)
@@ -140,7 +134,7 @@ static bool index_array(Access *access, int64_t index, GError **error)
                          access->text);
     advance(access, index, dimension.stride);
     access->dimension++;
-    return !dimension.is_last || take_type(access, &access->type, error);
+    return !dimension.is_last || access_take_type(access, &access->type, error);
 }
 
 static bool step_index(Access *access, int64_t index, GError **error)
@@ -150,7 +144,7 @@ static bool step_index(Access *access, int64_t index, GError **error)
     if (!type_is_pointer(&access->type))
         return error_set(error, "in '%s', [%" PRId64 "] follows neither an array nor a pointer",
                          access->text, index);
-    if (!access_follow(access, error) || !take_type(access, &access->type, error))
+    if (!access_follow(access, error) || !access_take_type(access, &access->type, error))
         return false;
     if (!index)
         return true;
@@ -191,7 +185,7 @@ static bool step_member(Access *access, const char *name, GError **error)
                          access->text, name);
     access->bit_offset += member.bit_offset;
     access->field_bits = member.bits;
-    return take_type(access, &member.die, error);
+    return access_take_type(access, &member.die, error);
 }
 
 bool access_step(Access *access, const AccessStep *step, GError **error)

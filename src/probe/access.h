@@ -15,8 +15,9 @@ typedef struct {
     unsigned dimension; /* How many indices an array type has had. */
 } Access;
 
-/* `typed` is the variable, or the function whose result it is. */
-bool access_start(Access *access, Dwarf_Die *typed, GError **error);
+/* Takes on the type of `typed`: at first the variable, or the function whose result it is. A
+ * reference stands for what it refers to. */
+bool access_take_type(Access *access, Dwarf_Die *typed, GError **error);
 bool access_step(Access *access, const AccessStep *step, GError **error);
 
 /* Goes from a pointer to the memory that it points to, and leaves the type as it is. */

@@ -114,7 +114,7 @@ static bool start_at_variable(const Planner *planner, Access *access, GError **e
          !(die_flag(&access->variable, DW_AT_external) ||
            access->storage.pieces[0].operand.base == BASE_IMAGE)))
         return access_refuse(access, PIECE_RETURNED, error);
-    return access_start(access, &access->variable, error);
+    return access_take_type(access, &access->variable, error);
 }
 
 static bool read_variable(const Planner *planner, const ProbeArgument *argument, Fetch *fetch,
@@ -160,7 +160,8 @@ static bool read_result(const Planner *planner, const ProbeArgument *argument, F
                               argument->cast, fetch, error);
     Access access = {
         .view = view, .text = argument->text, .storage = convention_result(cpu, view->function)};
-    if (!access_start(&access, view->function, error) || !finish(&access, argument, fetch, error))
+    if (!access_take_type(&access, view->function, error) ||
+        !finish(&access, argument, fetch, error))
         return false;
     if (planner->vantage == VANTAGE_CALLER) {
         GString *text = g_string_new(fetch->instruction);
