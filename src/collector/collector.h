@@ -79,10 +79,14 @@ typedef struct {
 extern Collector collector;
 extern THREAD_LOCAL Thread *current_thread;
 
-/* The guard against re-entry is 0 while it is down. Otherwise it is the address of the frame that
- * raised it, or GUARD_FIXED around work that must not be begun again if a jump cuts it short. */
-extern THREAD_LOCAL volatile uintptr_t collector_guard;
-#define GUARD_FIXED UINTPTR_MAX
+/* Against re-entry. */
+typedef enum {
+    GUARD_DOWN,
+    GUARD_UP,
+    GUARD_LEFT_UP, /* The thread has jumped since, and may never come back to lower it. */
+} Guard;
+
+extern THREAD_LOCAL volatile Guard collector_guard;
 
 /* Finds the real functions and the channel, unless that has been done. The constructor does it, but
  * those of other libraries may run earlier. False if there is no channel, or none yet. */
@@ -119,7 +123,7 @@ static inline void collector_leave(const Thread *thread)
 {
     errno = thread->saved_errno;
     atomic_signal_fence(memory_order_seq_cst);
-    collector_guard = 0;
+    collector_guard = GUARD_DOWN;
 }
 
 /* Sets up the calling thread, and its process, without waiting for a wrapper to do so. */

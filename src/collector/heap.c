@@ -124,7 +124,7 @@ static bool is_picked(size_t size)
 /* Until the collector has loaded, it is not known whether counts are exact. */
 static bool is_worth_reporting(size_t size)
 {
-    bool is_loaded = !collector_guard && collector_load();
+    bool is_loaded = collector_guard != GUARD_UP && collector_load();
     if (!collector_wants(TOPIC_HEAP))
         heap_thread.bytes_to_sample = SIZE_MAX;
     return is_loaded && collector_wants(TOPIC_HEAP) && (heap_is_exact || is_picked(size));

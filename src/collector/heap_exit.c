@@ -102,7 +102,7 @@ __attribute__((constructor)) static void watch_for_exit(void)
     first_thread = pthread_self();
     if (!collector_load() || !heap_is_exact)
         return;
-    collector_guard = GUARD_FIXED;
+    collector_guard = GUARD_UP;
     __cxa_thread_atexit_impl(begin_exit, NULL, &first_thread);
-    collector_guard = 0;
+    collector_guard = GUARD_DOWN;
 }

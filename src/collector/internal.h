@@ -31,10 +31,6 @@ bool walker_is_supported(void);
 void walker_load(void);
 /* Readies `thread->walker`, which may be NULL or another thread's, for the calling thread. */
 bool walker_adopt(Thread *thread);
-/* It may be asked in the middle of a walk. It changes errno. */
-bool walker_is_on_own_stack(Walker *walker, uintptr_t address);
-/* For when a walk has been cut short, and may have left a rule half written. */
-void walker_forget_rules(void);
 /* Goes around anything that may unmap code, so that no rule and no stack's key outlives it. */
 void walker_begin_unloading(void);
 void walker_end_unloading(void);

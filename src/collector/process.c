@@ -125,8 +125,8 @@ bool collector_load(void)
     /* The loader may allocate before libc has been given the environment. */
     if (!is_claimed && environ && !atomic_exchange(&is_claimed, true)) {
         int saved_errno = errno;
-        uintptr_t former_guard = collector_guard;
-        collector_guard = GUARD_FIXED;
+        Guard former_guard = collector_guard;
+        collector_guard = GUARD_UP;
         wrappers_resolve();
         collector.topics = set_up() ? collector.settings.topics : 0;
         collector_guard = former_guard;
@@ -196,9 +196,9 @@ __attribute__((constructor)) static void start(void)
     wrappers_resolve();
     if (!collector_load())
         return;
-    collector_guard = GUARD_FIXED;
+    collector_guard = GUARD_UP;
     pthread_atfork(NULL, NULL, collector_announce);
     __cxa_atexit(end_process, NULL, NULL);
-    collector_guard = 0;
+    collector_guard = GUARD_DOWN;
     collector_announce();
 }

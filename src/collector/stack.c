@@ -69,11 +69,6 @@ void walker_end_unloading(void)
     unloading_here--;
 }
 
-void walker_forget_rules(void)
-{
-    code_epoch++;
-}
-
 void walker_after_fork(void)
 {
     forks++;
@@ -114,12 +109,6 @@ static void learn_own_stack(Walker *walker, uintptr_t pointer)
         }
     }
     walker->low = page_of(pointer);
-}
-
-bool walker_is_on_own_stack(Walker *walker, uintptr_t address)
-{
-    learn_own_stack(walker, address);
-    return address >= walker->low && address < walker->top;
 }
 
 /* Returns whether it is the thread's own stack. Any other, as of a coroutine or a signal handler,

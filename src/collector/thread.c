@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 THREAD_LOCAL Thread *current_thread;
-THREAD_LOCAL volatile uintptr_t collector_guard;
+THREAD_LOCAL volatile Guard collector_guard;
 
 static pthread_key_t ending_key;
 
@@ -133,24 +133,25 @@ static bool is_heard(Topic topic)
 
 Thread *collector_enter(Topic topic)
 {
-    if (collector_guard || !collector_wants(topic))
+    if (collector_guard == GUARD_UP || !collector_wants(topic))
         return NULL;
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-    collector_guard = frame;
+    if (UNLIKELY(collector_guard == GUARD_LEFT_UP)) {
+        collector.channel->dropped[topic]++;
+        collector.channel->was_jumped_out_of = true;
+        return NULL;
+    }
+    collector_guard = GUARD_UP;
     atomic_signal_fence(memory_order_seq_cst);
     int saved_errno = errno;
     Thread *thread = current_thread;
-    if (UNLIKELY(!thread || thread->incarnation != collector.process->incarnation)) {
-        collector_guard = GUARD_FIXED;
+    if (UNLIKELY(!thread || thread->incarnation != collector.process->incarnation))
         thread = start_thread(topic);
-        collector_guard = frame;
-    }
     if (LIKELY(thread && is_heard(topic))) {
         thread->saved_errno = saved_errno;
         return thread;
     }
     errno = saved_errno;
-    collector_guard = 0;
+    collector_guard = GUARD_DOWN;
     return NULL;
 }
 

@@ -30,9 +30,9 @@ static Launch *launch_new(Launch wanted)
 static Launch launch_take(Launch *launch)
 {
     Launch taken = *launch;
-    collector_guard = GUARD_FIXED;
+    collector_guard = GUARD_UP;
     free(launch);
-    collector_guard = 0;
+    collector_guard = GUARD_DOWN;
     collector_announce();
     return taken;
 }

@@ -26,8 +26,8 @@ void wrappers_resolve(void)
     if (is_done || is_resolving)
         return;
     int saved_errno = errno;
-    uintptr_t former_guard = collector_guard;
-    collector_guard = GUARD_FIXED;
+    Guard former_guard = collector_guard;
+    collector_guard = GUARD_UP;
     is_resolving = true;
     for (Wrapped i = 0; i < WRAPPED_COUNT; i++) {
         const char *version = symbols[i].version;

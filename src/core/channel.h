@@ -16,7 +16,7 @@
 #define CHANNEL_VARIABLE "SONDE_CHANNEL"
 
 enum {
-    CHANNEL_VERSION = 2, /* Of this layout, and of the messages. */
+    CHANNEL_VERSION = 3, /* Of this layout, and of the messages. */
     CHANNEL_RINGS = 2048,
     /* The first few are large: most programs have few threads, and all must map every ring. */
     CHANNEL_LARGE_RINGS = 32,
@@ -72,6 +72,7 @@ typedef struct {
     _Atomic uint32_t rings_used;        /* No ring from here on has ever had an owner. */
     _Atomic uint32_t foreigners;        /* Processes left out for their pid namespace. */
     _Alignas(8) _Atomic uint64_t dropped[TOPIC_COUNT];
+    _Atomic uint32_t was_jumped_out_of; /* That caused some of the drops. */
 
     ChannelRing rings[CHANNEL_RINGS];
     _Alignas(4096) uint8_t large[CHANNEL_LARGE_RINGS][LARGE_RING_SIZE];

@@ -325,6 +325,11 @@ uint64_t channel_dropped(const CollectorChannel *channel, Topic topic)
     return channel->shared->dropped[topic];
 }
 
+bool channel_was_jumped_out_of(const CollectorChannel *channel)
+{
+    return channel->shared->was_jumped_out_of;
+}
+
 uint32_t channel_foreigners(const CollectorChannel *channel)
 {
     return channel->shared->foreigners;

@@ -45,5 +45,7 @@ bool channel_answer(CollectorChannel *channel, int32_t pid);
 /* Whether some of the run went unreported, because it was paused at the time. */
 bool channel_has_skipped(const CollectorChannel *channel);
 uint64_t channel_dropped(const CollectorChannel *channel, Topic topic);
+/* Whether some were dropped because a signal handler left the collector by longjmp. */
+bool channel_was_jumped_out_of(const CollectorChannel *channel);
 /* How many processes were left out because they are in another pid namespace. */
 uint32_t channel_foreigners(const CollectorChannel *channel);

@@ -349,18 +349,22 @@ static void explain_gaps(const Collection *collection, GByteArray *out)
 
 static void explain_drops(const Collection *collection, GByteArray *out)
 {
+    g_autofree char *cause =
+        channel_was_jumped_out_of(collection->channel)
+            ? g_strdup("a thread goes unrecorded once a signal handler has left sonde's collector "
+                       "by longjmp")
+            : g_strdup_printf("the recorder was held up for seconds, or more than %d threads ran "
+                              "at once",
+                              CHANNEL_RINGS);
     for (Topic topic = 0; topic < TOPIC_COUNT; topic++) {
         const Listener *listener = collection->listeners[topic];
         uint64_t dropped = channel_dropped(collection->channel, topic);
         if (dropped)
             extension_encode_notice(
-                out,
-                "%" G_GUINT64_FORMAT " event%s of %s %s dropped, %s; the recorder was held "
-                "up for seconds, or more than %d threads ran at once",
-                dropped, dropped == 1 ? "" : "s", listener ? listener->flag : "the collector",
+                out, "%" G_GUINT64_FORMAT " event%s of %s %s dropped, %s; %s", dropped,
+                dropped == 1 ? "" : "s", listener ? listener->flag : "the collector",
                 dropped == 1 ? "was" : "were",
-                listener && listener->loss ? listener->loss : "so results are incomplete",
-                CHANNEL_RINGS);
+                listener && listener->loss ? listener->loss : "so results are incomplete", cause);
     }
 }
 

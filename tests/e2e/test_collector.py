@@ -60,9 +60,18 @@ def test_stacks_of_coroutines_handlers_and_deep_recursion(sonde, heap):
 
 @pytest.mark.parametrize("way, flags", [
     ("siglongjmp", []), ("longjmp", ["-m32"]), ("_longjmp alternate", []),
-    ("longjmp", ["-D_FORTIFY_SOURCE=2"]), ("inside", []), ("inside alternate", [])])
-def test_a_thread_is_still_recorded_after_a_handler_jumps(sonde, program, way, flags):
-    sonde("record", "--heap=exact", program("jumps.c", "-U_FORTIFY_SOURCE", *flags), *way.split())
+    ("longjmp", ["-D_FORTIFY_SOURCE=2"])])
+def test_what_a_jump_out_of_the_collector_costs_is_counted(sonde, program, way, flags):
+    jumps = program("jumps.c", "-U_FORTIFY_SOURCE", *flags)
+    said = " ".join(sonde("record", "--heap=exact", jumps, *way.split()).stderr.split())
+    # Nearly always some jump catches the thread in the collector.
+    is_recorded = by_function(sonde, "allocated")["afterwards"] == 1000
+    assert is_recorded != bool(re.search("events? of --heap .* dropped.* by longjmp", said))
+
+
+@pytest.mark.parametrize("way", ["inside", "inside alternate"])
+def test_a_jump_within_a_handler_harms_nothing(sonde, program, way):
+    sonde("record", "--heap=exact", program("jumps.c", "-U_FORTIFY_SOURCE"), *way.split())
     assert_amounts(sonde, "allocated", afterwards=1000)
 
 
