@@ -200,6 +200,12 @@ class TestCountersAndMarks:
         assert "elsewhere" in [event["name"] for event in events]
         assert "elsewhere" not in sonde("export", "--format", "chrome", "--pid", PID).stdout
 
+    def test_a_filtered_page_holds_no_counter_of_another_process(self, sonde, known):
+        add_timeline(known.data)
+        for filters, is_held in ([], True), (["--pid", PID], True), (["--pid", 200], False):
+            sonde("html", *filters)
+            assert (b'"resident"' in b"".join(exports.page_blocks().values())) == is_held
+
     def test_firefox(self, sonde, known):
         add_timeline(known.data)
         sonde("export", "-o", "a.json")

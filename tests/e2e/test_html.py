@@ -1,15 +1,14 @@
 """sonde html, in headless Chromium. What the page computes must equal what `report` does."""
 
-import base64
 import json
 import re
 import shutil
-import zlib
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness.browser import CHROMEDRIVER, Browser
+from harness.exports import page_blocks
 from harness.perfdata import USUAL_FIELDS, Event, Field, Recording
 from harness.process import wait_until
 from harness.timeline import INCLUDE
@@ -117,11 +116,6 @@ def open_tree(page):
     return by_path((level - 1, name, total) for total, _, name, _, level in page.rows())
 
 
-def blocks(path="profile.html"):
-    return {name: zlib.decompress(base64.b64decode(text)) for name, text
-            in re.findall(r'data-block="([^"]+)">([^<]*)<', Path(path).read_text())}
-
-
 @pytest.fixture
 def blocked(sonde, program, perf_events):
     sonde("record", "--off-cpu", program("pipeline.c"), "6")
@@ -163,9 +157,9 @@ def test_trees_and_code_equal_the_report(sonde, show, program):
     page.click(".switch button", "Source")
     assert page.text(".hottest .text").strip() == "sixty(total);"
 
-    assert b"sixty(total)" in blocks()["index"]
+    assert b"sixty(total)" in page_blocks()["index"]
     sonde("html", "--no-source")
-    assert b"sixty(total)" not in blocks()["index"] and "slot.outer" not in blocks()
+    assert b"sixty(total)" not in page_blocks()["index"] and "slot.outer" not in page_blocks()
     page.open("profile.html", "view=code")
     assert "--no-source" in page.text("main .empty")
 

@@ -28,6 +28,7 @@ void page_threads_init(PageThreads *threads, Page *page, const Profile *profile)
 void page_threads_clear(PageThreads *threads)
 {
     page_numbers_clear(&threads->numbers);
+    page_numbers_clear(&threads->pids);
 }
 
 static uint64_t thread_key(TimelineThread thread)
@@ -41,6 +42,7 @@ uint32_t page_thread(PageThreads *threads, TimelineThread thread)
     PageNumbersSlot *slot = page_numbers_insert(&threads->numbers, thread_key(thread), &added);
     if (added) {
         slot->value = threads->numbers.count - 1;
+        page_numbers_insert(&threads->pids, (uint32_t)thread.pid, &added);
         json_object *entry = json_append_object(threads->list);
         json_set_integer(entry, "pid", thread.pid);
         json_set_integer(entry, "tid", thread.tid);
@@ -50,7 +52,8 @@ uint32_t page_thread(PageThreads *threads, TimelineThread thread)
     return slot->value;
 }
 
-static void add_counters(Page *page, const Timeline *timeline, uint64_t origin)
+static void add_counters(Page *page, const PageThreads *threads, const Timeline *timeline,
+                         bool only_known)
 {
     static const char *const units[COUNTER_UNIT_COUNT] = {
         [COUNTER_PLAIN] = "count",        [COUNTER_PERCENT] = "percent",
@@ -60,6 +63,8 @@ static void add_counters(Page *page, const Timeline *timeline, uint64_t origin)
     json_object *counters = json_set_array(page->index, "counters");
     for (guint i = 0; i < timeline->counters->len; i++) {
         const CounterSeries *series = &g_array_index(timeline->counters, CounterSeries, i);
+        if (only_known && series->pid && !page_numbers_find(&threads->pids, (uint32_t)series->pid))
+            continue;
         json_object *entry = json_append_object(counters);
         json_set_text(entry, "name", series->name);
         json_set_text(entry, "unit", units[series->unit]);
@@ -68,7 +73,7 @@ static void add_counters(Page *page, const Timeline *timeline, uint64_t origin)
         json_object *values = json_set_array(entry, "values");
         for (guint n = 0; n < series->points->len; n++) {
             CounterPoint point = g_array_index(series->points, CounterPoint, n);
-            json_object_array_add(times, json_object_new_uint64(point.time - origin));
+            json_object_array_add(times, json_object_new_uint64(point.time - threads->origin));
             json_object_array_add(values, json_object_new_double(point.value));
         }
     }
@@ -134,7 +139,7 @@ static void add_spells(Page *page, PageThreads *threads, const Timeline *timelin
 
 void page_add_tracks(Page *page, PageThreads *threads, const Timeline *timeline, bool only_known)
 {
-    add_counters(page, timeline, threads->origin);
+    add_counters(page, threads, timeline, only_known);
     add_marks(page, threads, timeline, only_known);
     add_spells(page, threads, timeline, only_known);
 }

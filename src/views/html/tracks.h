@@ -8,6 +8,7 @@ typedef struct {
     uint64_t origin; /* The page's time 0: no sample, wait or mark begins before it. */
     json_object *list;
     PageNumbers numbers; /* By pid and tid. */
+    PageNumbers pids;    /* A set. */
 } PageThreads;
 
 void page_threads_init(PageThreads *threads, Page *page, const Profile *profile);

@@ -1,7 +1,9 @@
 """Reads the exported formats back, as their specifications describe them, into amounts by stack."""
 
+import base64
 import json
 import re
+import zlib
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -111,3 +113,8 @@ def parse_callgrind_annotate(text: str) -> dict[str, int]:
     rows = re.findall(r"^ *([\d,]+)(?: \(.*?%\))? +(?:PROGRAM TOTALS|\S*?:(.*?)(?: \[\S*\])?)$",
                       text, re.MULTILINE)
     return {name: int(cost.replace(",", "")) for cost, name in rows if cost != "0"}
+
+
+def page_blocks(path: str = "profile.html") -> dict[str, bytes]:
+    return {name: zlib.decompress(base64.b64decode(text)) for name, text
+            in re.findall(r'data-block="([^"]+)">([^<]*)<', Path(path).read_text())}
