@@ -2,6 +2,7 @@
  * The stack of a mutex's holder is taken as it lets go, and only if somebody is waiting. */
 #include "collector/wrappers.h"
 #include "core/lock_message.h"
+#include "core/nanoseconds.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -116,7 +117,7 @@ typedef const struct timespec *Deadline;
 static bool is_valid(clockid_t clock, Deadline deadline)
 {
     return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) &&
-           (!deadline || (deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000));
+           (!deadline || (deadline->tv_nsec >= 0 && deadline->tv_nsec < NS_PER_SECOND));
 }
 
 /* libc's trylock leaves a robust mutex locked if it is beyond recovery, so that is only looked at.

@@ -1,6 +1,7 @@
 /* Finding the channel, and the start and end of a process. */
 #include "collector/internal.h"
 #include "collector/wrappers.h"
+#include "core/nanoseconds.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -58,7 +59,7 @@ uint64_t collector_read_clock(clockid_t clock)
 {
     struct timespec now = {0};
     read_clock(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return nanoseconds_of(now);
 }
 
 uint64_t collector_now(void)

@@ -3,6 +3,7 @@
 #include "collector/timer.h"
 
 #include "collector/wrappers.h"
+#include "core/nanoseconds.h"
 
 #include <signal.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 #include <sys/prctl.h>
 
 enum {
-    NS_PER_SECOND = 1000 * 1000 * 1000,
     GUARD_SIZE = 64 * 1024,
 };
 

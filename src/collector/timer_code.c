@@ -2,6 +2,7 @@
  * may be counting on the next descriptor. */
 #include "collector/shortcut.h"
 #include "collector/timer.h"
+#include "core/nanoseconds.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -110,8 +111,7 @@ static void identify_file(CodeMessage *code)
     }
     code->inode = status.st_ino;
     code->file_size = (uint64_t)status.st_size;
-    code->modified_ns =
-        (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    code->modified_ns = nanoseconds_of(status.st_mtim);
 }
 
 static bool send_code(Thread *thread, const CodeMessage *code)

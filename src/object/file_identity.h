@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/identity.h"
+#include "core/nanoseconds.h"
 
 #include <sys/stat.h>
 
@@ -24,5 +25,5 @@ bool file_identity_matches(const FileId *id, const char *path, const struct stat
 
 static inline int64_t file_time_ns(struct timespec time)
 {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+    return (int64_t)nanoseconds_of(time);
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/owner.h"
+#include "core/nanoseconds.h"
 #include "perfdata/attr.h"
 #include "perfdata/directory.h"
 #include "perfdata/extension.h"
@@ -51,8 +52,7 @@ static bool open_file(Reader *reader, const char *path, bool force, GError **err
         reader->header->directory = arena_string(&reader->header->arena, path);
     }
     reader->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    reader->header->modified_ns =
-        (int64_t)((uint64_t)status.st_mtime * 1000000000 + (uint64_t)status.st_mtim.tv_nsec);
+    reader->header->modified_ns = (int64_t)nanoseconds_of(status.st_mtim);
     return force || is_stdin || owner_check(&status, path, error);
 }
 

@@ -1,5 +1,6 @@
 #include "profile/health.h"
 
+#include "core/nanoseconds.h"
 #include "perfdata/attr.h"
 
 #include <inttypes.h>
@@ -12,7 +13,6 @@
 #define NOTABLE_WAIT_SHARE 0.05
 /* An object lacks symbols when this share of its own samples has no name. */
 #define LACKING_SYMBOLS_SHARE 0.10
-#define NS_PER_SECOND 1e9
 
 enum {
     /* The kernel's accounts move in ticks, and include the exec before sampling begins. */
@@ -237,7 +237,8 @@ static const char *explain_uncovered(const Health *health, const Header *header,
     if (waited_for_counter(header))
         return "the event had to wait for a hardware counter";
     if (tally->records[PERF_RECORD_THROTTLE])
-        return "the kernel throttled the sampling; lower -F";
+        return attr->freq ? "the kernel throttled the sampling; lower -F"
+                          : "the kernel throttled the sampling; raise -c";
     if (!attr->inherit)
         return "it was spent in threads or processes that were not followed; leave out "
                "--no-inherit";

@@ -1,5 +1,6 @@
 #include "query/dimension.h"
 
+#include "core/nanoseconds.h"
 #include "query/amount.h"
 #include "query/fields.h"
 
@@ -77,7 +78,8 @@ static Value describe_cgroup(const Subject *subject, GString *scratch)
 
 static Value seconds(uint64_t ns, GString *scratch)
 {
-    g_string_printf(scratch, "%" PRIu64 ".%06" PRIu64, ns / 1000000000, ns % 1000000000 / 1000);
+    g_string_printf(scratch, "%" PRIu64 ".%06" PRIu64, ns / NS_PER_SECOND,
+                    ns % NS_PER_SECOND / 1000);
     return (Value){.rank = (int64_t)ns, .text = scratch->str, .number = (int64_t)ns};
 }
 

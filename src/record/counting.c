@@ -1,6 +1,7 @@
 #include "record/counting.h"
 
 #include "base/error.h"
+#include "core/nanoseconds.h"
 #include "events/generic.h"
 #include "record/control.h"
 #include "record/counters.h"
@@ -19,7 +20,6 @@ enum {
     TICK_NS = 50000000,
     /* And whether CPUs have come online: seldom, since sonde's own work is counted then. */
     CPU_TICK_NS = 500000000,
-    SECOND_NS = 1000000000,
 };
 
 struct Counting {
@@ -207,7 +207,7 @@ static void wait_until(const Counting *counting, int64_t due_ns)
 {
     struct pollfd fds[] = {{counting->scope.signals.fd, POLLIN}, {counting->control.fd, POLLIN}};
     int64_t left = MAX(due_ns - now_ns(), 0);
-    struct timespec timeout = {(time_t)(left / SECOND_NS), (long)(left % SECOND_NS)};
+    struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     ppoll(fds, G_N_ELEMENTS(fds), due_ns == NEVER ? NULL : &timeout, NULL);
 }
 

@@ -1,14 +1,11 @@
 /* Turns the collector's messages into the records that the kernel would have sent. */
 #include "record/timer.h"
 
+#include "core/nanoseconds.h"
 #include "core/timer_message.h"
 #include "object/file_identity.h"
 #include "perfdata/encode.h"
 #include "perfdata/extension.h"
-
-enum {
-    NS_PER_SECOND = 1000 * 1000 * 1000,
-};
 
 TABLE_DEFINE(ThreadSet, thread_set, int32_t, bool, hash_u64, TABLE_SAME)
 

@@ -1,12 +1,9 @@
 /* When timers take the place of perf events, and at what rate. */
+#include "core/nanoseconds.h"
 #include "events/open.h"
 #include "perfdata/attr.h"
 #include "record/preload.h"
 #include "record/timer.h"
-
-enum {
-    NS_PER_SECOND = 1000 * 1000 * 1000,
-};
 
 static bool names_timer(const GPtrArray *specs)
 {

@@ -1,6 +1,7 @@
 #include "record/workload.h"
 
 #include "base/error.h"
+#include "core/nanoseconds.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,7 +88,7 @@ bool workload_release(Workload *workload, GError **error)
 
 static uint64_t nanoseconds(struct timeval time)
 {
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
 bool workload_has_exited(Workload *workload)

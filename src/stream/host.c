@@ -1,5 +1,6 @@
 #include "stream/host.h"
 
+#include "core/nanoseconds.h"
 #include "events/cgroup.h"
 #include "perfdata/encode.h"
 
@@ -179,5 +180,5 @@ uint64_t host_clock(clockid_t clock)
 {
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return nanoseconds_of(now);
 }

@@ -1,6 +1,7 @@
 #include "stream/procfs.h"
 
 #include "base/descriptor.h"
+#include "core/nanoseconds.h"
 #include "perfdata/encode.h"
 #include "stream/host.h"
 
@@ -43,7 +44,7 @@ static GStrv read_stat(int32_t pid, int32_t tid)
 
 static uint64_t ticks_as_ns(const char *ticks)
 {
-    return strtoull(ticks, NULL, 10) * (UINT64_C(1000000000) / (uint64_t)sysconf(_SC_CLK_TCK));
+    return strtoull(ticks, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static CpuTime cpu_time_at(char **ticks)

@@ -1,6 +1,7 @@
 #include "stream/usage.h"
 
 #include "base/descriptor.h"
+#include "core/nanoseconds.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -73,7 +74,7 @@ bool usage_cpu_time(int32_t pid, uint64_t *ns)
     struct timespec time;
     if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return false;
-    *ns = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    *ns = nanoseconds_of(time);
     return true;
 }
 

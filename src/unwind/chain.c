@@ -90,7 +90,8 @@ static void take_callers_from_branches(const Words *branches, Spaces spaces, Sta
     if (leaf == stack->depth)
         stack->frames[leaf] = resolve(spaces, words_at(branches, 1), FRAME_USER, false);
     stack->depth = leaf + 1;
-    for (uint32_t i = 0; i < branches->count && stack->depth < STACK_MAX_DEPTH - 1; i += 3)
+    for (uint32_t i = 0; i < branches->count && stack->depth < STACK_MAX_DEPTH - 1;
+         i += WORDS_PER_BRANCH)
         stack->frames[stack->depth++] = resolve(spaces, words_at(branches, i), FRAME_USER, false);
 }
 

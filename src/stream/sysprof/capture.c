@@ -1,6 +1,7 @@
 #include "stream/sysprof/capture.h"
 
 #include "base/error.h"
+#include "core/nanoseconds.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 #include <unistd.h>
 
 #define MAGIC 0xfdca975e
-#define NS_PER_SECOND UINT64_C(1000000000)
 
 enum {
     VERSION = 1,

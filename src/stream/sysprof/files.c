@@ -1,9 +1,9 @@
 #include "stream/sysprof/files.h"
 
+#include "core/nanoseconds.h"
 #include "object/file_identity.h"
 
 enum {
-    NS_PER_SECOND = 1000000000,
     FILE_CLOCK_TICK_NS = 10000000,
 };
 

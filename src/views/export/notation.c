@@ -1,9 +1,9 @@
 #include "views/export/notation.h"
 
+#include "core/nanoseconds.h"
 #include "perfdata/attr.h"
 
 enum {
-    NS_PER_SECOND = 1000 * 1000 * 1000,
     USUAL_INTERVAL_NS = 1000 * 1000,
 };
 

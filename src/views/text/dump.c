@@ -36,9 +36,10 @@ static void describe_sample(Output *output, const Record *record)
     for (uint32_t i = 0; i < sample->chain.count; i++)
         output_format(output, "\n..... %2u: %016" PRIx64, i, words_at(&sample->chain, i));
     if (record->event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-        output_format(output, "\n... branch stack: nr:%u", sample->branches.count / 3);
-    for (uint32_t i = 0; i < sample->branches.count; i += 3)
-        output_format(output, "\n..... %2u: %016" PRIx64 " -> %016" PRIx64, i / 3,
+        output_format(output, "\n... branch stack: nr:%u",
+                      sample->branches.count / WORDS_PER_BRANCH);
+    for (uint32_t i = 0; i < sample->branches.count; i += WORDS_PER_BRANCH)
+        output_format(output, "\n..... %2u: %016" PRIx64 " -> %016" PRIx64, i / WORDS_PER_BRANCH,
                       words_at(&sample->branches, i), words_at(&sample->branches, i + 1));
     if (sample->registers.count)
         output_format(output, "\n... user regs: mask 0x%" PRIx64 " ABI %s-bit",

@@ -1,10 +1,9 @@
 #include "views/text/header.h"
 
+#include "core/nanoseconds.h"
 #include "views/text/attr.h"
 
 #include <inttypes.h>
-
-#define NS_PER_SECOND UINT64_C(1000000000)
 
 static void print_text(Output *output, const char *label, const char *text)
 {
@@ -18,7 +17,7 @@ static void print_text(Output *output, const char *label, const char *text)
 static void print_capture_time(Output *output, const Header *header)
 {
     int64_t seconds = header->clock.wall_ns ? (int64_t)(header->clock.wall_ns / NS_PER_SECOND)
-                                            : header->modified_ns / 1000000000;
+                                            : header->modified_ns / NS_PER_SECOND;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(seconds);
     g_autofree char *text = time ? g_date_time_format(time, "%a %b %_d %H:%M:%S %Y") : NULL;
     print_text(output, "captured on   ", text);

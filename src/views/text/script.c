@@ -1,5 +1,6 @@
 #include "views/text/script.h"
 
+#include "core/nanoseconds.h"
 #include "query/lens_replay.h"
 #include "views/text/header.h"
 
@@ -9,7 +10,6 @@ enum {
     ADDRESS_WIDTH = 16,
     COMM_WIDTH = 16,
     ID_WIDTH = 7,
-    NS_PER_SECOND = 1000000000,
 };
 
 /* The way that a frame is shown: some of PLACE_FIELDS, and these. */
