@@ -38,8 +38,8 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
                                           : header_event(header, 0)->attr.sample_stack_user;
     if (end == UNWIND_END_STACK_COPY && header->run.call_graph == CALL_GRAPH_IN_KERNEL)
         return "they go on beyond the stack copy, and the kernel did not unwind them: it had not "
-               "yet taken over, which --call-graph bpf waits for, or they pass through code that "
-               "it cannot unwind, such as a JIT's";
+               "yet taken over (--call-graph bpf waits for that) or loaded the rules for their "
+               "code, or they pass through code that it cannot unwind, such as a JIT's";
     if (end == UNWIND_END_STACK_COPY && copied >= NEARLY_LARGEST_COPY)
         return "they go on beyond the 64 KB that the kernel can copy, or on another stack; as "
                "root, sonde record --call-graph bpf has neither limit";
@@ -52,6 +52,8 @@ static const char *explain_truncation(const Header *header, UnwindEnd end)
                "and in assembly that keeps its frame below the stack pointer";
     if (end == UNWIND_END_NO_OBJECT)
         return "they pass through code whose file was missing or had changed";
+    if (end == UNWIND_END_DEPTH && header->run.call_graph == CALL_GRAPH_IN_KERNEL)
+        return "they reached the limit of 4,096 frames, which no option raises";
     if (end == UNWIND_END_DEPTH)
         return "they reached the limit on frames; with frame pointers, that is "
                "kernel.perf_event_max_stack, which --call-graph dwarf does not have";
@@ -113,8 +115,9 @@ static const char *explain_truncated_waits(const Header *header, UnwindEnd end)
         return "they need a register, such as the frame pointer, that a sleeping thread does not "
                "show; record as root, from before it falls asleep";
     if (end == UNWIND_END_STACK_COPY && !header->run.walked_stacks)
-        return "they are deeper than the stack copy, which is short while switches are frequent; "
-               "record with --call-graph dwarf,65528";
+        return "they are deeper than the stack copy, which is at most 64 KB, and shorter while "
+               "switches are frequent unless --call-graph dwarf,65528 is given; as root, "
+               "--call-graph bpf has no such limit";
     return explain_truncation(header, end);
 }
 

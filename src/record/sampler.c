@@ -66,7 +66,7 @@ static int open_tap(Sampler *sampler, Tap *tap, EventSite site, guint cpu_index,
     if (fd < 0)
         return -1;
     g_array_append_val(tap->fds, fd);
-    takeover_offer(sampler->takeover, fd, &attr, spec);
+    takeover_offer(sampler->takeover, fd, &attr, site, spec);
     uint64_t id = 0;
     ioctl(fd, PERF_EVENT_IOC_ID, &id);
     g_array_append_val(tap->ids, id);

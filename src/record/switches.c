@@ -121,12 +121,12 @@ static bool open_on_thread(void *data, const ScopeThread *thread, GError **error
     Opening *opening = data;
     const GArray *cpus = opening->switches->cpus;
     for (guint i = 0; thread->chosen && i < cpus->len; i++) {
-        int fd = event_open(&opening->attr, opening->name, opening->filter,
-                            event_site(thread->tid, g_array_index(cpus, int, i)), error);
+        EventSite site = event_site(thread->tid, g_array_index(cpus, int, i));
+        int fd = event_open(&opening->attr, opening->name, opening->filter, site, error);
         if (fd < 0)
             return false;
         g_array_append_val(opening->fds, fd);
-        takeover_offer(opening->switches->takeover, fd, &opening->attr, NULL);
+        takeover_offer(opening->switches->takeover, fd, &opening->attr, site, NULL);
         uint64_t id = 0;
         ioctl(fd, PERF_EVENT_IOC_ID, &id);
         header_add_event_id(opening->switches->live, opening->event, id);

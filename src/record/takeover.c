@@ -6,6 +6,7 @@
 #include "unwind/bpf/walker.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 struct Takeover {
     Instrument instrument;
@@ -16,7 +17,9 @@ struct Takeover {
     GError *refusal; /* Why there is no walker, or why the last event was turned down. */
     bool is_unfit;   /* No walker can be had. */
     bool is_serving;
-    GArray *probes; /* Of uint64_t: the tracepoints that are served. */
+    bool serves_rare_events; /* Waits or probes, of which there may be only one. */
+    GArray *probes;          /* Of uint64_t: the tracepoints that are served. */
+    GArray *carriers;        /* Of int: the events that carry their program. */
 
     GMutex lock; /* For these two, once the instrument has started. */
     Walker *walker;
@@ -80,23 +83,35 @@ static bool arm(Instrument *self, GError **error)
     return fail(error, takeover->refusal->message);
 }
 
-/* A probe is served once, for all its events. The kernel tells it from any other tracepoint. */
-static bool attach_to_probe(Takeover *takeover, int fd, uint64_t tracepoint, GError **error)
+/* A probe is served once, for all its events. The kernel tells it from any other tracepoint.
+ * Since Linux 6.10 a task that has inherited the program takes it off the probe when it ends, so
+ * the program goes on an event of its own, which is never inherited or enabled. */
+static bool attach_to_probe(Takeover *takeover, uint64_t tracepoint, EventSite site, GError **error)
 {
     for (guint i = 0; i < takeover->probes->len; i++) {
         if (g_array_index(takeover->probes, uint64_t, i) == tracepoint)
             return true;
     }
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_TRACEPOINT, .config = tracepoint, .disabled = true};
+    site.group_fd = -1;
+    int fd = event_open(&attr, "the probe", NULL, site, error);
+    if (fd < 0)
+        return false;
     g_autoptr(GError) failure = NULL;
-    if (!walker_attach(takeover->walker, fd, WALKER_HOOK_PROBE, &failure))
+    if (!walker_attach(takeover->walker, fd, WALKER_HOOK_PROBE, &failure)) {
+        close(fd);
         return error_set(error, "%s",
                          failure->code == EINVAL ? "it is a tracepoint and not a probe"
                                                  : failure->message);
+    }
+    g_array_append_val(takeover->carriers, fd);
     g_array_append_val(takeover->probes, tracepoint);
     return true;
 }
 
-static bool attach(Takeover *takeover, int fd, const struct perf_event_attr *attr, GError **error)
+static bool attach(Takeover *takeover, int fd, const struct perf_event_attr *attr, EventSite site,
+                   GError **error)
 {
     bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
     if (attr->clockid != CLOCK_MONOTONIC)
@@ -106,18 +121,20 @@ static bool attach(Takeover *takeover, int fd, const struct perf_event_attr *att
     if (!have_walker(takeover))
         return false;
     if (is_tracepoint)
-        return attach_to_probe(takeover, fd, attr->config, error);
+        return attach_to_probe(takeover, attr->config, site, error);
     return walker_attach(takeover->walker, fd, WALKER_HOOK_SAMPLE, error);
 }
 
-void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *attr,
+void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *attr, EventSite site,
                     const EventSpec *spec)
 {
     if (!takeover || takeover->is_unfit || !(attr->sample_type & PERF_SAMPLE_STACK_USER) ||
         (spec && spec->terms.copies_only))
         return;
     g_autoptr(GError) failure = NULL;
-    takeover->is_serving |= attach(takeover, fd, attr, &failure);
+    bool is_served = attach(takeover, fd, attr, site, &failure);
+    takeover->is_serving |= is_served;
+    takeover->serves_rare_events |= is_served && (!spec || attr->type == PERF_TYPE_TRACEPOINT);
     if (!failure || !insists(takeover))
         return;
     g_clear_error(&takeover->refusal);
@@ -125,11 +142,19 @@ void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *at
                  spec ? spec->name : "waits", failure->message);
 }
 
+static void close_carriers(Takeover *takeover)
+{
+    for (guint i = 0; i < takeover->carriers->len; i++)
+        close(g_array_index(takeover->carriers, int, i));
+    g_array_set_size(takeover->carriers, 0);
+}
+
 void takeover_withdraw(Takeover *takeover)
 {
     if (!takeover)
         return;
-    takeover->is_serving = false;
+    takeover->is_serving = takeover->serves_rare_events = false;
+    close_carriers(takeover);
     g_array_set_size(takeover->probes, 0);
     g_clear_error(&takeover->refusal);
 }
@@ -216,9 +241,23 @@ void takeover_drain(Takeover *takeover, Taker taker, Duplicates *duplicates, GBy
     g_mutex_unlock(&takeover->lock);
 }
 
+/* CPU samples come often enough to ask for their own rows. */
+static void foresee(Takeover *takeover, const Record *record)
+{
+    bool is_map = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    if (!is_map || !takeover->serves_rare_events || !record->map.executable || record->pid <= 0)
+        return;
+    const MapRecord *map = &record->map;
+    g_mutex_lock(&takeover->lock);
+    if (takeover->walker)
+        walker_foresee(takeover->walker, record->pid, map->start, map_record_end(map), map->offset);
+    g_mutex_unlock(&takeover->lock);
+}
+
 static bool precede(Instrument *self, const Record *record, Outlet *outlet)
 {
     Takeover *takeover = (Takeover *)self;
+    foresee(takeover, record);
     return !takeover->probes->len || !sequels_take(takeover->sequels, record, outlet->target);
 }
 
@@ -251,6 +290,7 @@ static void disarm(Instrument *self)
     g_mutex_lock(&takeover->lock);
     g_clear_pointer(&takeover->walker, walker_free);
     g_mutex_unlock(&takeover->lock);
+    close_carriers(takeover);
 }
 
 static void free_takeover(Instrument *self)
@@ -261,6 +301,7 @@ static void free_takeover(Instrument *self)
         g_byte_array_unref(takeover->waiting[taker]);
     g_mutex_clear(&takeover->lock);
     g_array_unref(takeover->probes);
+    g_array_unref(takeover->carriers);
     g_clear_error(&takeover->refusal);
     sequels_free(takeover->sequels);
     g_free(takeover);
@@ -282,6 +323,7 @@ void takeover_add(GPtrArray *instruments, SamplerOptions *sampler)
                        .has_no_events = true},
         .wish = sampler->request.kernel_unwinding,
         .probes = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .carriers = g_array_new(FALSE, FALSE, sizeof(int)),
         .sequels = sequels_new(),
     };
     g_mutex_init(&takeover->lock);

@@ -5,6 +5,7 @@
  * has its copy, and the walked chain carries on from where that ends. */
 #pragma once
 
+#include "events/open.h"
 #include "record/instrument.h"
 
 /* Who takes in an event's samples. Each may have a thread of its own. */
@@ -19,7 +20,7 @@ typedef enum {
 void takeover_add(GPtrArray *instruments, SamplerOptions *sampler);
 
 /* An event that has just been opened. `spec` is NULL if it is not one of the user's. */
-void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *attr,
+void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *attr, EventSite site,
                     const EventSpec *spec);
 
 /* The events that were offered so far have been closed. */

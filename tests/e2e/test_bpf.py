@@ -194,6 +194,30 @@ def test_probes(prober, walks):
     assert_stacks([hit.sample for hit in hits], "touch", "toil")
 
 
+def assert_the_only_one_is_whole(sonde, walks, *options):
+    """Nothing shows when the rows have been loaded, so a run may be repeated with more time."""
+    for seconds in 1, 4, 16:
+        sonde("record", *options, "sh", "-c", f"sleep {seconds} | {walks} once {DEPTH}")
+        if whole(samples_of(sonde), "once"):
+            break
+    assert_stacks(samples_of(sonde), "once", enough=1)
+
+
+def test_a_wait_that_comes_once(sonde, walks):
+    assert_the_only_one_is_whole(sonde, walks, "--off-cpu", "-e", "major-faults")
+
+
+def test_a_hit_that_comes_once_after_a_child_has_ended(prober, walks):
+    assert_the_only_one_is_whole(prober.sonde, walks, "--probe-in", walks, "--probe", "once")
+
+
+@pytest.mark.slow
+def test_the_limit_on_frames_has_no_false_cure(sonde, walks):
+    said = record(sonde, walks, "deep", "5000", until=[lambda samples: [
+        sample for sample in samples if len(sample.frames) > 4000][3 * len(samples) // 4:]]).stderr
+    assert "limit of 4,096 frames" in " ".join(said.split())
+
+
 def pairs_of_both_paths(sonde, command):
     """The kernel's stack has the period 1, and lies next to the copy of the same sample."""
     sonde.on_one_cpu()("record", "-e", "cpu-clock", "--call-graph", "bpf+dwarf", *command)

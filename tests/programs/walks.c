@@ -68,6 +68,12 @@ static NOINLINE void toil(void)
     } while (rest());
 }
 
+static NOINLINE void once(void)
+{
+    poll(NULL, 0, REST_MS);
+    KEEP_FRAME();
+}
+
 static NOINLINE void handler(int number)
 {
     toil();
@@ -115,6 +121,12 @@ int main(int count, char **arguments)
         spawn_brief_ones(arguments);
     } else if (strcmp(mode, "brief") == 0) {
         descend(depth, work);
+    } else if (strcmp(mode, "once") == 0) {
+        /* First a child comes and goes, and the input ends. */
+        if (fork() == 0)
+            _exit(getchar());
+        wait(NULL);
+        descend(depth, once);
     } else if (strcmp(mode, "fork") == 0 && fork() != 0) {
         wait(NULL);
     } else {

@@ -83,6 +83,12 @@ bool row_store_wants(RowStore *store, const EntryKey *key)
     return !store->is_full;
 }
 
+bool row_store_has_room_to_spare(const RowStore *store)
+{
+    return !store->is_full && store->row_count < store->program->row_limit / 2 &&
+           store->rule_count < RULE_LIMIT / 2;
+}
+
 static KernelRule prepare_rule(const Cpu *cpu, const UnwindRule *rule)
 {
     KernelRule held = {.rule = *rule,

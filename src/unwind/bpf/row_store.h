@@ -14,5 +14,8 @@ void row_store_free(RowStore *store);
 /* False if the entry is there already, or there will be no room for a while. */
 bool row_store_wants(RowStore *store, const EntryKey *key);
 
+/* Whether rows that may never be needed would leave enough for those that are. */
+bool row_store_has_room_to_spare(const RowStore *store);
+
 /* With a NULL table, the entry sends its samples down the copy path. */
 void row_store_add(RowStore *store, const EntryKey *key, UnwindTable *table);

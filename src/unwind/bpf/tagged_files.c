@@ -90,6 +90,18 @@ static int hold_mapped_file(const Miss *miss, char **path)
     return open(rooted, O_PATH | O_CLOEXEC);
 }
 
+uint64_t tagged_files_tag(const TaggedFiles *files, const Miss *miss)
+{
+    g_autofree char *path = NULL;
+    g_auto(Descriptor) place = hold_mapped_file(miss, &path);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
+        return TAG_NONE;
+    g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", place);
+    g_auto(Descriptor) descriptor = open(held, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 ? TAG_NONE : program_tag_file(files->program, descriptor);
+}
+
 /* Returns as `tagged_files_find` does, and leaves `binary` NULL for a file of no use. */
 static bool read_mapped_file(TaggedFile *file, const Program *program, const Miss *miss)
 {

@@ -11,6 +11,9 @@ typedef struct TaggedFiles TaggedFiles;
 TaggedFiles *tagged_files_new(const Program *program);
 void tagged_files_free(TaggedFiles *files);
 
+/* The tag of the file in the miss's mapping, or TAG_NONE. */
+uint64_t tagged_files_tag(const TaggedFiles *files, const Miss *miss);
+
 /* False if the file is out of reach for now, as when the process has gone. Otherwise `table` lasts
  * until the next call, and is NULL if the file will never be of use. */
 bool tagged_files_find(TaggedFiles *files, const Miss *miss, UnwindTable **table);

@@ -15,14 +15,20 @@ enum {
     ROW_BUDGET = 2 << 20, /* 8 MB, which holds the rows of some 80 MB of code. */
     LOAD_DELAY_US = 20 * 1000,
     IDLE_MS = 2000, /* After this long without a miss, the files are closed. */
+    LARGEST_FORESEEN = 8 << 20,
+    FORESEEN_LIMIT = 4096,
 };
+
+/* A mapping, with the miss that its first stretch would give, but for the tag. */
+typedef Miss Foreseen;
 
 /* The caller and the thread each hold a reference. */
 struct Walker {
     WalkerOptions options;
     Stub stubs[WALKER_HOOK_COUNT];
     int watcher; /* An epoll descriptor, which stands for the output before that exists. */
-    int stop_bell;
+    int bell;    /* Rung to stop the thread, or when a mapping is foreseen. */
+    GAsyncQueue *foreseen;
     GThread *thread;
 
     GMutex lock;
@@ -55,7 +61,8 @@ static void clear(void *data)
         program_free(walker->program);
     }
     close(walker->watcher);
-    close(walker->stop_bell);
+    close(walker->bell);
+    g_async_queue_unref(walker->foreseen);
     g_clear_error(&walker->failure);
     g_cond_clear(&walker->changed);
     g_mutex_clear(&walker->lock);
@@ -68,16 +75,40 @@ static int take_walked(void *data, void *walked, size_t size)
     return 0;
 }
 
-static int take_miss(void *data, void *record, size_t size)
+static bool is_stopping(const Walker *walker)
 {
-    Walker *walker = data;
-    const Miss *miss = record;
-    if (__atomic_load_n(&walker->is_stopping, __ATOMIC_RELAXED))
-        return -ECANCELED;
+    return __atomic_load_n(&walker->is_stopping, __ATOMIC_RELAXED);
+}
+
+static void serve(Walker *walker, const Miss *miss)
+{
     UnwindTable *table;
     if (row_store_wants(walker->rows, &miss->key) && tagged_files_find(walker->files, miss, &table))
         row_store_add(walker->rows, &miss->key, table);
+}
+
+static int take_miss(void *walker, void *miss, size_t size)
+{
+    if (is_stopping(walker))
+        return -ECANCELED;
+    serve(walker, miss);
     return 0;
+}
+
+/* Real misses go first. */
+static void serve_foreseen(Walker *walker, Foreseen miss)
+{
+    if (is_stopping(walker) || !row_store_has_room_to_spare(walker->rows))
+        return;
+    uint64_t end = miss.key.offset + (miss.mapping_end - miss.mapping_start);
+    miss.key.offset -= miss.key.offset % STRETCH_SIZE;
+    miss.key.tag = tagged_files_tag(walker->files, &miss);
+    while (miss.key.tag != TAG_NONE && miss.key.offset < end && !is_stopping(walker) &&
+           row_store_has_room_to_spare(walker->rows)) {
+        walker->program->libbpf.ring_buffer__consume(walker->misses);
+        serve(walker, &miss);
+        miss.key.offset += STRETCH_SIZE;
+    }
 }
 
 static bool load(Walker *walker, GError **error)
@@ -135,14 +166,17 @@ static void serve_misses(Walker *walker)
 {
     walker->rows = row_store_new(walker->program);
     walker->files = tagged_files_new(walker->program);
-    struct pollfd watched[] = {{walker->stop_bell, POLLIN}, {walker->program->misses, POLLIN}};
+    struct pollfd watched[] = {{walker->bell, POLLIN}, {walker->program->misses, POLLIN}};
     int timeout_ms = -1;
-    while (!watched[0].revents) {
+    while (!is_stopping(walker)) {
         bool is_idle = poll(watched, G_N_ELEMENTS(watched), timeout_ms) == 0;
         if (is_idle)
             tagged_files_close(walker->files);
         else
             walker->program->libbpf.ring_buffer__consume(walker->misses);
+        eventfd_read(walker->bell, &(eventfd_t){0});
+        for (Foreseen *next; (next = g_async_queue_try_pop(walker->foreseen)); g_free(next))
+            serve_foreseen(walker, *next);
         timeout_ms = is_idle ? -1 : IDLE_MS;
     }
     tagged_files_free(walker->files);
@@ -160,7 +194,7 @@ static void *run(void *data)
 
 static bool prepare(Walker *walker, GError **error)
 {
-    if (walker->watcher < 0 || walker->stop_bell < 0)
+    if (walker->watcher < 0 || walker->bell < 0)
         return error_set(error, "it has no descriptors: %s; raise `ulimit -n`", g_strerror(errno));
     return program_is_possible(error) &&
            stub_init(&walker->stubs[WALKER_HOOK_SAMPLE], WALKER_HOOK_SAMPLE, error) &&
@@ -174,7 +208,8 @@ Walker *walker_new(const WalkerOptions *options, GError **error)
     *walker = (Walker){.options = *options,
                        .stubs = {STUB_NONE, STUB_NONE},
                        .watcher = epoll_create1(EPOLL_CLOEXEC),
-                       .stop_bell = eventfd(0, EFD_CLOEXEC)};
+                       .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                       .foreseen = g_async_queue_new_full(g_free)};
     g_mutex_init(&walker->lock);
     g_cond_init(&walker->changed);
     if (!prepare(walker, error)) {
@@ -192,7 +227,7 @@ void walker_free(Walker *walker)
     bool is_in_load = walker->is_in_load;
     g_cond_broadcast(&walker->changed);
     g_mutex_unlock(&walker->lock);
-    eventfd_write(walker->stop_bell, 1);
+    eventfd_write(walker->bell, 1);
     /* A load touches nothing of the caller's, and the end of the process cuts it short. */
     if (is_in_load)
         g_thread_unref(walker->thread);
@@ -204,6 +239,15 @@ void walker_free(Walker *walker)
 bool walker_attach(Walker *walker, int event_fd, WalkerHook hook, GError **error)
 {
     return stub_attach(&walker->stubs[hook], event_fd, error);
+}
+
+void walker_foresee(Walker *walker, int32_t pid, uint64_t start, uint64_t end, uint64_t offset)
+{
+    if (end - start > LARGEST_FORESEEN || g_async_queue_length(walker->foreseen) >= FORESEEN_LIMIT)
+        return;
+    Foreseen mapping = {{.offset = offset, .kind = ENTRY_STRETCH}, start, end, pid};
+    g_async_queue_push(walker->foreseen, g_memdup2(&mapping, sizeof mapping));
+    eventfd_write(walker->bell, 1);
 }
 
 bool walker_wait(Walker *walker, GError **error)

@@ -40,6 +40,10 @@ void walker_free(Walker *walker);
  * a kprobe then runs it for every task on the machine. */
 bool walker_attach(Walker *walker, int event_fd, WalkerHook hook, GError **error);
 
+/* A process has mapped code there, from that offset of a file. Its rows are loaded before a sample
+ * asks for them, if it is small and there is time and room to spare. */
+void walker_foresee(Walker *walker, int32_t pid, uint64_t start, uint64_t end, uint64_t offset);
+
 /* Loads at once, and waits until the program runs or has failed to. */
 bool walker_wait(Walker *walker, GError **error);
 
