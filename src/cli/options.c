@@ -58,7 +58,9 @@ bool option_strings(void *field, const char *value, GError **error)
 bool option_number(const char *value, uint64_t least, uint64_t most, uint64_t *number,
                    GError **error)
 {
-    if (g_ascii_string_to_unsigned(value, 10, least, most, number, NULL))
+    bool is_hex = g_ascii_strncasecmp(value, "0x", 2) == 0;
+    if (g_ascii_string_to_unsigned(is_hex ? value + 2 : value, is_hex ? 16 : 10, least, most,
+                                   number, NULL))
         return true;
     return error_set(error,
                      "'%s' is not a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,

@@ -42,6 +42,13 @@ def test_spellings(sonde, text):
     assert sonde("config").stdout == "report.children=true\nreport.sort_order=sym,dso\n"
 
 
+@pytest.mark.usefixtures("perf_events")
+def test_a_number_in_hexadecimal(sonde):
+    write(USER, "[record]\nfreq = 0x100\n")
+    sonde("record", "true")
+    assert "sample_freq } = 256" in sonde("report", "--header-only").stdout
+
+
 def test_setting_keeps_comments_order_and_links(sonde):
     write(Path("real"), "# mine\n[record]\n\tfreq = 0 # fast\n\n[report]\n\tchildren = no")
     USER.parent.mkdir(parents=True)
