@@ -111,7 +111,7 @@ static void add_zsh_spelling(GString *text, const Option *option, const char *sp
     g_string_printf(entry, "*%s[%s]", spelling, help);
     if (option->value) {
         g_autofree char *value = escaped(option->value, "\\:");
-        g_autofree char *action = option->words ? g_strdup_printf("(%s)", option->words)
+        g_autofree char *action = option->words ? g_strdup_printf("_sonde_words %s", option->words)
                                                 : g_strdup(offer_for(option->value)->zsh);
         g_string_append_printf(entry, "%s%s:%s", option->form == VALUE_REQUIRED ? ":" : "::", value,
                                action);
@@ -172,7 +172,7 @@ static void add_fish_option(GString *text, const Command *command, const Option 
     if (option->name)
         g_string_append_printf(text, " -l %s", option->name);
     if (option->words)
-        g_string_append_printf(text, " -r -f -a '%s'", option->words);
+        g_string_append_printf(text, " -r -f -a '(__sonde_words %s)'", option->words);
     else if (option->value && option->form == VALUE_REQUIRED)
         g_string_append_printf(text, " -r %s", offer_for(option->value)->fish);
     g_autofree char *help = escaped(option->help, "\\'");

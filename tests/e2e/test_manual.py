@@ -71,6 +71,7 @@ COMPLETIONS = [
     ("report --view=bot", "tom-up"),
     ("annotate -M in", "tel"),
     ("stat -e cs,task-clo", "ck"),
+    ("report --sort comm,functi", "on"),
 ]
 
 SHELLS = [
