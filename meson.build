@@ -74,6 +74,7 @@ subdir('python/sonde')
 datadir = get_option('datadir')
 install_data('README.md', install_dir: datadir / 'doc/sonde')
 install_subdir('docs', install_dir: datadir / 'doc/sonde')
+install_subdir('examples', install_dir: datadir / 'doc/sonde')
 
 # The man pages and the completions come from the option tables, so the build has to run that code.
 # Meson takes any i386 program to run on x86-64, even one whose libraries lie in a sysroot.

@@ -106,6 +106,9 @@ def moved(sonde, tool, folder):
 def test_an_installed_tree_can_be_moved(moved, tool, program):
     assert [path for path in Path("staged").rglob("*") if not path.is_dir()] == []
     assert_complete(moved)
+    assert [link for page in moved.glob("share/doc/sonde/**/*.md")
+            for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+            if not (page.parent / link).exists()] == []
     assert_profiles(tool(moved / "bin/sonde"), program("split.c"), program("heap.c"))
 
     (description,) = moved.rglob("sonde.pc")
