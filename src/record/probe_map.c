@@ -227,7 +227,7 @@ char *probe_map_format(const ShownProbe *shown, const char *root)
     g_autofree char *rest = g_regex_replace_literal(regex, carried, -1, 0, "", 0, NULL);
     GString *format = g_string_new(NULL);
     g_string_printf(format, "name: %s\nID: %llu\n%s", strchr(shown->name, ':') + 1,
-                    shown->event->attr.config, rest);
+                    (unsigned long long)shown->event->attr.config, rest);
     const GPtrArray *fetches = shown->definition->fetches;
     for (guint i = 0; i < fetches->len; i++) {
         g_autofree char *position = g_strdup_printf(VALUE_FIELD, i);

@@ -118,4 +118,5 @@ def test_kernel_probes(run):
     assert "skc_state" not in added
     # The guides' line 81 is of a kernel in which the function was longer.
     assert "\tsysctl_tcp_mem\n" in probe("-V tcp_sendmsg:5 --externs")
-    assert "-L" in run("perf probe -V tcp_sendmsg:81 --externs", status=1, seconds=600).stderr
+    refusal = run("perf probe -V tcp_sendmsg:81 --externs", status=1, seconds=600).stderr
+    assert "tcp_sendmsg:81 has no code; the nearest line" in refusal

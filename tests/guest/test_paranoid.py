@@ -61,8 +61,8 @@ def test_3_allows_the_demo(guest):
         mkdir build examples
         cp /opt/dev /opt/packages.txt .
         cp /opt/matvec.c examples
-        cp -a /opt/sonde /opt/sonde-collector build
-        echo 'build sonde: phony' >build/build.ninja
+        cp -R /opt/sonde /opt/sonde-collector build
+        echo 'build sonde libsonde python-package: phony' >build/build.ninja
         ./dev demo""", user="user", seconds=500))
 
 
