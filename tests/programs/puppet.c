@@ -95,8 +95,11 @@ static NOINLINE void in_kernel(int milliseconds)
     static char buffer[1 << 20];
     int zeros = open("/dev/zero", O_RDONLY);
     int64_t end = thread_nanoseconds() + (int64_t)milliseconds * 1000000;
-    while (thread_nanoseconds() < end && read(zeros, buffer, sizeof buffer) > 0)
-        continue;
+    /* A look at the clock is a system call too, and can cost a tenth of a read. */
+    for (int reads = 0; reads % 16 || thread_nanoseconds() < end; reads++) {
+        if (read(zeros, buffer, sizeof buffer) <= 0)
+            break;
+    }
     close(zeros);
 }
 
