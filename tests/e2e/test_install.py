@@ -65,7 +65,9 @@ def chroot(root, *shared):
     for name in "proc", "sys":
         (root / name).mkdir(exist_ok=True)
     mounts = "".join(f'mount --rbind {folder} "$0{folder}"; ' for folder in ("/sys", *shared))
-    script = f'mount -t proc proc "$0/proc"; {mounts} exec chroot "$0" "$@"'
+    # Only under a root that is a mount point can a mount namespace be made.
+    script = (f'mount --bind "$0" "$0"; mount -t proc proc "$0/proc"; {mounts}'
+              'exec chroot "$0" "$@"')
     return "unshare", "-m", "sh", "-ec", script, root
 
 
@@ -265,4 +267,5 @@ def fresh_debian(private_mounts):
                          ids=["demo", "test"])
 def test_the_readme_commands_install_what_they_need(fresh_debian, command, sign):
     result = fresh_debian("./dev", command)
-    assert result.returncode == 0 and sign in result.stdout, result.stdout[-10000:]
+    said = re.sub(r"^SKIPPED .*\n", "", result.stdout, flags=re.M)
+    assert result.returncode == 0 and sign in said, said[-20000:]

@@ -275,7 +275,7 @@ class TestRecording:
         assert b"hunter2" not in Path("perf.data").read_bytes()
         assert commands(sonde) == ["[sh]", "[puppet]"]
 
-    def test_the_procfs_of_another_pid_namespace_is_not_believed(self, sonde):
+    def test_the_procfs_of_another_pid_namespace_is_not_believed(self, sonde, private_mounts):
         if subprocess.run(["unshare", "-pf", "true"], capture_output=True).returncode != 0:
             pytest.skip("this user may not make a pid namespace")
         # The inner pids 1 and 2 are sonde and sleep, and the outer ones are sh and unshare.
