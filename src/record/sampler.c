@@ -375,6 +375,7 @@ Sampler *sampler_new(const SamplerOptions *options, const Scope *scope, Header *
 void sampler_free(Sampler *sampler)
 {
     g_array_unref(sampler->taps);
+    takeover_release(sampler->takeover);
     g_ptr_array_unref(sampler->specs);
     duplicates_clear(&sampler->duplicates);
     g_clear_pointer(&sampler->rings, rings_free);

@@ -142,8 +142,10 @@ void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *at
                  spec ? spec->name : "waits", failure->message);
 }
 
-static void close_carriers(Takeover *takeover)
+void takeover_release(Takeover *takeover)
 {
+    if (!takeover)
+        return;
     for (guint i = 0; i < takeover->carriers->len; i++)
         close(g_array_index(takeover->carriers, int, i));
     g_array_set_size(takeover->carriers, 0);
@@ -154,7 +156,7 @@ void takeover_withdraw(Takeover *takeover)
     if (!takeover)
         return;
     takeover->is_serving = takeover->serves_rare_events = false;
-    close_carriers(takeover);
+    takeover_release(takeover);
     g_array_set_size(takeover->probes, 0);
     g_clear_error(&takeover->refusal);
 }
@@ -290,7 +292,6 @@ static void disarm(Instrument *self)
     g_mutex_lock(&takeover->lock);
     g_clear_pointer(&takeover->walker, walker_free);
     g_mutex_unlock(&takeover->lock);
-    close_carriers(takeover);
 }
 
 static void free_takeover(Instrument *self)

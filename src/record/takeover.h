@@ -23,7 +23,10 @@ void takeover_add(GPtrArray *instruments, SamplerOptions *sampler);
 void takeover_offer(Takeover *takeover, int fd, const struct perf_event_attr *attr, EventSite site,
                     const EventSpec *spec);
 
-/* The events that were offered so far have been closed. */
+/* Closes what it holds on the sampler's probes, which could not be removed otherwise. */
+void takeover_release(Takeover *takeover);
+
+/* The events that were offered so far have been closed, and it is to forget them. */
 void takeover_withdraw(Takeover *takeover);
 
 /* Appends a `struct pollfd`, which once readable stays so until the next drain. */
