@@ -56,6 +56,18 @@ static int32_t first_task(const ScopeOptions *scope)
     return ids && ids->len ? g_array_index(ids, int32_t, 0) : 0;
 }
 
+/* procfs gives the files of a task in a chroot with their jail's path, and those that it opened
+ * before then as they are here. A container's root shows as /. */
+static char *reach_file_of(int32_t task, const char *path)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/root", task);
+    g_autofree char *root = g_file_read_link(link, NULL);
+    if (!root || g_str_equal(root, "/"))
+        return g_strconcat(link, path, NULL);
+    bool is_inside = g_str_has_prefix(path, root) && path[strlen(root)] == '/';
+    return is_inside ? g_strconcat(link, path + strlen(root), NULL) : g_strdup(path);
+}
+
 static char *running_program(int32_t task, GError **error)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", task);
@@ -66,7 +78,7 @@ static char *running_program(int32_t task, GError **error)
     }
     /* Only the link still leads to a file that has been replaced. */
     return g_str_has_suffix(path, " (deleted)") ? g_steal_pointer(&link)
-                                                : g_strdup_printf("/proc/%d/root%s", task, path);
+                                                : reach_file_of(task, path);
 }
 
 static char *program_path(const ScopeOptions *scope, GError **error)
@@ -94,24 +106,24 @@ static Binary *open_program(ProbeObjects *objects, GError **error)
     return program;
 }
 
-static void add_matches(GPtrArray *paths, const char *text, const char *pattern, const char *root)
+/* `task` is 0 unless the paths are of a task's files. */
+static void add_matches(GPtrArray *paths, const char *text, const char *pattern, int32_t task)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(regex, text, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         g_autofree char *path = g_match_info_fetch(match, 1);
-        g_ptr_array_add(paths, g_strconcat(root, path, NULL));
+        g_ptr_array_add(paths, task ? reach_file_of(task, path) : g_steal_pointer(&path));
     }
 }
 
 static void add_mapped_files(GPtrArray *paths, int32_t task)
 {
     g_autofree char *maps = g_strdup_printf("/proc/%d/maps", task);
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", task);
     g_autofree char *text = NULL;
     if (g_file_get_contents(maps, &text, NULL, NULL))
-        add_matches(paths, text, "^\\S+ ..x. [^/\n]*(/.*)$", root);
+        add_matches(paths, text, "^\\S+ ..x. [^/\n]*(/.*)$", task);
 }
 
 /* Only the program's own loader knows which files it would take. */
@@ -123,7 +135,7 @@ static void add_needed_files(GPtrArray *paths, const Binary *program)
     g_autofree char *text = NULL;
     if (!contents.failed && g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL,
                                          NULL, &text, NULL, NULL, NULL))
-        add_matches(paths, text, "^\t(?:.* => )?(.*/.*) \\(0x\\w+\\)$", "");
+        add_matches(paths, text, "^\t(?:.* => )?(.*/.*) \\(0x\\w+\\)$", 0);
 }
 
 static const GPtrArray *libraries_of(ProbeObjects *objects, const Binary *program)

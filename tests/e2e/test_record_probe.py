@@ -102,12 +102,15 @@ def test_a_named_file_is_probed_under_another_command(prober, probed):
     assert values(hits, "probe_probed:handle") == HANDLED
 
 
-@pytest.mark.parametrize("replaced", [False, True])
-def test_a_running_process(prober, tool, linked, folder, replaced):
+@pytest.mark.parametrize("state", ["plain", "replaced", "jailed"])
+def test_a_running_process(prober, tool, linked, folder, state):
     copy = shutil.copy(linked, folder)
-    process = tool(copy).start("wait", stdin=subprocess.PIPE)
+    (folder / "jail").mkdir()
+    jail = "unshare", "-m", "sh", "-c", 'mount --rbind / jail && exec chroot jail "$@"', "sh"
+    launched = tool(copy).under(*jail) if state == "jailed" else tool(copy)
+    process = launched.start("wait", stdin=subprocess.PIPE)
     wait_until(lambda: "ready" in process.stdout, "the program")
-    if replaced:
+    if state == "replaced":
         (folder / "probed").unlink()
         shutil.copy("/bin/true", copy)
     recorder = prober.sonde.start("record", "-p", process.pid, "--probe", HANDLE,
