@@ -246,7 +246,8 @@ static const char *explain_uncovered(const Health *health, const Header *header,
         return "it was spent in threads or processes that were not followed; leave out "
                "--no-inherit";
     return "it was spent in tasks that ended before their next sample (raise -F), "
-           "that were running before sonde attached (add them to -p), or that are setuid";
+           "that were running before sonde attached (add them to -p), or that are setuid; "
+           "or in very frequent switches, when the timer is stopped";
 }
 
 static void assess_coverage(Health *health, const Header *header, const Tally *tally,

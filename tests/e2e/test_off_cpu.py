@@ -186,8 +186,9 @@ def test_unfollowed_processes_are_left_out(sonde, waits):
 
 def test_a_flood_of_switches_is_summed(anyone, waits):
     truth = record(anyone, waits, "rally", 20_000)
-    # These waits last microseconds, and part of each switch is on the thread's CPU clock as well.
-    switching = 2 * 20_000 * 5000
+    # These waits last microseconds, and part of each switch is on the thread's CPU clock as well:
+    # over 10 us where each switch sets a virtual machine's timer.
+    switching = 2 * 20_000 * 15_000
     assert 0.9 * truth.total() <= waited(anyone) <= 1.1 * truth.total() + switching
     # Each interval has a few sums for each thread, however many switches it holds.
     intervals = truth["in_serve"] / (50 * MS) + 2
