@@ -127,10 +127,10 @@ static void *leak_and_end(void *unused)
 }
 
 /* While another thread runs, all memory counts as pointers. */
-static void await_sleeper(void)
+static void await_sleep(pid_t thread)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", sleeper);
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
     for (char text[256] = ""; !strstr(text, ") S "); usleep(1000)) {
         int file = open(path, O_RDONLY);
         CHECK(read(file, text, sizeof text - 1) > 0 && close(file) == 0);
@@ -140,10 +140,11 @@ static void await_sleeper(void)
 SITE(lost_among_threads, pthread_t thread; char byte;
      CHECK(pipe(gate) == 0 && pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
      CHECK(read(gate[0], &byte, 1) == 1); run_thread(leak_and_end); in_thread_local();
-     await_sleeper())
+     await_sleep(sleeper))
 
 static void *exit_from_thread(void *unused)
 {
+    await_sleep(getpid());
     dropped();
     wipe_stack();
     exit(0);
