@@ -10,11 +10,11 @@ from pathlib import Path
 
 from harness.programs import Programs
 
+from .leaks import LSAN_OPTIONS
 from .seeds import SEEDS, write_seeds
 
 # Past these, an input counts as a fault. The memory allows for docs/limits.md and for ASan.
 CAPS = ["-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-max_len=32768"]
-KNOWN_LEAKS = Path(__file__).resolve().with_name("leaks.txt")
 
 
 def fuzz(fuzzer: Path, target: str, seconds: int, program: Programs) -> bool:
@@ -33,7 +33,7 @@ def fuzz(fuzzer: Path, target: str, seconds: int, program: Programs) -> bool:
              f"-artifact_prefix={folder}/", corpus], stdout=output, stderr=output,
             env=os.environ | {"SONDE_FUZZ_TARGET": target, "G_SLICE": "always-malloc",
                               "ASAN_OPTIONS": f"detect_leaks={leaks}",
-                              "LSAN_OPTIONS": f"suppressions='{KNOWN_LEAKS}':print_suppressions=0",
+                              "LSAN_OPTIONS": LSAN_OPTIONS,
                               "UBSAN_OPTIONS": "print_stacktrace=1"})
     after = os.times()
     spent = (after.children_user + after.children_system
